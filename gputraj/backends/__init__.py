@@ -1,0 +1,1 @@
+"""Aligners for one machine: the CPU and a CUDA device."""

@@ -1,0 +1,62 @@
+"""The thread pool for work that releases the GIL."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cache
+from typing import TypeVar
+
+Item = TypeVar("Item")
+Answer = TypeVar("Answer")
+
+
+@cache
+def pool(threads: int) -> ThreadPoolExecutor:
+    """Threads are kept between calls: starting them would cost more than a small pass."""
+    return ThreadPoolExecutor(threads, thread_name_prefix="gputraj")
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=pool.cache_clear)
+
+
+def share(worker: Callable[[Iterator[Item]], Answer], items: list[Item], threads: int) -> list[Answer]:
+    """Run `worker` once on each thread, this one included; they draw from one queue of items."""
+    waiting = deque(items)
+
+    def draw() -> Iterator[Item]:
+        while True:
+            try:
+                yield waiting.popleft()
+            except IndexError:
+                return
+
+    others = [pool(threads - 1).submit(worker, draw()) for _ in range(min(threads, len(items)) - 1)]
+    try:
+        mine = worker(draw())
+    finally:
+        waiting.clear()  # after Ctrl-C, the others stop at their next item
+    return [mine, *(other.result() for other in others if not other.cancel())]
+
+
+def in_order(submit: Callable[[Item], Future], items: Iterable[Item], ahead: int) -> Iterator:
+    """The results of submitting each item, in order, with only so many under way."""
+    pending: deque[Future] = deque()
+    try:
+        for item in items:
+            pending.append(submit(item))
+            if len(pending) > ahead:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        for future in pending:
+            future.cancel()
+
+
+def stream(function: Callable[[Item], Answer], items: list[Item], threads: int) -> Iterator[Answer]:
+    """`map` on threads."""
+    if threads == 1 or len(items) == 1:
+        return map(function, items)
+    return in_order(lambda item: pool(threads).submit(function, item), items, 2 * threads)

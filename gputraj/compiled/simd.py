@@ -1,0 +1,165 @@
+"""Explicit LLVM vectors and raw pointers for Numba, whose own vectoriser stops at 256 bits."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numba
+from llvmlite import binding, ir
+from numba.core import cgutils, types
+from numba.extending import intrinsic
+
+Pointer = Any
+"""Inside compiled code: the address of a number, indexed with no checks."""
+Value = Any
+"""An LLVM value."""
+
+_FEATURES = numba.config.CPU_FEATURES
+if _FEATURES is None:
+    _FEATURES = binding.get_host_cpu_features().flatten()
+
+VECTOR_BYTES = 64 if "+avx512f" in _FEATURES else 32
+"""The width of our vectors. LLVM splits them where registers are narrower."""
+REGISTER_BITS = 512 if VECTOR_BYTES == 64 else 256 if "+avx" in _FEATURES else 128
+
+
+def index(number: int) -> Value:
+    return ir.Constant(ir.IntType(64), number)
+
+
+class Vectors:
+    """Emits operations on vectors of one scalar type."""
+
+    def __init__(self, builder: ir.IRBuilder, scalar: types.Float, lanes: int | None = None) -> None:
+        self.builder = builder
+        self.bits = scalar.bitwidth
+        self.lanes = lanes or VECTOR_BYTES * 8 // self.bits
+        self.real = ir.VectorType(ir.FloatType() if self.bits == 32 else ir.DoubleType(), self.lanes)
+        self.integer = self.integers(self.bits)
+
+    def integers(self, bits: int) -> ir.VectorType:
+        return ir.VectorType(ir.IntType(bits), self.lanes)
+
+    def at(self, pointer: Value, vectors: Value | int) -> Value:
+        """The address so many whole vectors further on."""
+        count = index(vectors) if isinstance(vectors, int) else vectors
+        return self.builder.gep(pointer, [self.builder.mul(count, index(self.lanes))])
+
+    def load(self, pointer: Value, vectors: Value | int = 0, kind: ir.VectorType | None = None) -> Value:
+        address = self.builder.bitcast(self.at(pointer, vectors), (kind or self.real).as_pointer())
+        return self.builder.load(address, align=4)
+
+    def store(self, value: Value, pointer: Value, vectors: Value | int = 0) -> None:
+        self.builder.store(value, self.builder.bitcast(self.at(pointer, vectors), value.type.as_pointer()), 4)
+
+    def shuffle(self, first: Value, second: Value, picks: Sequence[int]) -> Value:
+        return self.builder.shuffle_vector(first, second, ir.Constant(self.integers(32), list(picks)))
+
+    def splat(self, scalar: Value) -> Value:
+        blank = ir.Constant(ir.VectorType(scalar.type, self.lanes), None)
+        return self.shuffle(self.builder.insert_element(blank, scalar, index(0)), blank, [0] * self.lanes)
+
+    def call(self, name: str, *arguments: Value) -> Value:
+        """An LLVM intrinsic whose arguments and result have one type."""
+        kind = arguments[0].type
+        suffix = f"v{self.lanes}{'f' if kind == self.real else 'i'}{self.bits}"
+        signature = ir.FunctionType(kind, [kind] * len(arguments))
+        function = cgutils.get_or_insert_function(self.builder.module, signature, f"llvm.{name}.{suffix}")
+        return self.builder.call(function, arguments)
+
+    def minimum(self, first: Value, second: Value) -> Value:
+        return self.builder.select(self.builder.fcmp_ordered("<", first, second), first, second)
+
+    def append_less(self, word: Value, first: Value, second: Value) -> Value:
+        """Shift `first < second` into each lane's word. Floats of 0 or more order as their bits do."""
+        difference = self.builder.sub(*(self.builder.bitcast(value, self.integer) for value in (first, second)))
+        return self.call("fshl", word, difference, ir.Constant(self.integer, [1] * self.lanes))
+
+
+def instruction(function: Callable[..., Any]) -> Any:
+    """Define an operation for compiled code by the LLVM that it emits."""
+    return intrinsic(function)
+
+
+@instruction
+def pointer(_: Any, array: Any) -> Any:
+    """The address of a contiguous array's first number. The caller keeps the array alive."""
+
+    def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Value:
+        return context.make_array(array)(context, builder, arguments[0]).data
+
+    return types.CPointer(array.dtype)(array), emit
+
+
+@instruction
+def advance(_: Any, address: Any, count: Any) -> Any:
+    """The address `count` numbers further on."""
+
+    def emit(_: Any, builder: Any, __: Any, arguments: Any) -> Value:
+        return builder.gep(arguments[0], [arguments[1]])
+
+    return address(address, types.int64), emit
+
+
+@instruction
+def carve(_: Any, memory: Any, offset: Any, example: Any) -> Any:
+    """The bytes `offset` past the first 64-byte boundary of `memory`, as numbers of the example's type."""
+    result = types.CPointer(example)
+
+    def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Value:
+        skip = builder.and_(builder.neg(builder.ptrtoint(arguments[0], ir.IntType(64))), index(63))
+        address = builder.gep(arguments[0], [builder.add(skip, arguments[1])])
+        return builder.bitcast(address, context.get_value_type(result))
+
+    return result(memory, types.int64, example), emit
+
+
+@instruction
+def lanes_of(_: Any, address: Any) -> Any:
+    """How many of the numbers at `address` make a vector: a compile-time constant."""
+
+    def emit(*_: Any) -> Value:
+        return index(VECTOR_BYTES * 8 // address.dtype.bitwidth)
+
+    return types.int64(address), emit
+
+
+@instruction
+def fill(_: Any, target: Any, number: Any) -> Any:
+    """Set every lane of one vector."""
+
+    def emit(_: Any, builder: Any, __: Any, arguments: Any) -> None:
+        vectors = Vectors(builder, target.dtype)
+        vectors.store(vectors.splat(arguments[1]), arguments[0])
+
+    return types.void(target, target.dtype), emit
+
+
+@instruction
+def shift_in(_: Any, target: Any, number: Any) -> Any:
+    """Move each lane of one vector up by one, and put `number` in the first."""
+
+    def emit(_: Any, builder: Any, __: Any, arguments: Any) -> None:
+        vectors = Vectors(builder, target.dtype)
+        picks = [vectors.lanes, *range(vectors.lanes - 1)]
+        shifted = vectors.shuffle(vectors.load(arguments[0]), vectors.splat(arguments[1]), picks)
+        vectors.store(shifted, arguments[0])
+
+    return types.void(target, target.dtype), emit
+
+
+@instruction
+def transpose(_: Any, target: Any, source: Any, offsets: Any) -> Any:
+    """Transpose a square: lane `l` of the target's vector `k` becomes `source[offsets[l] + k]`."""
+
+    def emit(_: Any, builder: Any, __: Any, arguments: Any) -> None:
+        vectors = Vectors(builder, target.dtype)
+        lanes, half = vectors.lanes, vectors.lanes // 2
+        starts = [builder.load(builder.gep(arguments[2], [index(lane)])) for lane in range(lanes)]
+        rows = [vectors.load(builder.gep(arguments[1], [start])) for start in starts]
+        zips = [[base + k // 2 + k % 2 * lanes for k in range(lanes)] for base in (0, half)]
+        for _round in range(lanes.bit_length() - 1):
+            rows = [vectors.shuffle(rows[k], rows[k + half], picks) for k in range(half) for picks in zips]
+        for position, row in enumerate(rows):
+            vectors.store(row, arguments[0], position)
+
+    return types.void(target, source, offsets), emit

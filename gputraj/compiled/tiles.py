@@ -1,0 +1,166 @@
+"""The DTW_N recurrence for the CPU, on tiles of 4 samples by 4 nodes that stay in vector registers.
+
+Every lane is a matrix of its own, or a part of one. kernels/recurrence.cu does the same operations in the
+same order on each cell.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from llvmlite import ir
+from numba.core import cgutils, types
+from numba.cpython.unsafe.numbers import trailing_zeros
+
+from gputraj.compiled.bands import allowed, sakoe_chiba
+from gputraj.compiled.jit import helper
+from gputraj.compiled.simd import Pointer, Value, Vectors, index, instruction, lanes_of
+
+TILE = 4
+SAMPLE, LAST_SAMPLE, LAST_NODE, FIRST_COLUMN, BAND, SLOPE, SHAPE_ROWS = range(7)
+
+
+class Scratch(NamedTuple):
+    """One thread's working memory. The last index of each is the lane."""
+
+    samples: Pointer  # [sample][channel]
+    nodes: Pointer  # [column][channel..., offset, weight]
+    row: Pointer  # [column]: the costs in the row above the strip; column -1 exists
+    edge: Pointer  # [TILE + 1]: the costs in the column left of the sweep, from the row above downwards
+    bits: Pointer  # [strip][tile]: two bits a cell
+    limits: Pointer  # [sample][first, last]: the columns that the band allows
+    shapes: Pointer  # [SHAPE_ROWS], float64: what `set_limits` needs to know of each lane
+
+
+def _emit_local_costs(vectors: Vectors, costs: Any, samples: Value, nodes: Any, channels: Value) -> None:
+    """costs[r][s] = offset of node r + its squared distance from sample s."""
+    builder = vectors.builder
+    rows = [vectors.at(samples, builder.mul(channels, index(s))) for s in range(TILE)]
+    for node, column in zip(nodes, costs, strict=True):
+        offset = vectors.load(node, channels)
+        for cost in column:
+            builder.store(offset, cost)
+    builder.assume(builder.icmp_signed(">", channels, index(0)))
+    with cgutils.for_range(builder, channels) as loop:
+        values = [vectors.load(row, loop.index) for row in rows]
+        for node, column in zip(nodes, costs, strict=True):
+            centre = vectors.load(node, loop.index)
+            for value, cost in zip(values, column, strict=True):
+                difference = builder.fsub(value, centre)
+                builder.store(vectors.call("fma", difference, difference, builder.load(cost)), cost)
+
+
+def _emit_mask(vectors: Vectors, costs: Any, limits: Value, first_column: Value) -> None:
+    """Make the cells outside the band infinite."""
+    builder, integers = vectors.builder, vectors.integers(32)
+    infinity = ir.Constant(vectors.real, [float("inf")] * vectors.lanes)
+    for r, column in enumerate(costs):
+        position = vectors.splat(builder.trunc(builder.add(first_column, index(r)), ir.IntType(32)))
+        for s, cost in enumerate(column):
+            low, high = (vectors.load(limits, 2 * s + end, integers) for end in (0, 1))
+            inside = builder.icmp_unsigned("<=", builder.sub(position, low), builder.sub(high, low))
+            builder.store(builder.select(inside, builder.load(cost), infinity), cost)
+
+
+def _emit_recurrence(vectors: Vectors, costs: Any, weights: Any, row: Value, edge: Any) -> Value:
+    """Advance `row` and `edge` over a tile. Gives, per cell: dearer diagonal, dearer previous sample."""
+    builder = vectors.builder
+    word = vectors.integer(None)
+    before = [builder.load(cell) for cell in edge]
+    for r, (column, weight) in enumerate(zip(costs, weights, strict=True)):
+        after, factor = [vectors.load(row, r)], vectors.load(weight)
+        for s, cost in enumerate(column):
+            best = vectors.minimum(vectors.minimum(before[s], before[s + 1]), after[s])
+            word = vectors.append_less(vectors.append_less(word, best, before[s]), best, after[s])
+            after.append(vectors.call("fma", factor, builder.load(cost), best))
+        vectors.store(after[-1], row, r)
+        before = after
+    for value, cell in zip(before, edge, strict=True):
+        builder.store(value, cell)
+    return word if vectors.bits == 32 else builder.trunc(word, vectors.integers(32))
+
+
+def _sweep(traced: bool) -> Any:
+    @instruction
+    def emit_sweep(_: Any, scratch: Any, samples: Any, bits: Any, channels: Any, tiles: Any) -> Any:
+        def emit(_: Any, builder: Any, __: Any, arguments: Any) -> None:
+            memory = Scratch(*cgutils.unpack_tuple(builder, arguments[0]))
+            strip, words, count = arguments[1:4]
+            start, clear_start, clear_stop, stop = cgutils.unpack_tuple(builder, arguments[4])
+            vectors = Vectors(builder, samples.dtype)
+            edge = [cgutils.alloca_once_value(builder, vectors.load(memory.edge, s)) for s in range(TILE + 1)]
+            costs = [[cgutils.alloca_once(builder, vectors.real) for _ in range(TILE)] for _ in range(TILE)]
+            record = builder.add(count, index(2))
+            with cgutils.for_range(builder, stop, start=start) as loop:
+                first = builder.mul(loop.index, index(TILE))
+                columns = [builder.add(first, index(r)) for r in range(TILE)]
+                nodes = [vectors.at(memory.nodes, builder.mul(column, record)) for column in columns]
+                _emit_local_costs(vectors, costs, strip, nodes, count)
+                early = builder.icmp_signed("<", loop.index, clear_start)
+                late = builder.icmp_signed(">=", loop.index, clear_stop)
+                with builder.if_then(builder.or_(early, late), likely=False):
+                    _emit_mask(vectors, costs, memory.limits, first)
+                weights = [vectors.at(node, builder.add(count, index(1))) for node in nodes]
+                word = _emit_recurrence(vectors, costs, weights, vectors.at(memory.row, first), edge)
+                if traced:
+                    vectors.store(word, words, loop.index)
+            for s, cell in enumerate(edge):
+                vectors.store(builder.load(cell), memory.edge, s)
+
+        return types.void(scratch, samples, bits, types.int64, types.UniTuple(types.int64, 4)), emit
+
+    return emit_sweep
+
+
+_sweep_costs, _sweep_traced = _sweep(False), _sweep(True)
+
+
+@helper
+def sweep(scratch: Scratch, samples: Pointer, bits: Pointer, channels: int, tiles: Any, traced: bool) -> None:
+    """Take a strip of samples across tiles[0] up to tiles[3]; those from tiles[1] up to tiles[2] need no mask."""
+    if traced:
+        _sweep_traced(scratch, samples, bits, channels, tiles)
+    else:
+        _sweep_costs(scratch, samples, bits, channels, tiles)
+
+
+@helper
+def set_limits(scratch: Scratch, strip: int, tiles: int) -> tuple[int, int, int, int]:
+    """Work out each lane's band for a strip. Gives the tiles as `sweep` takes them."""
+    lanes, shapes, limits = lanes_of(scratch.row), scratch.shapes, scratch.limits
+    itakura = False
+    for lane in range(lanes):
+        itakura |= shapes[SLOPE * lanes + lane] > 0
+    for s in range(TILE):
+        for lane in range(lanes):
+            last_i, last_j = shapes[LAST_SAMPLE * lanes + lane], shapes[LAST_NODE * lanes + lane]
+            i = min(max(shapes[SAMPLE * lanes + lane] + (strip * TILE + s), 0.0), last_i)
+            band = shapes[BAND * lanes + lane]
+            if itakura:
+                low, high = allowed(i, last_i, last_j, band, shapes[SLOPE * lanes + lane])
+            else:
+                low, high = sakoe_chiba(i, last_i, last_j, band)
+            limits[2 * s * lanes + lane] = np.int32(low + shapes[FIRST_COLUMN * lanes + lane])
+            limits[(2 * s + 1) * lanes + lane] = np.int32(high + shapes[FIRST_COLUMN * lanes + lane])
+    start, clear_start, clear_stop, stop = tiles * TILE, 0, tiles * TILE, 0
+    for lane in range(lanes):
+        start = min(start, limits[lane])
+        clear_stop = min(clear_stop, limits[lanes + lane] + 1)
+        clear_start = max(clear_start, limits[(2 * TILE - 2) * lanes + lane])
+        stop = max(stop, limits[(2 * TILE - 1) * lanes + lane])
+    return start >> 2, (clear_start + TILE - 1) >> 2, clear_stop >> 2, (stop >> 2) + 1
+
+
+@helper
+def step_back(word: int, i: int, column: int) -> tuple[int, int, int]:
+    """Follow a path from a cell until it leaves its node or its tile.
+
+    Gives the node's path entry (final once the node is left), and the next cell. A tie goes to the
+    diagonal, then to the previous sample.
+    """
+    s = i & 3
+    codes = np.int64(word) >> (30 - 8 * (column & 3) - 2 * s)
+    leaves = (~(codes >> 1) | codes) & 0x55
+    run = trailing_zeros(leaves | (4 << 2 * s)) >> 1
+    left = np.int64(run <= s)
+    diagonal = left & ~(codes >> (2 * run + 1))
+    return 2 * (i - run) + diagonal, i - run - diagonal, column - left

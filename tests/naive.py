@@ -1,0 +1,66 @@
+"""Slow, obvious float64 versions of the methods. Nothing here comes from gputraj."""
+
+from fractions import Fraction
+
+import numpy as np
+
+
+def neighbourhood(nodes, radius=1, closed=False, profile=None):
+    apart = np.abs(np.subtract.outer(np.arange(nodes), np.arange(nodes)))
+    if closed:
+        apart = np.minimum(apart, nodes - apart)
+    if profile is not None:
+        return np.append(profile, np.zeros(nodes))[apart]
+    return np.maximum(0, 1 - apart / (radius + 1))
+
+
+def allowed(i, j, n, m, band=None, itakura=None):
+    a, b, side = i * (m - 1), j * (n - 1), (n - 1) * (m - 1)
+    corridor = abs(a - b) <= max(n - 1, m - 1) / 2
+    if band is not None and not (corridor or abs(a - b) <= band * side):
+        return False
+    if itakura is None or corridor:
+        return True
+    slope = Fraction(str(itakura))
+    return all(p <= slope * q for p, q in [(a, b), (b, a), (side - a, side - b), (side - b, side - a)])
+
+
+def dtw(x, nodes, weights=None, band=None, itakura=None):
+    """The cost and path of x against nodes, with the neighbourhood summed literally."""
+    x, nodes = (np.asarray(a, float).reshape(len(a), -1) for a in (x, nodes))
+    n, m = len(x), len(nodes)
+    local = ((x[:, None] - nodes[None]) ** 2).sum(axis=2)
+    local = (local if weights is None else local @ weights.T).tolist()
+    total = [[np.inf] * (m + 1) for _ in range(n + 1)]
+    total[0][0] = 0
+    free = band is None and itakura is None
+    for i in range(n):
+        for j in range(m):
+            if free or allowed(i, j, n, m, band, itakura):
+                total[i + 1][j + 1] = local[i][j] + min(total[i][j], total[i][j + 1], total[i + 1][j])
+    path, i, j = [], n, m
+    while i > 0:
+        path.append((i - 1, j - 1))
+        i, j = min([(i - 1, j - 1), (i - 1, j), (i, j - 1)], key=lambda cell: total[cell[0]][cell[1]])
+    return total[n][m], path[::-1]
+
+
+def sot(data, nodes, iterations, weights=None, simplified=False, step=1, band=None, itakura=None, **shape):
+    """The nodes after so many iterations, and the objective at the start of each."""
+    nodes, history = np.array(nodes, float), []
+    hood = neighbourhood(len(nodes), **shape)
+    for _ in range(iterations):
+        sums, counts, objective = np.zeros_like(nodes), np.zeros(len(nodes)), 0
+        for x, weight in zip(data, np.ones(len(data)) if weights is None else weights, strict=True):
+            cost, path = dtw(x, nodes, None if simplified else hood, band, itakura)
+            objective += weight * cost
+            for i, j in path:
+                sums[j] += weight * x[i]
+                counts[j] += weight
+        nodes += step * (hood.T @ sums / (hood.T @ counts)[:, None] - nodes)
+        history.append(objective)
+    return nodes, history
+
+
+def stretch(x, points):
+    return np.stack([np.interp(np.linspace(0, len(x) - 1, points), np.arange(len(x)), c) for c in x.T], axis=1)

@@ -1,0 +1,84 @@
+"""Finding the GPU, compiling kernels/ for it, and launching."""
+
+from collections.abc import Mapping
+from functools import cache
+from importlib import resources
+from typing import Any, NamedTuple
+
+import numpy as np
+
+MOST_CHANNELS = 1024
+OPTIONS = ("--std=c++17", "--fmad=false")
+ALIGN_FILES = ("common.cu", "bands.cu", "recurrence.cu", "align.cu")
+NODE_FILES = ("common.cu", "sums.cu", "nodes.cu")
+INSTALL = (
+    'install the "cuda12" or "cuda13" extra to match the driver that nvidia-smi shows, '
+    'or pip install "cupy-cuda12x[ctk]" or "cupy-cuda13x[ctk]"'
+)
+
+
+@cache
+def missing() -> str | None:
+    """What stands between this process and a GPU, if anything."""
+    try:
+        import cupy
+    except (ImportError, OSError) as error:
+        return f"CuPy cannot be imported ({str(error).strip().splitlines()[0]}); {INSTALL}"
+    if not cupy.cuda.is_available():
+        return "CuPy finds no GPU; install an NVIDIA driver, and check nvidia-smi and CUDA_VISIBLE_DEVICES"
+    return None
+
+
+def arrays() -> Any:
+    """CuPy."""
+    import cupy
+
+    return cupy
+
+
+def free_bytes() -> int:
+    cupy = arrays()
+    return int(cupy.cuda.runtime.memGetInfo()[0] + cupy.get_default_memory_pool().free_bytes())
+
+
+def processors() -> int:
+    return int(arrays().cuda.Device().attributes["MultiProcessorCount"])
+
+
+def names() -> list[str]:
+    runtime = arrays().cuda.runtime
+    return [runtime.getDeviceProperties(k)["name"].decode() for k in range(runtime.getDeviceCount())]
+
+
+def own_stream() -> Any:
+    """A context in which this thread's copies and kernels overlap those of other threads."""
+    return arrays().cuda.Stream.ptds
+
+
+class Variant(NamedTuple):
+    """One instance of the alignment kernel."""
+
+    height: int
+    team: int
+    traced: bool
+    banded: bool
+
+
+def source(dtype: np.dtype, channels: int, variant: Variant | None = None) -> str:
+    """The text of one module. CuPy's cache ignores included headers, so the files are concatenated."""
+    macros: Mapping[str, Any] = {"REAL": "float" if dtype == np.float32 else "double", "CHANNELS": channels}
+    if variant:
+        macros = {**macros, **{name.upper(): int(value) for name, value in variant._asdict().items()}}
+    folder = resources.files("gputraj") / "kernels"
+    texts = [(folder / name).read_text("utf-8") for name in (ALIGN_FILES if variant else NODE_FILES)]
+    return "".join(f"#define {name} {value}\n" for name, value in macros.items()) + "\n".join(texts)
+
+
+@cache
+def kernel(name: str, dtype: np.dtype, channels: int, variant: Variant | None = None) -> Any:
+    return arrays().RawModule(code=source(dtype, channels, variant), options=OPTIONS).get_function(name)
+
+
+def launch(function: Any, threads: int, block: int, *arguments: Any) -> None:
+    """CuPy checks nothing: scalars must be NumPy's, of the kernel's types, and arrays contiguous."""
+    function((-(-int(threads) // block),), (block,), arguments)

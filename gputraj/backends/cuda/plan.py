@@ -1,0 +1,50 @@
+"""Choosing the kernel and the batch size for a shape of work."""
+
+from typing import NamedTuple
+
+from gputraj.backends.cuda.device import Variant
+
+TEAMS = {1: 1.0, 32: 1.15, 256: 1.4}
+"""Threads to an alignment, and the estimated relative cost of a step with its shuffle or barrier."""
+_BUSY_THREADS = 256  # on each multiprocessor; with fewer, more alignments would come for free
+_MOST_JOBS = 2**24
+
+
+class Plan(NamedTuple):
+    variant: Variant
+    block: int  # threads
+    block_rows: int  # numbers of scratch a block
+    block_bits: int  # words of scratch a block
+    jobs: int  # in one launch
+
+    def blocks(self, jobs: int) -> int:
+        return -(-jobs * self.variant.team // self.block)
+
+
+def strip_height(channels: int, itemsize: int) -> int:
+    """As many samples as leave registers for the costs and for other warps."""
+    registers = channels * itemsize // 4
+    return next((height for height in (16, 8, 4) if (registers + 2) * height <= 128), 2 if registers <= 96 else 1)
+
+
+def plan(
+    jobs: int, length: int, nodes: int, channels: int, itemsize: int, traced: bool, banded: bool, processors: int, memory: int
+) -> Plan:
+    """The quickest plan whose scratch fits `memory` bytes, for jobs of at most this length and node count."""
+    height = strip_height(channels, itemsize)
+    options = []
+    for team, step_cost in TEAMS.items():
+        block = max(team, 32)
+        sharers, steps = block // team, -(-length // (team * height)) * (nodes + team - 1)
+        rows, bits = (nodes + 1) * sharers, traced * steps * block
+        block_bytes = (rows + sharers) * itemsize + 4 * bits + 4 * traced * nodes * sharers
+        at_once = min(memory // block_bytes * sharers, jobs, _MOST_JOBS)
+        if at_once:
+            waves = max(-(-jobs // at_once), jobs * team / (processors * _BUSY_THREADS))
+            options.append((steps * step_cost * waves, Plan(Variant(height, team, traced, banded), block, rows, bits, at_once)))
+    if not options:
+        raise ValueError(
+            f"aligning {length:,} samples with {nodes:,} needs more than the {memory / 1e6:,.0f} MB of scratch "
+            'that this GPU has free; backend="cpu" needs far less'
+        )
+    return min(options)[1]

@@ -1,0 +1,111 @@
+// Costs and paths. Needs HEIGHT (samples in a strip), TEAM (threads to an alignment), TRACED and BANDED.
+//
+// With many alignments a team is one thread, and no barrier is needed. With few or long ones, a warp or a
+// block takes consecutive strips, each thread a node behind the one before, whose bottom cost it is handed.
+
+constexpr int BLOCK = TEAM == 1 ? 32 : TEAM;
+constexpr int SHARERS = BLOCK / TEAM;  // the alignments in a block; their scratch is interleaved
+constexpr int STEPS_UNROLLED = CHANNELS <= 24 ? 2 : 1;  // two steps swap registers where one would copy them
+
+// The value of the team's previous thread.
+__device__ inline REAL hand_down(REAL value, int step) {
+    if (TEAM == 32) return __shfl_up_sync(0xffffffffu, value, 1);
+    __shared__ REAL handed[2][TEAM];
+    handed[step & 1][threadIdx.x] = value;
+    __syncthreads();
+    return handed[step & 1][max(int(threadIdx.x) - 1, 0)];
+}
+
+// Where the direction bits of a strip at node 0 are; each step of a team writes one coalesced row.
+__device__ inline int64 bits_of(int strip, int size) {
+    return (int64(strip / TEAM) * (size + TEAM - 1) + strip % TEAM) * BLOCK + strip % TEAM;
+}
+
+// Write the path as gputraj/compiled/paths.py describes. A tie goes to the diagonal, then the previous sample.
+__device__ inline void trace(const unsigned* bits, int length, int size, int* path) {
+    int i = length - 1;
+    for (int node = size - 1; node >= 0; --node) {
+        unsigned code;
+        for (;; --i) {
+            code = bits[bits_of(i / HEIGHT, size) + int64(node) * BLOCK] >> 2 * (HEIGHT - 1 - i % HEIGHT) & 3;
+            if (code != 2) break;
+        }
+        int diagonal = code < 2;
+        path[node] = 2 * i + diagonal;
+        i -= diagonal;
+    }
+}
+
+// Job `first_job + k` is member `job % count` against its reference `job / count`. Its cost goes to the
+// member's place if `placed`, else to costs[k]; its path goes to row k of `paths`.
+extern "C" __global__ void __launch_bounds__(BLOCK) align(
+    const Member* __restrict__ members, int count, int copies, int64 first_job, int jobs,
+    const int64* __restrict__ starts, const unsigned char* __restrict__ active, int most_nodes,
+    const REAL* __restrict__ samples, const REAL* __restrict__ records, const double* __restrict__ bands,
+    REAL* rows, unsigned* all_bits, int64 block_bits, int placed, REAL* costs, int* paths) {
+    const int rank = threadIdx.x % TEAM, sharer = threadIdx.x / TEAM, k = blockIdx.x * SHARERS + sharer;
+    if (k >= jobs) return;
+    const Member member = members[(first_job + k) % count];
+    const int copy = (first_job + k) / count;
+    const int64 reference = member.label * copies + copy;
+    if (!active[reference]) return;
+    const int length = member.length, size = starts[reference + 1] - starts[reference];
+    const REAL* nodes = records + starts[reference] * RECORD;
+    REAL* row = rows + int64(blockIdx.x) * (most_nodes + 1) * SHARERS + sharer;
+    unsigned* bits = all_bits + blockIdx.x * block_bits + sharer;
+    auto band_at = [&](int i) {
+        return allowed(min(i, length - 1), length - 1, size - 1, bands[2 * reference], bands[2 * reference + 1]);
+    };
+
+    Strip<REAL, CHANNELS, HEIGHT, BANDED> strip;
+    Range known = {0, -1};  // the nodes for which `row` holds the costs above this round's samples
+    for (int top = 0; top < length; top += TEAM * HEIGHT) {
+        const int i = top + rank * HEIGHT;
+        const bool working = TEAM == 1 || i < length;
+        Range range = {0, size - 1};
+        if (BANDED) {
+            range = {band_at(top).first, band_at(top + TEAM * HEIGHT - 1).last};
+#pragma unroll
+            for (int s = 0; s < HEIGHT; ++s) {
+                Range own = band_at(i + s);
+                strip.first[s] = own.first;
+                strip.width[s] = own.last - own.first;
+            }
+        }
+        const int last_above = rank == 0 ? known.last : -1;
+        REAL corner = i == 0 ? REAL(0) : infinite<REAL>();
+        if (range.first > known.first && range.first - 1 <= last_above) corner = row[(range.first - 1) * SHARERS];
+        strip.load(samples + (member.start + (working ? i : 0)) * CHANNELS, corner);
+
+        const int first_node = range.first - rank;
+        const REAL* record = nodes + int64(first_node) * RECORD;
+        REAL* above = row + int64(first_node) * SHARERS;
+        unsigned* word = bits + bits_of(i / HEIGHT, size) + int64(first_node) * BLOCK;
+        REAL next = first_node <= last_above && rank == 0 ? *above : infinite<REAL>();
+#pragma unroll STEPS_UNROLLED
+        for (int step = range.first; step < range.last + TEAM; ++step) {
+            const int node = step - rank;
+            REAL incoming = next;
+            // Asked for a step early, so that the arithmetic hides the wait.
+            next = step < last_above ? above[SHARERS] : infinite<REAL>();
+            if (TEAM > 1) {
+                REAL handed = hand_down(strip.left[HEIGHT - 1], step);
+                if (rank > 0) incoming = handed;
+            }
+            if (TEAM == 1 || (working && node >= range.first && node <= range.last)) {
+                unsigned directions = strip.advance(record, node, incoming);
+                if (TRACED) *word = directions;
+                if (rank == TEAM - 1) *above = strip.left[HEIGHT - 1];
+            }
+            record += RECORD;
+            above += SHARERS;
+            word += BLOCK;
+        }
+        if (working && i + HEIGHT >= length) {
+            costs[placed ? member.place * copies + copy : k] = strip.cost_at(length - 1 - i);
+        }
+        known = range;
+        if (TEAM > 1) __syncthreads();
+    }
+    if (TRACED && rank == 0) trace(bits, length, size, paths + int64(k) * most_nodes);
+}

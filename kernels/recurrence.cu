@@ -1,0 +1,77 @@
+// The DTW_N recurrence. A thread holds a strip of samples in registers and takes it across the nodes.
+// gputraj/compiled/tiles.py does the same operations in the same order on each cell.
+
+// Shift `a < b` into a word. Floats of 0 or more order as their bits do.
+__device__ inline unsigned append_less(unsigned word, float a, float b) {
+    return __funnelshift_l(unsigned(__float_as_int(a) - __float_as_int(b)), word, 1);
+}
+__device__ inline unsigned append_less(unsigned word, double a, double b) { return word << 1 | (a < b); }
+
+template <class Real, int Channels, int Height, bool Banded> struct Strip {
+    // Samples that would not fit the registers are indexed in a loop, which puts them in local memory.
+    static constexpr int UNROLLED = Channels * Height * sizeof(Real) <= 800 ? Channels : 2;
+
+    Real samples[Height][Channels];
+    Real left[Height];  // the costs at the previous node
+    Real corner;        // the cost above them
+    int first[Height], width[Height];
+
+    // Reads up to Height - 1 samples past a trajectory's end; those rows are never used.
+    __device__ void load(const Real* source, Real start_corner) {
+        constexpr int N = vector_length<Real>(Channels);
+#pragma unroll
+        for (int s = 0; s < Height; ++s) {
+            left[s] = infinite<Real>();
+#pragma unroll UNROLLED
+            for (int c = 0; c < Channels; c += N) {
+                Vector<Real, N> part = *reinterpret_cast<const Vector<Real, N>*>(source + s * Channels + c);
+#pragma unroll
+                for (int k = 0; k < N; ++k) samples[s][c + k] = part.at[k];
+            }
+        }
+        corner = start_corner;
+    }
+
+    // Move on to a node, given the cost above the strip. Gives two bits a cell, first sample highest: whether
+    // the diagonal is dearer than the best step, and whether the previous sample is.
+    __device__ unsigned advance(const Real* record, int node, Real above) {
+        constexpr int N = vector_length<Real>(RECORD);
+        const Vector<Real, N>* parts = reinterpret_cast<const Vector<Real, N>*>(record);
+        const Vector<Real, N> with_offset = parts[Channels / N], with_weight = parts[(Channels + 1) / N];
+        Real local[Height];
+#pragma unroll
+        for (int s = 0; s < Height; ++s) local[s] = with_offset.at[Channels % N];
+#pragma unroll UNROLLED
+        for (int c = 0; c < Channels; c += N) {
+            const Vector<Real, N> centre = parts[c / N];
+#pragma unroll
+            for (int k = 0; k < N; ++k) {
+#pragma unroll
+                for (int s = 0; s < Height; ++s) {
+                    if (c + k >= Channels) continue;
+                    Real difference = samples[s][c + k] - centre.at[k];
+                    local[s] = fused(difference, difference, local[s]);
+                }
+            }
+        }
+        unsigned word = 0;
+        Real diagonal = corner;
+        corner = above;
+#pragma unroll
+        for (int s = 0; s < Height; ++s) {
+            if (Banded && unsigned(node - first[s]) > unsigned(width[s])) local[s] = infinite<Real>();
+            Real best = least(least(diagonal, left[s]), above);
+            word = append_less(append_less(word, best, diagonal), best, above);
+            diagonal = left[s];
+            left[s] = above = fused(with_weight.at[(Channels + 1) % N], local[s], best);
+        }
+        return word;
+    }
+
+    __device__ Real cost_at(int sample) const {
+        Real cost = left[0];
+#pragma unroll
+        for (int s = 1; s < Height; ++s) cost = s == sample ? left[s] : cost;
+        return cost;
+    }
+};

@@ -1,0 +1,1 @@
+"""Mean curves, and the spread about them."""

@@ -1,0 +1,1 @@
+"""Reading recordings, and storing archives, checkpoints and results."""

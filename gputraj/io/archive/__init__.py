@@ -1,0 +1,1 @@
+"""The Zarr archive; docs/formats.md describes its format."""

@@ -1,0 +1,64 @@
+"""A loop's state in a file, tied to the data and the settings that made it."""
+
+import os
+import time
+import zipfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import xxhash
+
+from gputraj.alignment import to_host
+from gputraj.io.durable import replacing
+from gputraj.resuming import FORGETFUL, Memory
+from gputraj.trajectories import Trajectories
+
+_FORMAT = 1
+_MARK = "gputraj_checkpoint"
+SECONDS_BETWEEN_SAVES = 1.0
+
+
+class Checkpoint(Memory):
+    """Saved after each iteration, but at most once a second, and when the loop ends or is interrupted."""
+
+    def __init__(self, path: Path, job: str) -> None:
+        self.path, self.job, self.saved_at = path, job, time.monotonic()
+        self.recalled: dict[str, np.ndarray] = {}
+        self.unsaved: dict[str, Any] = {}
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if path.exists():
+            try:
+                with np.load(path, allow_pickle=False) as file:
+                    self.recalled = dict(file) if file[_MARK] == job else {}
+            except (ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile):
+                raise OSError(f"{path} is not a gputraj checkpoint, or is damaged; remove it or name another") from None
+
+    def recall(self) -> dict[str, np.ndarray]:
+        return self.recalled
+
+    def keep(self, **state: Any) -> None:
+        self.unsaved = state
+        if time.monotonic() - self.saved_at >= SECONDS_BETWEEN_SAVES:
+            self._save()
+
+    def __exit__(self, *_: object) -> None:
+        if self.unsaved:
+            self._save()
+
+    def _save(self) -> None:
+        arrays: dict[str, Any] = {k: to_host(v) if hasattr(v, "get") else np.asarray(v) for k, v in self.unsaved.items()}
+        with replacing(self.path) as file:
+            np.savez(file, **arrays, **{_MARK: np.array(self.job)})
+        self.unsaved, self.saved_at = {}, time.monotonic()
+
+
+def memory_at(path: str | os.PathLike | None, data: Trajectories, *settings: Any) -> Memory:
+    """The memory of a job. `settings` are arrays, or values whose repr says all about them."""
+    if path is None:
+        return FORGETFUL
+    digest = xxhash.xxh3_128(f"{_FORMAT} {data.fingerprint()}".encode())
+    for setting in settings:
+        digest.update(setting.tobytes() if isinstance(setting, np.ndarray) else repr(setting).encode())
+        digest.update(b"\0")
+    return Checkpoint(Path(path), digest.hexdigest())

@@ -30,6 +30,11 @@ def one_of(name: str, value: Any, choices: Iterable[str]) -> str:
     return value
 
 
+def names(value: Any) -> tuple[str, ...]:
+    """None, one name, or several."""
+    return () if value is None else (value,) if isinstance(value, str) else tuple(map(str, value))
+
+
 def suggest(name: str, known: Iterable[Any]) -> str:
     """The end of a message about a wrong name: the near matches, or else what there is."""
     names = [str(each) for each in known]

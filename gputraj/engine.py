@@ -1,6 +1,7 @@
 """From data and the users' choice of hardware to an `Aligner`."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import fields
 from typing import Any
 
 import numba
@@ -45,6 +46,8 @@ class Engine:
         Bytes, or a size such as "2GB", for each process; three quarters of the machine's by default.
     """
 
+    OPTIONS = ("backend", "dtype", "n_jobs", "memory_limit")
+
     def __init__(
         self, backend: str = "auto", dtype: Any = "auto", n_jobs: int | None = None, memory_limit: int | str | None = None
     ) -> None:
@@ -52,6 +55,16 @@ class Engine:
         self.dtype = checks.one_of("dtype", np.dtype(dtype).name if dtype in (np.float32, np.float64) else dtype, DTYPES)
         self.jobs, self._limit = count_jobs(n_jobs), parse_bytes(memory_limit)
         self.memory_limit = self._limit or default_memory_limit()
+
+    @staticmethod
+    def split(options: dict[str, Any], others: Any = None) -> tuple["Engine", dict[str, Any]]:
+        """An engine from its share of the options, and the rest, which must be fields of the dataclass `others`."""
+        rest = {name: value for name, value in options.items() if name not in Engine.OPTIONS}
+        known = [field.name for field in fields(others)] if others else []
+        for name in rest:
+            if name not in known:
+                raise TypeError(f"there is no option {name!r}; {checks.suggest(name, [*known, *Engine.OPTIONS])}")
+        return Engine(**{name: options[name] for name in options if name not in rest}), rest
 
     def frame(self, data: Trajectories, others: Sequence[Trajectories] = (), origin: np.ndarray | None = None) -> Frame:
         if len(set(data.units)) > 1:
@@ -71,7 +84,10 @@ class Engine:
 
         `others` are the curves from outside the data that it will be aligned with.
         """
-        frame, channels = self.frame(data, others, origin), len(data.channels)
+        return self.in_frame(data, nodes, self.frame(data, others, origin))
+
+    def in_frame(self, data: Trajectories, nodes: float, frame: Frame) -> Aligner:
+        channels = len(data.channels)
         if client := active_client():
             return ChunkedAligner(data, frame, Cluster(client, self.backend, channels, self._limit))
         machine = self.machine(channels, float(data.lengths.sum()) * nodes)

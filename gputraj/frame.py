@@ -62,6 +62,10 @@ def _lower_median(values: np.ndarray) -> np.ndarray:
     return values[middle].copy()
 
 
+def _scale(top: float) -> float:
+    return math.ldexp(1.0, _TOP - math.frexp(top)[1])
+
+
 @dataclass(frozen=True)
 class Frame:
     origin: np.ndarray
@@ -89,7 +93,14 @@ class Frame:
             )
         if 0 < top < 1 / _LARGEST:
             raise ValueError(f"the data varies by only {top:.3g}; scale it to at least {1 / _LARGEST:g}")
-        return Frame(origin, math.ldexp(1.0, _TOP - math.frexp(top)[1]), kind)
+        return Frame(origin, _scale(top), kind)
+
+    @staticmethod
+    def usual(origin: np.ndarray, top: float, size: float, dtype: str) -> "Frame | None":
+        """What `fit` gives, if the farthest value and the smallest range show that none of its cases arises."""
+        if 1 / _LARGEST < top <= min(_LARGEST, size * _FARTHEST_SINGLE):
+            return Frame(origin, _scale(top), np.dtype("float32" if dtype == "auto" else dtype))
+        return None
 
     @property
     def grid(self) -> float:
@@ -113,6 +124,11 @@ class Frame:
         grid = self.grid
         for place, piece in data.pieces():
             _enter(piece, self.origin, self.scale, grid, out[place:])
+        return out
+
+    def prepare_one(self, samples: np.ndarray) -> np.ndarray:
+        out = self.room(len(samples))
+        _enter(samples, self.origin, self.scale, self.grid, out)
         return out
 
     def enter(self, points: np.ndarray) -> np.ndarray:

@@ -27,7 +27,7 @@ def _panels(other: Trajectories, widest: int) -> list[np.ndarray]:
     return panels
 
 
-def _references(aligner: Aligner, curves: Trajectories, band: tuple[float, float]) -> References:
+def references_of(aligner: Aligner, curves: Trajectories, band: tuple[float, float]) -> References:
     return aligner.references(aligner.frame.enter(curves.points), Layout.of_trajectories(curves.lengths, band))
 
 
@@ -48,7 +48,7 @@ def cost_panels(
     for number, panel in enumerate(panels):
         rows = order[done:] if triangle else order
         matching = aligner.match(aligner.assign(rows, copies=len(panel)))
-        yield rows, panel, matching.costs(_references(aligner, other.take(panel), band), digest)
+        yield rows, panel, matching.costs(references_of(aligner, other.take(panel), band), digest)
         done += len(panel)
         reporting.report("Distances", number + 1, len(panels))
 

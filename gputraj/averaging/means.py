@@ -93,7 +93,7 @@ def _iterate(
     aligner: Aligner, groups: Groups, recipes: Sequence[Recipe], starts: list[np.ndarray], ceilings: np.ndarray, memory: Memory
 ) -> Fits:
     layout = Layout.of([recipe.shape for recipe in recipes], groups.count)
-    warped = np.tile([recipe.method != "linear" or recipe.trim > 0 for recipe in recipes], groups.count)
+    warped = np.tile([recipe.iterates for recipe in recipes], groups.count)
     most, tol = (np.tile([getattr(recipe, name) for recipe in recipes], groups.count) for name in ("max_iter", "tol"))
     nodes, history, converged = np.concatenate(starts, axis=1).reshape(layout.starts[-1], -1), [], ~warped
     if saved := memory.recall():

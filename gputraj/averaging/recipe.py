@@ -46,6 +46,10 @@ class Recipe:
             object.__setattr__(self, "neighbourhood", check_profile(self.neighbourhood))
 
     @property
+    def iterates(self) -> bool:
+        return self.method != "linear" or self.trim > 0
+
+    @property
     def shape(self) -> Shape:
         profile = self.neighbourhood or triangle(self.radius if self.method == "sot" else 0, self.nodes)
         band = check_band(self.band, self.itakura)

@@ -48,16 +48,16 @@ def from_limbs(limbs: np.ndarray) -> np.ndarray:
 
 
 @helper
-def add_to_words(words: Pointer, position: int, value: float) -> None:
-    """Add a value, already in its unit, to a pair of words: its whole part, and 30 bits of the rest."""
+def add_to_words(words: Pointer, position: int, width: int, value: float) -> None:
+    """Add a value, already in its unit, to two rows of words: its whole part, and 30 bits of the rest."""
     whole = np.floor(value)
-    words[2 * position] += np.int64(whole)
-    words[2 * position + 1] += np.int64((value - whole) * _FINE)
+    words[position] += np.int64(whole)
+    words[width + position] += np.int64((value - whole) * _FINE)
 
 
 def from_words(words: np.ndarray) -> np.ndarray:
-    """The values of (..., 2) sums."""
-    return words[..., 0] + words[..., 1] / _FINE
+    """The values of (..., 2, width) sums."""
+    return words[..., 0, :] + words[..., 1, :] / _FINE
 
 
 @instruction

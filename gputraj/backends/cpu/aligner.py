@@ -27,6 +27,7 @@ _KEPT_BYTES = 2**25
 
 _NO_PATHS = np.empty((0, 0), np.int32)
 _NO_SUMS = Sums(np.empty((0, 0), np.int64), np.empty(0, np.int64), np.empty((0, 0), np.int64))
+_ONE_WEIGHT, _ONE_ACTIVE = np.ones(1), np.ones(1, bool)
 _local = threading.local()
 
 
@@ -44,13 +45,12 @@ def _working_memory(length: int, size: int, samples: np.ndarray, traced: bool) -
     return memory, parts
 
 
-def align_one(samples: np.ndarray, length: int, references: References) -> tuple[float, np.ndarray]:
+def align_one(samples: np.ndarray, length: int, records: np.ndarray, band: tuple[float, float]) -> tuple[float, np.ndarray]:
     """The cost and path of the first `length` prepared samples against one reference."""
-    records, layout = references
     costs, paths = np.empty((1, 1), samples.dtype), np.empty((1, len(records)), np.int32)
-    member, weights = np.array([[0, length, 0, 0]]), layout.steps
+    member, starts, bands = np.array([[0, length, 0, 0]]), np.array([0, len(records)]), np.array([band], np.float64)
     align_members(
-        samples, member, weights, layout.bands, records, layout.starts, layout.bands, np.ones(1, bool), (0, 1, 1),
+        samples, member, _ONE_WEIGHT, bands, records, starts, bands, _ONE_ACTIVE, (0, 1, 1),
         *_working_memory(length, len(records), samples, True), costs, paths, *_NO_SUMS,
     )  # fmt: skip
     return float(costs[0, 0]), paths[0]

@@ -1,0 +1,194 @@
+"""The variance about a mean, and the trajectories that fit it worst."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from gputraj.api.inputs import as_curves, as_data, member_weights
+from gputraj.api.means import average_by
+from gputraj.averaging.groups import Groups, group_labels, require_closed
+from gputraj.averaging.spread import MISFITS, Comparison, misfits, moments
+from gputraj.engine import Engine
+from gputraj.neighbourhoods import check_band
+from gputraj.trajectories import Trajectories
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+FLAG_SCORE = 5.0
+_TRIM = 0.2
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Variance:
+    """Three measures of the spread about a mean. All are variances, over n - 1: bands show their roots.
+
+    Attributes
+    ----------
+    across
+        `(segments,)`, in squared units: at right angles to the mean. A closed curve has as many segments as
+        nodes, an open one a segment less. NaN with one channel, and on a segment of no length.
+    channels
+        `(nodes, channels)`, in squared units: of each channel after alignment.
+    timing
+        `(nodes,)`: of the phase, from 0 to 1, at which the trajectories pass each node.
+    phase
+        `(nodes,)`: the mean of that phase.
+    count
+        The number of trajectories. With fewer than two, all variances are NaN.
+    """
+
+    across: np.ndarray
+    channels: np.ndarray
+    timing: np.ndarray
+    phase: np.ndarray
+    count: int
+    nodes: np.ndarray
+    names: tuple[str, ...]
+    units: tuple[str, ...]
+    backend: str
+
+    def typical(self) -> dict[str, float]:
+        """The root of each measure's mean along the curve; `channels` is summed over the channels first."""
+        measures = {"across": self.across, "channels": self.channels.sum(axis=1), "timing": self.timing}
+        return {name: float(np.sqrt(np.nanmean(v))) if np.isfinite(v).any() else np.nan for name, v in measures.items()}
+
+    def __repr__(self) -> str:
+        across, aligned, timing = self.typical().values()
+        unit = f" {self.units[0]}".rstrip()
+        return (
+            f"<Variance of {self.count:,} trajectories: SD {across:.3g}{unit} across the mean, "
+            f"{aligned:.3g}{unit} after alignment, {timing:.1%} in timing>"
+        )
+
+    def to_frame(self) -> pd.DataFrame:
+        """A row for each node; `across_variance` is that of the segment which starts there."""
+        import pandas as pd
+
+        across = np.append(self.across, np.nan)[: len(self.timing)]
+        aligned = {f"aligned_variance_{name}": column for name, column in zip(self.names, self.channels.T, strict=True)}
+        table = {"phase": self.phase, "across_variance": across, "timing_variance": self.timing, **aligned}
+        return pd.DataFrame(table).rename_axis("node")
+
+    def plot(self, ax: Any = None, channels: Any = None, **style: Any) -> Any:
+        """Draw the mean with one SD: `across` in a plane, or the aligned spread for one channel. Returns the axes."""
+        from gputraj import plotting
+
+        view, ax = plotting.View.of(self.nodes, self.names, self.units, channels), plotting.axes(ax)
+        line = view.curve(ax, self.nodes, len(self.across) == len(self.nodes), **style)
+        view.band(ax, self.nodes, self.across, self.channels, line.get_color())
+        return ax
+
+
+def compare(
+    data: Trajectories,
+    means: Mapping[Any, Any],
+    by: Any,
+    *,
+    closed: bool | None = None,
+    band: float | None = None,
+    itakura: float | None = None,
+    weights: Any = None,
+    balance: Any = None,
+    **options: Any,
+) -> tuple[Comparison, list[Any], np.ndarray]:
+    """Match each group with its mean, under the mean's own band by default. Also gives the keys and the nodes."""
+    labels, keys, _ = group_labels(data, by)
+    if missing := [key for key in keys if key not in means]:
+        raise ValueError(f"there is no mean for group {missing[0]!r}")
+    settings = getattr(means[keys[0]], "settings", None)
+    if band is None and itakura is None and settings:
+        band, itakura = settings.band, settings.itakura
+    closed = getattr(settings, "closed", False) if closed is None else bool(closed)
+    engine, curves = Engine.split(options)[0], as_curves([means[key] for key in keys], data, "the mean")
+    if np.ptp(curves.lengths):
+        raise ValueError("all groups' means must have the same number of nodes")
+    groups = Groups.of(labels, member_weights(data, weights, balance, labels), keys)
+    if closed:
+        require_closed(data, groups)
+    nodes = curves.points.reshape(len(keys), -1, len(data.channels))
+    return Comparison.of(engine.aligner(data, nodes.shape[1], [curves]), groups, nodes, closed, check_band(band, itakura)), keys, nodes
+
+
+def variance_by(data: Any, means: Mapping[Any, Any], by: Any, **options: Any) -> dict[Any, Variance]:
+    """`variance` for each group of `average_by`, in one pass."""
+    data = as_data(data)
+    comparison, keys, nodes = compare(data, means, by, **options)
+    found, aligner = moments(comparison), comparison.aligner
+    across, channels = aligner.frame.squared(found.across), aligner.frame.squared(found.channels)
+    columns = across, channels, found.timing, found.phase, comparison.groups.sizes.tolist(), nodes
+    rows = zip(*columns, strict=True)
+    return {key: Variance(*row, data.channels, data.units, aligner.backend) for key, row in zip(keys, rows, strict=True)}  # type: ignore[call-arg]
+
+
+def variance(data: Any, mean: Any, **options: Any) -> Variance:
+    """The spread of trajectories about a mean, each matched with it by plain DTW.
+
+    Parameters
+    ----------
+    mean
+        A `Mean`, or a `(nodes, channels)` array.
+    closed, band, itakura
+        As in `average`; by default the `Mean`'s own.
+    weights, balance, backend, dtype, n_jobs, memory_limit
+        As in `average`.
+    """
+    return variance_by(data, {None: mean}, None, **options)[None]
+
+
+def _robust_scores(groups: Groups, values: np.ndarray) -> np.ndarray:
+    """Distances above the group's median, in SDs as the median absolute deviation estimates them."""
+    median = groups.median(values)
+    scale = np.maximum(1.4826 * groups.median(np.abs(values - median)), 0.05 * median)
+    return (values - median) / np.maximum(scale, max(1e-6 * values.max(), 1e-300))
+
+
+def trimmed_means(data: Trajectories, by: Any, **options: Any) -> dict[Any, Any]:
+    """Means that outliers have not pulled toward themselves."""
+    return average_by(data, by, **{"trim": _TRIM, **options})
+
+
+def outliers(data: Any, mean: Any = None, *, by: Any = None, **options: Any) -> pd.DataFrame:
+    """Rank trajectories by how little they fit their group's mean. Nothing is removed.
+
+    Parameters
+    ----------
+    mean
+        A `Mean`, nodes, or with `by` a mapping of them; the options are then those of `variance`. By default,
+        a mean that trims 20%, made with the options of `average`.
+
+    Returns
+    -------
+    DataFrame
+        Worst first, indexed by trajectory, with the metadata and: `shape`, the RMS distance along the path;
+        `timing`, the RMS difference in phase; `shape_score` and `timing_score`, the same in robust SDs above the
+        median; `score`, their root sum of squares; `flagged`, a score over 5; and of the farthest step, its
+        distance `worst`, its `sample`, its `phase` from 0 to 1, its `node`, and its `time` in seconds from the
+        start of the file, where the rate is known.
+    """
+    import pandas as pd
+
+    data = as_data(data)
+    if mean is None:
+        mean = trimmed_means(data, by, **options)
+        options = {name: value for name, value in options.items() if name in Engine.OPTIONS}
+    means = mean if isinstance(mean, Mapping) else dict.fromkeys(group_labels(data, by)[1], mean)
+    comparison = compare(data, means, by, **options)[0]
+    groups, measured = comparison.groups, partial(misfits, phase=moments(comparison).phase)
+    found = dict(zip(MISFITS, comparison.each_member(measured, len(MISFITS)).T, strict=True))
+    table = pd.DataFrame(found, index=pd.Index(groups.rows, name="trajectory")).astype({"sample": int, "node": int})
+    table[["shape", "worst"]] /= comparison.aligner.frame.scale
+    scores = {f"{name}_score": _robust_scores(groups, found[name]) for name in ("shape", "timing")}
+    score = np.hypot(*np.maximum(list(scores.values()), 0))
+    table = table.assign(**scores, score=score, flagged=score > FLAG_SCORE)
+    table["phase"] = table["sample"] / np.maximum(data.lengths[groups.rows] - 1, 1)
+    meta = data.meta.iloc[groups.rows].set_axis(table.index)
+    if "rate" in meta:
+        start, rate = (pd.to_numeric(meta.get(name, 0), errors="coerce") for name in ("start", "rate"))
+        table["time"] = (start + table["sample"]) / rate
+    return meta.join(table, lsuffix="_meta").sort_values(["score", "shape"], ascending=False, kind="stable")

@@ -1,0 +1,209 @@
+"""Plain tables: one trajectory, or many told apart by id columns."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from gputraj.io.formats import Hints
+from gputraj.io.formats.roles import FRAME, ID, INDEX, LABEL, PART_OF_ID, TIME, natural, role_of, split_unit, typed
+from gputraj.io.formats.sheets import MISSING, Sheet, even_rate, is_number, on_frames, padded
+from gputraj.recording import Recording, find_name, from_columns
+from gputraj.trajectories import default_channels
+from gputraj.units import SECONDS, is_unit
+
+_NONE = "none"
+_HEADER_ROWS = 100
+
+
+def _layout(sheet: Sheet) -> tuple[list[str], int, set[int]]:
+    """The titles (none if there is no header), the first row of data, and the columns of numbers."""
+    count = len(sheet.lines)
+    sample = [sheet.cells(row) for row in range(count // 2, count, max(count // 100, 1))]
+    width = max(map(len, sample))
+    columns = zip(*(padded(cells, width) for cells in sample), strict=True)
+    numeric = {k for k, cells in enumerate(columns) if 2 * sum(map(is_number, cells)) >= sum(c not in MISSING for c in cells) > 0}
+    if not numeric:
+        raise ValueError("it has no columns of numbers")
+    head = [padded(cells := sheet.cells(row), max(width, len(cells))) for row in range(min(count, _HEADER_ROWS))]
+    words = [sum(cells[k] not in MISSING and not is_number(cells[k]) for k in numeric) for cells in head]
+    numbers = [sum(is_number(cells[k]) for k in numeric) for cells in head]
+    # Only the first title may be empty, as over the index that pandas writes.
+    headers = [row for row in range(len(head)) if words[row] and words[row] >= len(numeric) - (not head[row][0])]
+    if not headers:
+        counted = [str(k) for k in range(width)]
+        if width > 1 and head[0] in (counted, ["", *counted[:-1]]) and any("." in cell for cell in sample[-1]):
+            return ["" if not cell else f"c{cell}" for cell in head[0]], 1, numeric
+        start = next((row for row in range(len(head)) if numbers[row] and not words[row]), 0)
+        if start and all(head[start - 1][1:]) and width > 2:
+            return head[start - 1], start, numeric
+        return [], start, numeric
+    row = headers[0]
+    units = lambda row: not numbers[row] and any(map(is_unit, head[row])) and all(len(c) < 9 or is_unit(c) for c in head[row])  # noqa: E731
+    while row + 1 in headers and not units(row + 1) and head[row + 1] != head[row]:
+        if len(set(head[row])) < len(head[row]):
+            raise ValueError("it has two rows of titles; join them into one, such as heel_x")
+        row += 1
+    if row + 1 < len(head) and units(row + 1) and sum(map(is_unit, head[row + 1])) > sum(map(is_unit, head[row])):
+        pairs = zip(head[row], padded(head[row + 1], len(head[row])), strict=True)
+        return [f"{title} ({unit.strip('[]()')})" if unit else title for title, unit in pairs], row + 2, numeric
+    return head[row], row + 1, numeric
+
+
+def read_columns(path: Path, as_text: tuple[str, ...] = ()) -> pd.DataFrame:
+    """A table whose titles are its header's, or numbers if it has none. Ids and labels are read as text first."""
+    sheet = Sheet(path)
+    titles, start, numeric = _layout(sheet)
+    if titles:  # files that were joined repeat their header
+        sheet.lines[start:] = [line for line in sheet.lines[start:] if line != sheet.lines[start - 1]]
+    width = len(titles) or max(len(sheet.cells(row)) for row in range(start, len(sheet.lines))[:_HEADER_ROWS])
+    named = {k for k, title in enumerate(titles) if title in as_text or role_of(title) in (ID, PART_OF_ID, LABEL)}
+    texts = set(range(width)) - numeric | named
+    columns = sheet.columns(start, len(sheet.lines), width, texts)
+    table = pd.DataFrame({k: typed(column) if k in texts else column for k, column in enumerate(columns)})
+    table = table.set_axis(titles, axis=1) if titles else table
+    return table.loc[:, [title != "" or table.iloc[:, k].notna().any() for k, title in enumerate(table)]]
+
+
+def read_table(path: Path, hints: Hints) -> Recording:
+    return _recording(read_columns(path, hints.id), hints)
+
+
+def read_parquet(path: Path, hints: Hints) -> Recording:
+    table = pd.read_parquet(path)
+    return _recording(table.reset_index(drop=table.index.names == [None]), hints)
+
+
+def _numbered(table: pd.DataFrame, columns: list[str]) -> np.ndarray:
+    """Each row's trajectory, numbered in the natural order of its ids, whatever the order of the rows."""
+    numbers = np.zeros(len(table), np.int64)
+    for name in columns:
+        codes, values = pd.factorize(table[name], sort=True)
+        if codes.min() < 0 and role_of(name) == ID:
+            raise ValueError(f"row {codes.argmin() + 1} of the data has no {name}")
+        if not pd.api.types.is_numeric_dtype(values):
+            codes = np.append(np.argsort(sorted(range(len(values)), key=lambda k: natural(values[k]))), -1)[codes]
+        numbers = pd.factorize(numbers * (len(values) + 1) + codes + 1, sort=True)[0]
+    return numbers
+
+
+def _clock(column: pd.Series, unit: str) -> np.ndarray:
+    """Seconds, or frames as they are."""
+    if not pd.api.types.is_numeric_dtype(column):
+        try:
+            clock_only = column.astype(str).str.fullmatch(r"\d+:\d\d:\d\d(\.\d+)?").all()
+            column = pd.to_timedelta(column) if clock_only or column.dtype.kind == "m" else pd.to_datetime(column, format="ISO8601", utc=True)
+        except (ValueError, TypeError):
+            raise ValueError(f"column {column.name} has times such as {column.iloc[0]!r}; use seconds or ISO 8601") from None
+        column, unit = (column - column.min()).dt.total_seconds(), "s"
+    if column.hasnans:
+        raise ValueError(f"row {column.isna().argmax() + 1} of the data has no {column.name}")
+    spelt = "ms" if str(column.name).lower().startswith(("ms", "milli")) else unit
+    return column.to_numpy(np.float64) * SECONDS.get(spelt, 1.0)
+
+
+def _refuse_counter(table: pd.DataFrame, channels: list[str], hints: Hints) -> None:
+    """A first column that only counts may be a time, an id or a label with no telling name."""
+    if len(channels) < 2 or len(table) < 10 or hints.channels or hints.time or hints.id:
+        return
+    first, last = (table[name].to_numpy(np.float64) for name in (channels[0], channels[-1]))
+    steps, whole = np.diff(first), not (first % 1).any()
+    even = first[0] in (0, 1) or whole or abs(first[0] - steps[0]) < 1e-9
+    if even and even_rate(first) and np.ptp(steps) < 0.07 * steps.mean() and not even_rate(np.sort(last)):
+        kind = "the time, name it as the time column"
+    elif whole and (last % 1).any() and 1 < len(np.unique(first)) <= len(first) // 3 and (set(steps) <= {0, 1} or len(channels) > 15):
+        kind = "an id, name it as the id column; if a label before a series, give the format ucr"
+    else:
+        return
+    raise ValueError(f'its first column, {channels[0]}, only counts. If it is {kind}; if it is a channel, give "none" as the time column')
+
+
+def _roles(table: pd.DataFrame, hints: Hints) -> dict[str, str | None]:
+    roles = {name: None if name in hints.channels else role_of(name) for name in table}
+    for name in table:
+        if roles[name] is None and (table[name].dtype.kind not in "fiu"):
+            roles[name] = LABEL
+        elif hints.id and roles[name] in (ID, PART_OF_ID):
+            roles[name] = LABEL
+        elif hints.time and roles[name] in (TIME, FRAME):
+            roles[name] = INDEX
+    for wanted, role in [*((name, ID) for name in hints.id), (hints.time or _NONE, TIME)]:
+        if wanted != _NONE:
+            roles[find_name(wanted, table, "column")] = role
+    return roles
+
+
+def _recording(table: pd.DataFrame, hints: Hints) -> Recording:
+    if not len(table):
+        raise ValueError("it has no rows")
+    headerless = not any(isinstance(title, str) for title in table)
+    titles = [(f"c{k}", "") for k in range(table.shape[1])] if headerless else [split_unit(str(title).strip()) for title in table]
+    names = [name.lower() if role_of(name) or len(name) == 1 else name for name, _ in titles]
+    if twice := [name for name in names if names.count(name) > 1]:
+        raise ValueError(f"it has two columns named {twice[0]!r}")
+    table, units = table.set_axis(names, axis=1), {name: unit for name, (_, unit) in zip(names, titles, strict=True)}
+    roles = _roles(table, hints)
+
+    def having(*wanted: str | None) -> list[str]:
+        return [name for role in wanted for name in names if roles[name] == role]
+
+    keys = having(ID, PART_OF_ID) if having(ID) or hints.id else having(PART_OF_ID, LABEL)
+    takes = _numbered(table, sorted(keys, key=names.index))
+    clocks = {name: _clock(table[name], units[name]) for name in having(FRAME)[:1] + having(TIME)[:1]}
+    order = np.lexsort((*reversed(clocks.values()), takes))
+    inside = np.diff(takes[order]) == 0
+    for name, clock in list(clocks.items())[:1]:
+        repeated = inside & (np.diff(clock[order]) == 0)
+        if repeated.any() and (roles[name] == FRAME or (np.diff(order)[inside] < 0).any()):
+            raise ValueError(f"{name} {clock[order][repeated.argmax()]:g} comes twice in one trajectory; name the id columns that tell them apart")
+    table, lengths = table.iloc[order], np.bincount(takes)
+    firsts = np.cumsum(lengths) - lengths
+    scattered = (order[firsts + lengths - 1] - order[firsts] >= lengths).any()
+    if scattered and not clocks and set(keys) & set(having(LABEL)):
+        raise ValueError(f"rows of one {', '.join(keys)} lie apart, with no time or id column to join them by; name the id columns")
+
+    def constant(name: str) -> bool:
+        values = table[name].to_numpy() if table[name].dtype.kind in "fiub" and not table[name].hasnans else pd.factorize(table[name])[0]
+        return not (inside & (values[1:] != values[:-1])).any()
+
+    # A number that never changes within a trajectory, such as an age, describes it.
+    described = [name for name in having(None) if len(lengths) > 1 and name not in hints.channels and name[-1].lower() not in "xyz" and constant(name)]
+    described = described if len(described) < len(having(None)) else []
+    channels = [name for name in having(None) if name not in described]
+    kept = [name for name in names if name in described or (roles[name] in (ID, PART_OF_ID, LABEL) and constant(name))]
+    if not keys and not clocks and channels and (headerless or channels[0] not in ("x", "y", "z")):
+        _refuse_counter(table, channels, hints)
+    notes = [f"column {name} describes each trajectory, so it is metadata" for name in described]
+    notes += [f"column {name} changes within a trajectory, and is left out" for name in having(LABEL, PART_OF_ID) if name not in kept]
+    single = all(table[name].dtype == np.float32 for name in channels)
+    values, first_frame = table[channels].to_numpy(np.float32 if single else np.float64, na_value=np.nan), 0
+    meta = table[kept].iloc[firsts].reset_index(drop=True)
+    times = clocks[having(TIME)[0]][order] if having(TIME) else None
+    if having(FRAME):
+        values, times, lengths, first_frame = _with_missing_frames(clocks[having(FRAME)[0]][order], values, times, firsts)
+    rate = None if times is None else _rate(times, lengths)
+    shown = default_channels(len(channels)) if headerless and not hints.channels else channels
+    signals = from_columns(shown, values, [units[name] for name in channels])
+    return Recording(signals, rate, first_frame=first_frame, lengths=lengths, meta=meta, notes=notes)
+
+
+def _with_missing_frames(
+    frames: np.ndarray, values: np.ndarray, times: np.ndarray | None, firsts: np.ndarray
+) -> tuple[np.ndarray, np.ndarray | None, np.ndarray, int]:
+    """Rows of NaN where a trajectory's frame numbers jump."""
+    steps = np.diff(frames, prepend=np.nan)
+    steps[firsts] = np.nan
+    usual = np.nanmin(steps) if len(frames) > len(firsts) else 1.0
+    steps[firsts] = usual
+    places = np.cumsum(steps / usual) - 1
+    if (steps == usual).mean() < 0.5 or (places % 1).any():  # not a count of frames, but an order
+        places = np.arange(len(frames))
+    filled = on_frames(places.astype(np.float64), values)[0]
+    times = None if times is None else np.interp(np.arange(len(filled)), places, times)
+    return filled, times, np.diff(places[firsts], append=len(filled)).astype(np.int64), int(frames[0])
+
+
+def _rate(times: np.ndarray, lengths: np.ndarray) -> float | None:
+    """The rate that all trajectories share, if they do."""
+    steps = np.delete(np.diff(times), np.cumsum(lengths)[:-1] - 1)
+    return even_rate(np.append(0, np.cumsum(steps)))

@@ -46,6 +46,12 @@ def suggest(name: str, known: Iterable[Any]) -> str:
     return "there are: " + ", ".join(names[:12]) + more if names else "there are none"
 
 
+def known_options(options: Iterable[str], known: list[str]) -> None:
+    for name in options:
+        if name not in known:
+            raise TypeError(f"there is no option {name!r}; {suggest(name, known)}")
+
+
 def weights_for(count: int, weights: Any) -> np.ndarray:
     """One float64 weight for each trajectory."""
     if weights is None:

@@ -60,10 +60,7 @@ class Engine:
     def split(options: dict[str, Any], others: Any = None) -> tuple["Engine", dict[str, Any]]:
         """An engine from its share of the options, and the rest, which must be fields of the dataclass `others`."""
         rest = {name: value for name, value in options.items() if name not in Engine.OPTIONS}
-        known = [field.name for field in fields(others)] if others else []
-        for name in rest:
-            if name not in known:
-                raise TypeError(f"there is no option {name!r}; {checks.suggest(name, [*known, *Engine.OPTIONS])}")
+        checks.known_options(rest, [*(field.name for field in (fields(others) if others else ())), *Engine.OPTIONS])
         return Engine(**{name: options[name] for name in options if name not in rest}), rest
 
     def frame(self, data: Trajectories, others: Sequence[Trajectories] = (), origin: np.ndarray | None = None) -> Frame:

@@ -32,7 +32,7 @@ class Variance:
     ----------
     across
         `(segments,)`, in squared units: at right angles to the mean. A closed curve has as many segments as
-        nodes, an open one a segment less. NaN with one channel, and on a segment of no length.
+        nodes, an open one a segment less. NaN with one channel, and if all nodes coincide.
     channels
         `(nodes, channels)`, in squared units: of each channel after alignment.
     timing

@@ -15,14 +15,24 @@ class Curves(NamedTuple):
     """Equally long curves. Segment j runs from node j to the next; an open curve's last has length 0."""
 
     nodes: np.ndarray  # (curves, nodes, channels)
-    directions: np.ndarray  # the same shape; unit vectors, or 0
+    directions: np.ndarray  # the same shape; unit vectors, or 0 if all nodes coincide
     spans: np.ndarray  # (curves, nodes): the segments' lengths
 
     @staticmethod
     def of(nodes: np.ndarray, closed: bool) -> "Curves":
         steps = np.concatenate([nodes[:, 1:], nodes[:, :1] if closed else nodes[:, -1:]], axis=1) - nodes
         spans = np.sqrt((steps * steps).sum(axis=2))
-        return Curves(np.ascontiguousarray(nodes), steps / np.where(spans > 0, spans, 1)[..., None], spans)
+        real = spans > 1e-6 * spans.mean(axis=1, keepdims=True)
+        directions = steps * real[..., None] / np.where(real, spans, 1)[..., None]
+        inner = real if closed else real[:, :-1]
+        # Where nodes coincide, the direction lies between those of the segments before and after.
+        for curve in np.flatnonzero(~inner.all(axis=1) & real.any(axis=1)):
+            known, unknown = np.flatnonzero(real[curve]), np.flatnonzero(~real[curve])
+            after = np.searchsorted(known, unknown)
+            sides = [directions[curve, known.take(k, mode="wrap" if closed else "clip")] for k in (after - 1, after)]
+            between = np.where((sides[0] * sides[1]).sum(axis=1, keepdims=True) > 0, sides[0] + sides[1], sides[1])
+            directions[curve, unknown] = between / np.linalg.norm(between, axis=1, keepdims=True)
+        return Curves(np.ascontiguousarray(nodes), directions, spans * real)
 
 
 class _Pair(NamedTuple):
@@ -116,15 +126,14 @@ def _match_segments(pair: _Pair, closed: bool, chosen: Pointer, counts: Pointer,
                 residuals[segment * channels + channel] += pair.samples[i * channels + channel]
     for j in range(pair.size):
         residual, direction = advance(residuals, j * channels), advance(pair.directions, j * channels)
-        if pair.spans[j] > 0:
-            if counts[j] == 0:
-                _crossing(pair, j, closed, residual)
-            along, share = 0.0, 1 / max(counts[j], 1)
-            for channel in range(channels):
-                residual[channel] = residual[channel] * share - pair.nodes[j * channels + channel]
-                along += residual[channel] * direction[channel]
-            for channel in range(channels):
-                residual[channel] -= along * direction[channel]
+        if counts[j] == 0:
+            _crossing(pair, j, closed, residual)
+        along, share = 0.0, 1 / max(counts[j], 1)
+        for channel in range(channels):
+            residual[channel] = residual[channel] * share - pair.nodes[j * channels + channel]
+            along += residual[channel] * direction[channel]
+        for channel in range(channels):
+            residual[channel] -= along * direction[channel]
 
 
 @jit

@@ -100,7 +100,7 @@ def moments(comparison: Comparison) -> Moments:
     freedom = 1 - groups.total(groups.weights[:, None] / mass[groups.labels]) / mass
     freedom[(groups.sizes < 2) | (freedom[:, 0] <= 0)] = np.nan
     aligned, residual, timing = parts(np.maximum(square - mean * mean, 0) / freedom, channels)
-    across = np.where((curves.spans > 0) & (channels > 1), residual.sum(axis=2), np.nan)
+    across = np.where(curves.spans.any(axis=1, keepdims=True) & (channels > 1), residual.sum(axis=2), np.nan)
     offsets, _, phase = parts(mean, channels)
     return Moments(curves.nodes + offsets, phase, across[:, : size if closed else size - 1], aligned, timing)
 

@@ -206,11 +206,12 @@ def write_archive(
     folder, batches = Path(path).expanduser(), _batches(data)
     _existing(folder, append, overwrite)
     opening: list[Trajectories] = []
-    while not (opening and len(opening[-1])):
-        if (batch := next(batches, None)) is None:
-            raise ValueError("there are no trajectories")
-        opening.append(batch)
-    first = opening.pop()
+    for first in batches:
+        if len(first):
+            break
+        opening.append(first)
+    else:
+        raise ValueError("there are no trajectories")
     folder.mkdir(parents=True, exist_ok=True)
     with filelock.FileLock(folder / _LOCK):
         old = _existing(folder, append, overwrite)

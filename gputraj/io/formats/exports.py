@@ -64,8 +64,8 @@ def read_vicon(path: Path, _: Hints) -> Recording:
     for title in wanted:
         rate = header_number(sheet.cells(blocks[title][0] + 1)[0], "rate")
         columns, table = _vicon_block(sheet, title, *blocks[title])
-        values, first = on_frames(table[:, 0] * (table[:, 1].max() + 1) + table[:, 1], table[:, 2:])
-        first -= int(table[:, 1].max())
+        parts = np.nan_to_num(table[:, 1])
+        values, first = on_frames((table[:, 0] - 1) * (parts.max() + 1) + parts + 1, table[:, 2:])
         signals += _signals(columns, values)
         extents.add((rate, first, len(values)))
     if len(extents) > 1:

@@ -20,12 +20,17 @@ def read_trc(path: Path, _: Hints) -> Recording:
         names = [name or f"marker{k + 1}" for k, name in enumerate(cells[::3])] if not any(cells[1::3] + cells[2::3]) else names
     start = row + 1 if is_number(sheet.cells(row + 1)[0]) else row + 2
     names += [f"marker{k + 1}" for k in range(len(names), len([c for c in sheet.cells(start - 1) if c]) // 3 * (start > row + 1))]
-    table = sheet.numbers(start, len(sheet.lines), 2 + 3 * len(names))
+    width, notes = 2 + 3 * len(names), []
+    if header_number(about.get("nummarkers", "0"), "NumMarkers") > len(names):  # unlabelled ones follow the others
+        mark = sheet.separator
+        sheet.lines[start:] = [mark.join(line.split(mark)[:width]) for line in sheet.lines[start:]]
+        notes = ["markers that have no name are not read"]
+    table = sheet.numbers(start, len(sheet.lines), width)
     claimed = int(header_number(about["numframes"], "NumFrames")) if "numframes" in about else None
     sheet.require_whole(len(table), claimed)
     values, first = on_frames(table[:, 0], table[:, 2:])
     signals = [point(name, values[:, 3 * k : 3 * k + 3], about.get("units", ""), MARKER) for k, name in enumerate(names)]
-    return Recording(signals, header_number(about.get("datarate", ""), "DataRate"), {}, first, claimed)
+    return Recording(signals, header_number(about.get("datarate", ""), "DataRate"), {}, first, claimed, notes=notes)
 
 
 def _storage_unit(name: str, angle: str) -> str:

@@ -57,7 +57,7 @@ class Sheet:
         self.separator = next((mark for mark, share in shares.items() if share > 0.6), ";")
 
     def line_number(self, row: int) -> int:
-        return self._all.index(self.lines[row]) + 1
+        return next(k for k, line in enumerate(self._all, 1) if line.startswith(self.lines[row]))
 
     def cells(self, row: int) -> list[str]:
         """A row's cells, trimmed, without the empty ones at its end."""
@@ -174,7 +174,7 @@ def on_frames(frames: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, int]:
     places = np.append(0, np.cumsum(steps // max(np.gcd.reduce(steps), 1)))
     if (places[order] == np.arange(len(order))).all() and places[-1] == len(order) - 1:
         return values, int(frames[0])
-    if places[-1] > 10 * len(frames):
+    if places[-1] > max(10 * len(frames), 2**24 // max(values.shape[1], 1)):
         raise ValueError(f"its {len(frames)} rows are spread over {places[-1] + 1:,} frames")
     placed = np.full((places[-1] + 1, values.shape[1]), np.nan)
     placed[places] = values[order]

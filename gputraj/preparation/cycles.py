@@ -1,0 +1,181 @@
+"""One recording's cycles, with the reason for each that is left out."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gputraj.preparation.cuts import Pattern, at, on_channel
+from gputraj.preparation.settings import AXES, Preparation, Unsuitable
+from gputraj.preparation.signals import normalised, turned
+from gputraj.preparation.tracks import Track, left_side, track_of
+from gputraj.recording import Recording, find_name
+
+GAP, DURATION, UNREADABLE, UNCUT = "gap", "duration", "unreadable", "no cycles"
+_USUAL_DURATION = 0.6, 1.6  # of the median; beyond, a cut was missed or doubled
+_PREVIEW_POINTS = 2000
+
+
+class Preview(NamedTuple):
+    """What a picture of the cuts needs; positions are in samples."""
+
+    channel: str
+    positions: np.ndarray
+    values: np.ndarray
+    kept: np.ndarray  # (cycles, 2)
+    dropped: np.ndarray
+
+
+class Cycles(NamedTuple):
+    points: np.ndarray
+    lengths: np.ndarray
+    channels: tuple[str, ...]
+    units: tuple[str, ...]
+    takes: np.ndarray  # which of the file's trajectories each comes from
+    columns: dict[str, Any]  # metadata that preparation adds
+    dropped: list[tuple[float, float, str, str]]
+    preview: Preview | None
+
+
+def _side(recording: Recording, how: Preparation, left: bool) -> tuple[Track, Preparation]:
+    """One side's track, facing forward if asked; the left is reflected onto the right."""
+    own = left_side(recording, how) if left else how
+    track = track_of(recording, own)
+    if track.forward is not None:
+        parts = []
+        for start, stop in _extents(recording):
+            forward = np.nansum(track.forward[start:stop], axis=0)
+            values = track.turn(track.values[start:stop], forward, str(how.up))
+            parts.append((values, turned(track.forward[start:stop], forward, AXES.index(str(how.up)))))
+        values, forward = map(np.concatenate, zip(*parts, strict=True))
+        track = track._replace(values=values, forward=forward)
+    if left and len(track.points):
+        axis, values = AXES.index(str(how.mirror)), track.values.copy()
+        columns, midline = track.points[:, axis], 0.0
+        if not how.relative_to:
+            right = _side(recording, how, False)[0]
+            midline = (np.nanmean(values[:, columns]) + np.nanmean(right.values[:, right.points[:, axis]])) / 2
+        values[:, columns] = 2 * midline - values[:, columns]
+        track = track._replace(values=values, forward=None if track.forward is None else track.forward * (1 - 2 * np.eye(3)[axis]))
+    return track, own
+
+
+def _extents(recording: Recording) -> np.ndarray:
+    stops = np.cumsum(recording.lengths)
+    return np.stack([stops - recording.lengths, stops], axis=1)
+
+
+def pattern_of(recording: Recording, how: Preparation) -> Pattern:
+    track = _side(recording, how, False)[0]
+    return Pattern.of(track.values[: recording.lengths[0], track.wanted])
+
+
+def _spans(recording: Recording, track: Track, values: np.ndarray, how: Preparation, pattern: Pattern | None) -> np.ndarray:
+    """(cycles, 2): the first and the last position of each in one take."""
+    if how.cut.kind == "event":
+        starts = recording.events[find_name(how.cut.name, recording.events, "event")]
+    elif pattern is not None:
+        starts = pattern.cuts(values[:, track.wanted])
+    else:
+        starts = on_channel(how.cut, values[:, track.trigger])
+    ends = recording.events[find_name(how.cut.until, recording.events, "event")] if how.cut.until else starts
+    stops = np.append(ends, np.inf)[np.searchsorted(ends, starts, "right")]
+    spans = np.stack([starts, stops], axis=1)
+    return spans[(starts >= 0) & (stops <= len(values) - 1) & (stops <= np.append(starts[1:], np.inf))]
+
+
+def _gap_reason(track: Track, first: int, last: int, how: Preparation) -> str:
+    missing = np.isnan(track.values[first : last + 1, [*track.wanted, track.trigger]])
+    frames, owner = np.flatnonzero(missing.any(axis=1)), track.owners[[*track.wanted, track.trigger][missing.sum(axis=0).argmax()]]
+    if track.origin_gaps is not None and track.origin_gaps[first + frames].any():
+        owner = " or ".join(how.relative_to)
+    phases = frames[[0, -1]] / max(last - first, 1)
+    return f"{owner} is missing for {len(frames)} frames, from {phases[0]:.0%} to {phases[1]:.0%} of the {'cycle' if how.cut else 'recording'}"
+
+
+def _refuse_travel(track: Track, cycles: list[np.ndarray], how: Preparation) -> None:
+    placed = [column for column in track.wanted if column in track.placed]
+    if how.relative_to or how.centre or how.scale or how.absolute or not placed or not cycles:
+        return
+    ends = [cycle[0] for cycle in cycles[1:]] if how.cut.until else [cycle[-1] for cycle in cycles]
+    steps = np.array([np.abs(end - cycle[0])[placed].max() for cycle, end in zip(cycles, ends, strict=False)])
+    if len(steps) and np.median(steps) > np.median([np.ptp(cycle[:, placed], axis=0).max() for cycle in cycles]) / 2:
+        raise Unsuitable(
+            f"{track.owners[placed[0]]} travels {np.median(steps):.3g} {track.units[placed[0]] or 'units'} a cycle, so the cycles lie in "
+            "different places and their mean would mean nothing; take positions relative to the body (--relative-to, "
+            "relative_to=), centred (--centre, centre=True), or absolute (--absolute, absolute=True)"
+        )
+
+
+def _one_side(recording: Recording, how: Preparation, pattern: Pattern | None, left: bool) -> Cycles:
+    track, how = _side(recording, how, left)
+    extents, rate = _extents(recording), how.rate or recording.rate
+    takes, spans = np.arange(len(extents)), (extents - extents[:, :1] - [0, 1]).astype(np.float64)
+    dropped: list[tuple[float, float, str, str]] = []
+    if how.cut:
+        found = [_spans(recording, track, track.values[start:stop], how, pattern) for start, stop in extents]
+        dropped = [(0, b - a - 1, UNCUT, "no whole cycle was found") for (a, b), own in zip(extents, found, strict=True) if not len(own)]
+        takes, spans = np.repeat(takes, list(map(len, found))), np.concatenate(found)
+    places = spans + extents[takes, :1]
+    firsts, lasts = np.floor(places[:, 0]).astype(np.int64), np.ceil(places[:, 1]).astype(np.int64)
+    gappy = np.zeros(len(takes), bool)
+    if np.isnan(track.values.sum()):
+        missing = np.append(0, np.cumsum(np.isnan(track.values[:, [*track.wanted, track.trigger]]).any(axis=1)))
+        gappy = missing[lasts + 1] > missing[firsts]
+    durations, limits = spans[:, 1] - spans[:, 0], np.array([[0, np.inf]])
+    if how.duration:
+        limits = np.array([how.duration]) * rate
+    elif how.cut:
+        usual = [np.median(np.diff(own)) if len(own) > 2 else np.nan for own in found]
+        limits = np.array(usual)[takes, None] * _USUAL_DURATION
+    odd = ~gappy & ((durations < limits[:, 0]) | (durations > limits[:, 1]))
+    for k in np.flatnonzero(gappy | odd):
+        lasting = f"{durations[k] / rate:.3g} s" if rate else f"{durations[k]:.0f} samples"
+        reason = _gap_reason(track, firsts[k], lasts[k], how) if gappy[k] else f"it lasts {lasting}, {'outside the limits' if how.duration else 'far from the median'}"
+        which = f"trajectory {takes[k]}: " * (len(extents) > 1)
+        dropped.append((*spans[k], GAP if gappy[k] else DURATION, which + reason))
+    kept, lengths = ~(gappy | odd), np.maximum(np.rint(durations).astype(np.int64), 1 if how.cut else 0) + 1
+    if how.cut:
+        cycles = [at(track.values, np.linspace(*places[k], lengths[k])) for k in np.flatnonzero(kept)]
+        _refuse_travel(track, cycles, how)
+        if track.forward is not None:
+            headings = (np.nansum(track.forward[a + 1 : b + 1], axis=0) for a, b in zip(firsts[kept], lasts[kept], strict=True))
+            cycles = [track.turn(cycle, forward, str(how.up)) for cycle, forward in zip(cycles, headings, strict=True)]
+        points = np.concatenate([track.values[:0], *cycles])
+    else:
+        points = track.values if kept.all() else track.values[np.repeat(kept, lengths)]
+    columns: dict[str, Any] = {"first_frame": recording.first_frame} if recording.first_frame else {}
+    if how.cut:
+        numbers = np.arange(len(takes)) - np.searchsorted(takes, takes)
+        columns |= {"cycle": numbers[kept]}
+    if how.cut or recording.meta is None:
+        columns |= {"start": spans[kept, 0], "stop": spans[kept, 1]}
+    columns |= ({"rate": float(rate)} if rate else {}) | ({"side": "left" if left else "right"} if how.mirror else {})
+    preview = _preview(track, how, places[kept], places[~kept]) if how.cut else None
+    points = points if track.wanted == list(range(points.shape[1])) else points[:, track.wanted]
+    units = tuple(track.units[column] for column in track.wanted)
+    return Cycles(points, lengths[kept], tuple(track.names), units, takes[kept], columns, dropped, preview)
+
+
+def _preview(track: Track, how: Preparation, kept: np.ndarray, dropped: np.ndarray) -> Preview:
+    step = len(track.values) // _PREVIEW_POINTS + 1
+    values = track.values[::step]
+    widest = np.nan_to_num(np.fmax.reduce(values) - np.fmin.reduce(values))[track.wanted].argmax()
+    column, name = (track.trigger, how.cut.channel) if how.cut.channel else (track.wanted[widest], track.names[widest])
+    return Preview(f"{name} ({track.units[column]})".removesuffix(" ()"), np.arange(len(values)) * step, values[:, column].copy(), kept, dropped)
+
+
+def cycles_of(recording: Recording, how: Preparation, pattern: Pattern | None) -> list[Cycles]:
+    """The right side's, or the only one's; then the left's, if it is mirrored."""
+    sides: list[Cycles] = []
+    for left in (False, True) if how.mirror else (False,):
+        found = _one_side(recording, how, pattern, left)
+        points, units = found.points, found.units
+        if how.factors:
+            points, units = points * [how.factors.get(unit, 1.0) for unit in units], ("",) * len(units)
+        if (how.centre or how.scale) and len(points):
+            points = normalised(points, found.lengths, how.scale)
+        names = sides[0].channels if sides else found.channels
+        sides.append(found._replace(points=points, channels=names, units=("",) * len(units) if how.scale else units))
+    return sides

@@ -1,0 +1,69 @@
+"""Steps on (frames, channels) arrays with gaps."""
+
+import numpy as np
+
+from gputraj.recording import runs_of
+
+_SUPPORT = np.arange(1, 4)
+
+
+def fill_gaps(values: np.ndarray, longest: int) -> np.ndarray:
+    """Inner gaps of up to so many frames are bridged by Akima's cubic, which does not overshoot as splines do."""
+    missing = np.isnan(values)
+    if not longest or not missing.any():
+        return values
+    from scipy.interpolate import Akima1DInterpolator
+
+    values = values.copy()
+    for column in np.flatnonzero(missing.any(axis=0)):
+        gaps = runs_of(missing[:, column])
+        gaps = gaps[(np.diff(gaps)[:, 0] <= longest) & (gaps[:, 0] > 0) & (gaps[:, 1] < len(values))]
+        if len(gaps):
+            near = np.unique(np.clip([gaps[:, :1] - _SUPPORT, gaps[:, 1:] + _SUPPORT - 1], 0, len(values) - 1))
+            near, frames = near[~missing[near, column]], np.concatenate([np.arange(*gap) for gap in gaps])
+            values[frames, column] = Akima1DInterpolator(near, values[near, column], method="makima")(frames)
+    return values
+
+
+def low_pass(values: np.ndarray, cutoff: float, rate: float) -> np.ndarray:
+    """A second-order Butterworth filter run both ways, on each stretch between gaps.
+
+    Each pass is widened so that the two together are 3 dB down at `cutoff`.
+    """
+    from scipy import signal
+
+    if cutoff >= rate / 2:
+        raise ValueError(f"a low-pass at {cutoff:g} Hz needs a rate over {2 * cutoff:g} Hz, not {rate:g}")
+    widened = 2 / np.pi * np.arctan(np.tan(np.pi * cutoff / rate) / (2**0.5 - 1) ** 0.25)
+    sections, values, known = signal.butter(2, widened, output="sos"), values.copy(), ~np.isnan(values)
+    whole = known.all(axis=0)
+    for columns in [np.flatnonzero(whole), *np.flatnonzero(~whole)[:, None]]:
+        for start, stop in runs_of(known[:, columns[0]]) if len(columns) else ():
+            margin = min(stop - start - 1, int(3 * rate / cutoff))
+            values[start:stop, columns] = signal.sosfiltfilt(sections, values[start:stop, columns], axis=0, padlen=margin)
+    return values
+
+
+def turned(points: np.ndarray, forward: np.ndarray, up: int) -> np.ndarray:
+    """(..., 3) points, rotated about the up axis so that `forward` lies along the first of the other two."""
+    a, b = (axis for axis in range(3) if axis != up)
+    angle, out = np.arctan2(forward[b], forward[a]), points.copy()
+    out[..., a] = np.cos(angle) * points[..., a] + np.sin(angle) * points[..., b]
+    out[..., b] = np.cos(angle) * points[..., b] - np.sin(angle) * points[..., a]
+    return out
+
+
+def normalised(points: np.ndarray, lengths: np.ndarray, scale: str | None) -> np.ndarray:
+    """Trajectories that lie end to end, each centred, and scaled to unit RMS as a whole or channel by channel."""
+
+    def means(values: np.ndarray) -> np.ndarray:
+        return np.add.reduceat(values, np.cumsum(lengths) - lengths, dtype=np.float64) / lengths[:, None]
+
+    # From the first sample, so that a constant channel comes out as exactly 0.
+    centred = points - np.repeat(points[np.cumsum(lengths) - lengths], lengths, axis=0).astype(np.float64)
+    centred -= np.repeat(means(centred), lengths, axis=0)
+    if scale:
+        squares = means(centred * centred)
+        sizes = np.sqrt(squares if scale == "z" else squares.sum(axis=1, keepdims=True))
+        centred /= np.repeat(np.where(sizes > 0, sizes, 1), lengths, axis=0)
+    return centred.astype(points.dtype, copy=False)

@@ -4,6 +4,7 @@ import numpy as np
 
 from gputraj.compiled.curves import even_position, sample_at, turns
 from gputraj.compiled.jit import jit
+from gputraj.trajectories import Trajectories
 
 
 @jit
@@ -34,3 +35,12 @@ def turning(curve: np.ndarray, closed: bool) -> tuple[float, int]:
 
 def path_length(curve: np.ndarray) -> float:
     return float(np.linalg.norm(np.diff(curve, axis=0), axis=1).sum())
+
+
+def path_lengths(data: Trajectories) -> np.ndarray:
+    lengths = np.empty(len(data))
+    for rows in data.blocks(2**20 // len(data.channels)):
+        steps = np.diff(data.take(rows).points.astype(np.float64), axis=0)
+        along, ends = np.append(0, np.cumsum(np.sqrt(np.einsum("ij,ij->i", steps, steps)))), np.cumsum(data.lengths[rows])
+        lengths[rows] = along[ends - 1] - along[ends - data.lengths[rows]]
+    return lengths

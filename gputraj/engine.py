@@ -9,6 +9,7 @@ import numpy as np
 
 from gputraj import checks, reporting
 from gputraj.alignment import Aligner
+from gputraj.backends import threads
 from gputraj.backends.choice import BACKENDS, Machine, default_memory_limit, describe_machine
 from gputraj.frame import DTYPES, Frame
 from gputraj.scheduling.chunked import ChunkedAligner, prepared_bytes
@@ -93,17 +94,23 @@ class Engine:
         return ChunkedAligner(data, frame, Threads(machine))
 
     def each_block(
-        self, data: Trajectories, rows: int, work: float, function: Callable[..., Any], *shared: Any
+        self, data: Trajectories, rows: dict[str, int], work: float, function: Callable[..., Any], *shared: Any
     ) -> Iterator[tuple[np.ndarray, Any]]:
-        """Yield each block's rows and `function(block, backend, *shared)`, for work that needs no frame."""
+        """Yield each block's rows and `function(block, backend, *shared)`, for work that needs no frame.
+
+        `rows` is the size of a block on each backend.
+        """
         client, channels = active_client(), len(data.channels)
         workers: Workers = (
             Cluster(client, self.backend, channels, self._limit) if client else Threads(self.machine(channels, work))
         )
         order = data.reading_order()
-        blocks = np.split(order, range(rows, len(order), rows))
+        size = min(rows[slot.machine.backend] for slot in workers.slots) * (8 if client else 1)
+        size = min(size, max(-(-len(order) // self.jobs), 16))
+        blocks = np.split(order, range(size, len(order), size))
         slots: list[Slot] = [workers.slots[k % len(workers.slots)] for k in range(len(blocks))]
         calls = ((slot, data.take(block), slot.machine.backend) for slot, block in zip(slots, blocks, strict=True))
-        for done, pair in enumerate(zip(blocks, workers.stream(function, calls, *shared), strict=True), 1):
-            reporting.report("Blocks", done, len(blocks))
-            yield pair
+        with threads.alone():
+            for done, pair in enumerate(zip(blocks, workers.stream(function, calls, *shared), strict=True), 1):
+                reporting.report("Blocks", done, len(blocks))
+                yield pair

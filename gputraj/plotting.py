@@ -12,6 +12,7 @@ from gputraj.trajectories import Trajectories
 ALONG = "along the curve (%)"
 ACROSS_BAND = "1 SD across the mean"
 ALIGNED_BAND = "1 SD after alignment"
+METHOD_COLOURS = {"sot": "#0072b2", "dba": "#d55e00", "smooth": "#009e73", "linear": "#cc79a7"}
 _DRAWN_POINTS = 400
 
 

@@ -331,6 +331,10 @@ class Trajectories:
         """The same trajectories, in memory."""
         return self
 
+    def load_samples(self) -> Trajectories:
+        """The same samples in memory, without their metadata."""
+        return Trajectories.from_points(self.points, self.lengths, self.channels, self.units, self.bounds)
+
     def pieces(self) -> Iterator[tuple[int, np.ndarray]]:
         """All samples, in runs that are read one at a time: each run's place end to end, and the run."""
         return zip(self._offsets[: len(self._runs)].tolist(), self._runs, strict=True)

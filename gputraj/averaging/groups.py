@@ -35,6 +35,14 @@ class Groups:
     def take(self, members: np.ndarray) -> "Groups":
         return Groups(self.rows[members], self.labels[members], self.weights[members], self.count)
 
+    def beside(self, other: "Groups") -> "Groups":
+        """These groups, and then the others."""
+        labels = np.append(self.labels, other.labels + self.count)
+        return Groups(np.append(self.rows, other.rows), labels, np.append(self.weights, other.weights), self.count + other.count)
+
+    def members(self) -> list[np.ndarray]:
+        return np.split(np.argsort(self.labels, kind="stable"), np.cumsum(self.sizes)[:-1])
+
     def ranks(self, keys: np.ndarray | None = None) -> np.ndarray:
         """Each member's place in its group, from 0, by rising key or as they stand."""
         order = np.argsort(self.labels, kind="stable") if keys is None else np.lexsort((keys, self.labels))

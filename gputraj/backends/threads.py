@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache
-from typing import TypeVar
+from typing import Any, TypeVar
 
 Item = TypeVar("Item")
 Answer = TypeVar("Answer")
@@ -60,3 +60,15 @@ def stream(function: Callable[[Item], Answer], items: list[Item], threads: int) 
     if threads == 1 or len(items) == 1:
         return map(function, items)
     return in_order(lambda item: pool(threads).submit(function, item), items, 2 * threads)
+
+
+@cache
+def _libraries() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
+
+
+def alone() -> Any:
+    """A context in which BLAS starts no threads to compete with ours."""
+    return _libraries().limit(limits=1, user_api="blas")

@@ -118,7 +118,7 @@ class Archive(Trajectories):
                 start, count, place = start + taken, count - taken, place + taken
 
     def load(self) -> Trajectories:
-        loaded = Trajectories.from_points(self.points, self.lengths, self.channels, self.units, self.bounds)
+        loaded = self.load_samples()
         loaded.meta, loaded.dropped = self.meta, self.dropped
         return loaded
 

@@ -1,0 +1,52 @@
+"""The nearest references of each trajectory, with no matrix of all pairs."""
+
+from functools import partial
+
+import numpy as np
+
+from gputraj.alignment import Aligner, Matching, References
+from gputraj.pairwise import cost_panels
+from gputraj.trajectories import Trajectories
+
+
+def _least(costs: np.ndarray, runs: int) -> np.ndarray:
+    costs = costs.reshape(len(costs), runs, -1)
+    places = costs.argmin(axis=2)
+    return np.stack([places, np.take_along_axis(costs, places[..., None], 2)[..., 0]], axis=1)
+
+
+def nearest_in_runs(matching: Matching, references: References, runs: int = 1) -> tuple[np.ndarray, np.ndarray]:
+    """(members, runs) places and costs of the cheapest in each run of references. A tie goes to the first."""
+    found = matching.costs(references, partial(_least, runs=runs))
+    return found[:, 0].astype(np.int64), found[:, 1]
+
+
+def smallest(values: np.ndarray, count: int) -> np.ndarray:
+    """The places of the smallest values in each row, in order. A tie goes to the first."""
+    if count == 1:
+        return values.argmin(axis=1)[:, None]
+    if values.shape[1] < 8 * count:
+        return np.argsort(values, axis=1, kind="stable")[:, :count]
+    rows, places = np.nonzero(values <= np.partition(values, count - 1, axis=1)[:, count - 1, None])
+    order = np.lexsort((values[rows, places], rows))
+    return places[order][np.searchsorted(rows, np.arange(len(values)))[:, None] + np.arange(count)]
+
+
+def _best(costs: np.ndarray, count: int) -> np.ndarray:
+    places = smallest(costs, count)
+    return np.stack([places, np.take_along_axis(costs, places, 1)], axis=1)
+
+
+def merged(kept: np.ndarray, found: np.ndarray, count: int) -> np.ndarray:
+    """The best of two (rows, 2, some) tables of places and values. A tie goes to the lower place."""
+    both = np.concatenate([kept, found], axis=2)
+    return np.take_along_axis(both, np.lexsort((both[:, 0], both[:, 1]))[:, None, :count], 2)
+
+
+def neighbours(aligner: Aligner, other: Trajectories, count: int, band: tuple[float, float]) -> tuple[np.ndarray, np.ndarray]:
+    """For each of the aligner's trajectories, the distances and the rows of its nearest in `other`."""
+    kept = np.empty((len(aligner.lengths), 2, 0))
+    for _, panel, found in cost_panels(aligner, other, band, digest=partial(_best, count=count)):
+        found[:, 0] = panel[found[:, 0].astype(np.int64)]
+        kept = merged(kept, found, count)
+    return np.sqrt(kept[:, 1]) / aligner.frame.scale, kept[:, 0].astype(np.int64)

@@ -1,0 +1,1 @@
+"""Similarity scores that ignore position, size and rotation, after Kitts, Cooke and Sekuler."""

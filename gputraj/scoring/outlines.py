@@ -1,0 +1,122 @@
+"""The preprocessing: every path becomes the same number of smooth points, evenly spaced along its length."""
+
+from dataclasses import dataclass
+from functools import cache, cached_property
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+from gputraj.compiled.jit import helper, jit
+from gputraj.trajectories import Trajectories
+
+Array = Any
+"""From NumPy or CuPy, whichever `xp` is."""
+
+POINTS = 64
+_DENSE = 192
+_HARMONICS = 20  # a sharp corner keeps its place to about 1% of the length
+TINY = 1e-150
+
+
+@helper
+def _farthest(samples: np.ndarray, steps: np.ndarray) -> int:
+    """The first of an outline's corners that lie farthest from its centre. `steps` are its sides' lengths."""
+    count, channels = samples.shape
+    centre, reach = np.zeros(channels), np.zeros(count)
+    for i in range(count):
+        for channel in range(channels):
+            centre[channel] += samples[i, channel] * (steps[i] + steps[i - 1 if i else count - 1])
+    total = 2 * steps[:count].sum()
+    for i in range(count):
+        for channel in range(channels):
+            reach[i] += (samples[i, channel] - centre[channel] / total) ** 2
+    top, first = reach.max(), 0
+    while reach[first] < top * (1 - 1e-7):
+        first += 1
+    return first
+
+
+@jit
+def _resample(samples: np.ndarray, lengths: np.ndarray, longest: int, closed: bool, out: np.ndarray) -> None:
+    """`out` is (paths, channels, points), measured from each path's first sample, in units of its length; the
+    length and that sample follow in two more points."""
+    channels, points, start, steps = samples.shape[1], out.shape[2] - 2, 0, np.empty(longest)
+    for row in range(len(lengths)):
+        count, total = lengths[row], 0.0
+        path, sides = samples[start : start + count], count if closed else count - 1
+        for i in range(sides):
+            square = 0.0
+            for channel in range(channels):
+                square += (np.float64(path[i + 1 if i + 1 < count else 0, channel]) - path[i, channel]) ** 2
+            steps[i] = np.sqrt(square)
+            total += steps[i]
+        i, passed, left = _farthest(path, steps) if closed else 0, 0.0, sides - 1
+        spacing = total / (points if closed else points - 1)
+        for point in range(points):
+            while left and passed + steps[i] < point * spacing:
+                passed, i, left = passed + steps[i], i + 1 if i + 1 < count else 0, left - 1
+            share, after = (point * spacing - passed) / steps[i] if steps[i] > 0 else 0.0, i + 1 if i + 1 < count else 0
+            for channel in range(channels):
+                here = np.float64(path[i, channel])
+                out[row, channel, point] = (here - path[0, channel] + share * (path[after, channel] - here)) * (1 / total)
+        for channel in range(channels):
+            out[row, channel, points], out[row, channel, points + 1] = total, path[0, channel]
+        start += count
+
+
+@cache
+def low_pass(given: int, harmonics: float, closed: bool) -> np.ndarray:
+    """(given, POINTS): keep so many waves per length, then average each point with its neighbours.
+
+    An open path is mirrored through its ends, after taking out the line between them, so its ends do not wrap.
+    """
+    here, there = (np.linspace(0, 1, count, endpoint=not closed)[:, None] for count in (given, POINTS))
+    waves = np.arange(1, int(harmonics if closed else 2 * harmonics) + 1) * np.pi * (2 if closed else 1)
+    gains = 0.5 + 0.5 * np.cos(waves / (2 * POINTS))  # the sliding average, over one spacing
+    if closed:
+        return (1 + 2 * (np.cos((here - there.T)[..., None] * waves) * gains).sum(axis=2)) / given
+    line = np.zeros((given, 2))
+    line[0, 0] = line[-1, 1] = 1
+    rest = np.eye(given) - line @ np.hstack([1 - here, here]).T
+    return line @ np.hstack([1 - there, there]).T + rest @ (np.sin(here * waves) * gains * 2 / (given - 1)) @ np.sin(there * waves).T
+
+
+@dataclass(eq=False)
+class Outlines:
+    """Paths as (paths, channels, POINTS) `points`, centred and of unit RMS radius; and their centres and radii."""
+
+    points: Array
+    centres: Array
+    radii: Array
+    closed: bool
+    xp: ModuleType
+
+    @staticmethod
+    def of(data: Trajectories, plane: list[int] | None, closed: bool, xp: ModuleType) -> "Outlines":
+        samples = np.array(data.points if plane is None else data.points[:, plane], np.float64, order="C")
+        dense = np.empty((len(data), samples.shape[1], _DENSE + 2))
+        _resample(samples, data.lengths, int(data.lengths.max()), closed, dense)
+        dense = xp.asarray(dense)
+        points = (dense.reshape(-1, _DENSE + 2)[:, :_DENSE] @ xp.asarray(low_pass(_DENSE, _HARMONICS, closed))).reshape(*dense.shape[:2], POINTS)
+        centres = points.mean(axis=2)
+        points -= centres[..., None]
+        radii = xp.sqrt(xp.einsum("ncp,ncp->n", points, points) / POINTS) + TINY
+        points *= (1 / radii)[:, None, None]
+        return Outlines(points, centres * dense[..., -2] + dense[..., -1], radii * dense[:, 0, -2], closed, xp)
+
+    def __len__(self) -> int:
+        return len(self.radii)
+
+    def smoothed(self, harmonics: float) -> Array:
+        return self.points @ self.xp.asarray(low_pass(POINTS, harmonics, self.closed))
+
+    def steps(self, points: Array) -> Array:
+        """From each point to the next."""
+        return self.xp.roll(points, -1, axis=2) - points if self.closed else points[..., 1:] - points[..., :-1]
+
+    @cached_property
+    def principal(self) -> tuple[Array, Array]:
+        """The variances along the principal axes, smallest first, and the axes as columns."""
+        values, vectors = self.xp.linalg.eigh(self.points @ self.points.transpose(0, 2, 1) / POINTS)
+        return self.xp.maximum(values, 0), vectors

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gputraj.scoring.scorers import SCORERS, Job, pair_scores
+from gputraj.scoring.scorers import MIRRORING, SCORERS, Job, pair_scores
 from gputraj.trajectories import Trajectories
 
 _CALIBRATION_PAIRS = 2000
@@ -64,8 +64,11 @@ def blend_of(names: tuple[str, ...], centres: np.ndarray, spreads: np.ndarray, w
 
 
 def average_blend(names: tuple[str, ...], closed: bool, channels: int) -> Blend:
+    """The scorers that follow the order of the points are few, so together they count as much as the rest."""
     centres, spreads = np.transpose([stored_calibration()[calibration_key(closed, channels)][name] for name in names])
-    return blend_of(names, centres, spreads, np.full(len(names), 1 / len(names)))
+    ordered = np.isin(names, [*MIRRORING, "vector"])
+    weights = 1 / np.where(ordered, ordered.sum(), (~ordered).sum())
+    return blend_of(names, centres, spreads, weights / weights.sum())
 
 
 def fit_weights(kind: str, z: np.ndarray, ratings: np.ndarray) -> tuple[np.ndarray, float]:

@@ -35,6 +35,11 @@ def aspect_ratio(outlines: Outlines) -> Array:
     return variances[:, :-1] / variances[:, -1:]
 
 
+def slenderness(outlines: Outlines) -> Array:
+    """Width over length on a log scale, on which thin shapes differ as much as they look to."""
+    return outlines.xp.log(outlines.xp.sqrt(aspect_ratio(outlines) + 0.03**2) + 0.03)
+
+
 def size(outlines: Outlines) -> Array:
     return outlines.xp.log(outlines.radii)[:, None]
 

@@ -47,16 +47,18 @@ SCORERS = {
     "eigenvector4": Scorer(rasters.levelled, rasters.best_quarter_turn, _BLIND, True, width=8),
     "canonical": Scorer(sequences.whitened, sequences.canonical, (*_PLACE, "mirror")),
     "aspect": _feature(features.aspect_ratio, _ALL),
+    "slenderness": _feature(features.slenderness, _ALL),
     "turning": Scorer(sequences.tangents, sequences.procrustes, _PLACE),
     "turning_smooth": Scorer(partial(sequences.tangents, harmonics=4), sequences.procrustes, _PLACE),
+    "turning_dtw": Scorer(sequences.tangents, sequences.warped_procrustes, _PLACE),
     "fourier": _feature(features.fourier_descriptors, _ALL),
     "features": _feature(features.corners_and_lengths, _ALL),
     "procrustes": Scorer(sequences.points, sequences.procrustes, _PLACE),
     "procrustes_dtw": Scorer(sequences.points, sequences.warped_procrustes, _PLACE),
     "size": Scorer(features.size, features.size_ratio, ("shift", "rotation", "mirror", "direction"), width=4),
 }
-MIRRORING = ("turning", "turning_smooth", "procrustes", "procrustes_dtw")
-"""These ignore a mirror too if asked."""
+MIRRORING = ("turning", "turning_smooth", "turning_dtw", "procrustes", "procrustes_dtw")
+"""The scorers that fit a rotation to two sequences. They ignore a mirror too if asked."""
 
 
 class Job(NamedTuple):
@@ -77,7 +79,7 @@ class Job(NamedTuple):
     def _width(self, name: str, descriptors: Array) -> int:
         channels = descriptors.shape[1]
         own = 4 * channels * channels * (2 * POINTS if self.closed else 1)
-        return SCORERS[name].width or max(own, POINTS * channels * (name == "procrustes_dtw"))
+        return SCORERS[name].width or max(own, POINTS * channels * (SCORERS[name].compare is sequences.warped_procrustes))
 
     def compare(self, name: str, a: Array, b: Array, backend: str, paired: bool = False) -> np.ndarray:
         """Every path against every target; or if `paired`, each against its own, as one column."""

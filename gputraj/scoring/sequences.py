@@ -133,13 +133,13 @@ def superpose(a: Array, b: Array, setting: Setting) -> Array:
 def warped_procrustes(a: Array, b: Array, setting: Setting) -> Array:
     """1 less the mean squared distance along the DTW path, halved so that it reads as a correlation does."""
     turned, targets = to_host(superpose(a, b, setting).transpose(0, 1, 3, 2)), to_host(b)
-    (n, m, _, channels), count = turned.shape, targets.shape[0] * targets.shape[1]
+    (n, m, length, channels), count = turned.shape, targets.shape[0] * targets.shape[1]
     # A fixed frame, so that no score depends on its batch. No point lies farther out than the root of POINTS.
     edge = np.broadcast_to(np.sqrt(POINTS), (n * m, channels))
-    pairs = Trajectories.from_points(turned.reshape(-1, channels), np.full(n * m, POINTS), bounds=Bounds(-edge + 0, edge + 0, np.zeros(n * m)))
+    pairs = Trajectories.from_points(turned.reshape(-1, channels), np.full(n * m, length), bounds=Bounds(-edge + 0, edge + 0, np.zeros(n * m)))
     frame = Frame(np.zeros(channels), _UNIT, np.dtype(np.float64))
     aligner = describe_machine(setting.backend, channels, 1, None).aligner(pairs, frame, 1)
     nodes = frame.enter(targets.transpose(0, 1, 3, 2).reshape(-1, channels))
     matching = aligner.match(aligner.assign(np.arange(n * m), np.arange(n * m) % count, None, count))
-    costs = matching.costs(aligner.references(nodes, Layout.of([Shape(POINTS)], count)))
-    return setting.xp.asarray(1 - frame.squared(costs).reshape(n, m) / (2 * POINTS))
+    costs = matching.costs(aligner.references(nodes, Layout.of([Shape(length)], count)))
+    return setting.xp.asarray(1 - frame.squared(costs).reshape(n, m) / (2 * length))

@@ -23,7 +23,7 @@ _HOMES = {
     "api.kmeans": ["KMeans"],
     "api.medoids": ["KMedoids", "AgglomerativeClustering"],
     "api.classifiers": ["NearestCentroid", "KNeighborsClassifier"],
-    "api.cluster_quality": ["silhouette", "compare_clusterings", "Clusterings"],
+    "api.cluster_quality": ["silhouette", "medoids", "compare_clusterings", "Clusterings"],
     "api.similarity": ["similarity", "score_pairs", "search", "scorers"],
     "api.stacks": ["Stack"],
     "api.synthetic": ["rowing_strokes"],

@@ -9,10 +9,11 @@ from gputraj import checks
 from gputraj.curves import stretch
 from gputraj.trajectories import Trajectories
 
-ALONG = "along the curve (%)"
+ALONG, TIMED = "along the curve (%)", "time (% of the duration)"
 ACROSS_BAND = "1 SD across the mean"
 ALIGNED_BAND = "1 SD after alignment"
-METHOD_COLOURS = {"sot": "#0072b2", "dba": "#d55e00", "smooth": "#009e73", "linear": "#cc79a7"}
+COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#332288", "#882255", "#999933", "#444444")
+METHOD_COLOURS = dict(zip(("sot", "dba", "smooth", "linear"), COLOURS, strict=False))
 _DRAWN_POINTS = 400
 
 
@@ -22,6 +23,10 @@ def axes(ax: Any) -> Any:
     from matplotlib import pyplot
 
     return pyplot.figure(layout="constrained").add_subplot()
+
+
+def colour(number: int) -> str:
+    return COLOURS[number % len(COLOURS)]
 
 
 def literal(text: Any) -> str:
@@ -42,12 +47,15 @@ class View(NamedTuple):
 
     columns: list[int]
     labels: list[str]
+    phase: np.ndarray | None = None  # where each node lies in time; evenly along the curve by default
 
     @staticmethod
     def of(curve: np.ndarray, names: tuple[str, ...], units: tuple[str, ...], wanted: Any = None) -> "View":
-        """`wanted` is one or two names or numbers; by default, the two channels in which the curve is widest."""
+        """`wanted` is one or two names or numbers; by default the widest channel, and the next of its marker."""
         if wanted is None:
-            wanted = sorted(np.argsort(-np.ptp(curve, axis=0), kind="stable")[:2].tolist())
+            widest, *rest = np.argsort(-np.ptp(curve, axis=0), kind="stable").tolist()
+            rest.sort(key=lambda k: names[k][:-1] != names[widest][:-1])
+            wanted = sorted([widest, *rest[:1]])
         columns = []
         for each in wanted if isinstance(wanted, list | tuple) else [wanted]:
             if each not in names and each not in range(len(names)):
@@ -58,8 +66,12 @@ class View(NamedTuple):
         labels = [literal(f"{names[k]} ({units[k]})" if units[k] else names[k]) for k in columns]
         return View(columns, [ALONG, *labels][-2:])
 
+    def timed(self, phase: np.ndarray) -> "View":
+        return self if len(self.columns) == 2 else View(self.columns, [TIMED, self.labels[1]], phase)
+
     def points(self, curve: np.ndarray) -> np.ndarray:
-        return np.column_stack([np.linspace(0, 100, len(curve)), curve[:, self.columns]])[:, -2:]
+        along = np.linspace(0, 1, len(curve)) if self.phase is None else self.phase
+        return np.column_stack([100 * along, curve[:, self.columns]])[:, -2:]
 
     def curve(self, ax: Any, curve: np.ndarray, closed: bool = False, **style: Any) -> Any:
         planar = len(self.columns) == 2

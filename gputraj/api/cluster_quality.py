@@ -1,5 +1,6 @@
 """How good a clustering is, and which number of clusters to take."""
 
+import os
 from dataclasses import dataclass
 from itertools import combinations
 from typing import Any
@@ -12,8 +13,10 @@ from gputraj import checks, reporting
 from gputraj.api.distances import distances
 from gputraj.api.inputs import as_data
 from gputraj.api.kmeans import KMeans
-from gputraj.averaging.groups import group_labels
+from gputraj.averaging.groups import Groups, group_labels
 from gputraj.engine import Engine
+from gputraj.io.checkpoint import memory_at
+from gputraj.resuming import Chapters
 from gputraj.trajectories import Trajectories
 
 SILHOUETTE_SAMPLE = 1000
@@ -66,7 +69,21 @@ def silhouette(data: Any, labels: Any, sample_size: int = SILHOUETTE_SAMPLE, **o
     return _silhouette(matrix, codes[rows])
 
 
-def compare_clusterings(data: Any, ks: Any, *, truth: Any = None, repeats: int = 3, random_state: int = 0, **options: Any) -> Clusterings:
+def medoids(data: Any, by: Any = None, sample_size: int = 300, **options: Any) -> dict[Any, int]:
+    """For each group, the row of the trajectory with the least summed DTW distance to the others.
+
+    Of a larger group, `sample_size` evenly spaced members are compared. The options are those of `distances`.
+    """
+    data = as_data(data)
+    labels, keys, _ = group_labels(data, by)
+    sample = Groups.of(labels, np.ones(len(data)), keys).thinned(checks.whole("sample_size", sample_size))
+    members = (sample.rows[own] for own in sample.members())
+    return {key: int(rows[distances(data.take(rows), **options).sum(axis=1).argmin()]) for key, rows in zip(keys, members, strict=True)}
+
+
+def compare_clusterings(
+    data: Any, ks: Any, *, truth: Any = None, repeats: int = 3, random_state: int = 0, checkpoint: str | os.PathLike | None = None, **options: Any
+) -> Clusterings:
     """Fit `KMeans` with these options for each k.
 
     Parameters
@@ -76,6 +93,8 @@ def compare_clusterings(data: Any, ks: Any, *, truth: Any = None, repeats: int =
     repeats
         Seeds for each k. `stability` is the mean adjusted Rand index between their labels, and the model with the
         least objective is kept.
+    checkpoint
+        A file from which an interrupted comparison of the same data and settings goes on.
     """
     data, ks = as_data(data), sorted({checks.whole("k", k) for k in np.ravel(ks)})
     if not ks or ks[-1] > len(data):
@@ -83,9 +102,12 @@ def compare_clusterings(data: Any, ks: Any, *, truth: Any = None, repeats: int =
     known = None if truth is None else group_labels(data, truth)[0]
     shared = {name: options[name] for name in ("band", "itakura", *Engine.OPTIONS) if name in options}
     rows, matrix = _sampled_distances(data, SILHOUETTE_SAMPLE, shared)
-    records, models = [], {}
+    own = sorted((name, value) for name, value in options.items() if name == "dtype" or name not in Engine.OPTIONS)
+    records, models, memory = [], {}, memory_at(checkpoint, data, "clusterings", *(part for pair in own for part in pair))
+    chapters = Chapters(memory)
     for done, k in enumerate(ks, 1):
-        fits = [KMeans(k, random_state=random_state + n, **options).fit(data) for n in range(checks.whole("repeats", repeats))]
+        seeds = range(random_state, random_state + checks.whole("repeats", repeats))
+        fits = [KMeans(k, random_state=seed, **options).resume(data, None, chapters.open(f"{k} {seed}")) for seed in seeds]
         models[k] = model = min(fits, key=lambda fit: fit.inertia_ if fit.batch_size or not fit.n_iter_ else fit.history_[-1])
         agreements = [metrics.adjusted_rand_score(a.labels_, b.labels_) for a, b in combinations(fits, 2)]
         records.append({"k": k, "inertia": model.inertia_, "silhouette": _silhouette(matrix, model.labels_[rows])})

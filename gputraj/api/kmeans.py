@@ -1,5 +1,6 @@
 """k-means with DTW means as centres."""
 
+import os
 from dataclasses import replace
 from typing import Any, Self
 
@@ -15,8 +16,11 @@ from gputraj.averaging.means import plain_inertia
 from gputraj.averaging.recipe import Recipe
 from gputraj.clustering.lloyd import Lloyd, Run
 from gputraj.clustering.seeding import draw_sample, seed_centres, stretched
+from gputraj.engine import Engine
+from gputraj.io.checkpoint import memory_at
 from gputraj.neighbourhoods import Layout
 from gputraj.pairwise import distance_matrix
+from gputraj.resuming import Memory
 from gputraj.trajectories import Trajectories
 
 _SAMPLE_PER_CLUSTER = 60
@@ -93,8 +97,15 @@ class KMeans(ClusterMixin, TransformerMixin, Estimator):
         starts = seed_centres(sample, aligner, weights, recipe.shape, clusters, runs, spread, random)
         return Lloyd(sample, aligner, weights, recipe).run(starts, _FINALISTS, _TRIAL_ITERATIONS)[0], len(rows) == len(whole.rows)
 
-    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        data, random = as_data(X), self._random()
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None, checkpoint: str | os.PathLike | None = None) -> Self:
+        """`checkpoint` is a file from which an interrupted fit of the same data and settings goes on."""
+        data = as_data(X)
+        settings = [part for name, value in self.get_params().items() if name == "dtype" or name not in Engine.OPTIONS for part in (name, value)]
+        return self.resume(data, sample_weight, memory_at(checkpoint, data, *settings, member_weights(data, sample_weight)))
+
+    def resume(self, data: Trajectories, sample_weight: Any, memory: Memory) -> Self:
+        """`fit`, with its passes over all the data kept in a memory."""
+        random = self._random()
         weights = member_weights(data, sample_weight)
         clusters = self._clusters(np.count_nonzero(weights))
         given = [] if isinstance(self.init, str) else [as_curves(list(self.init), data, "init")]
@@ -108,12 +119,18 @@ class KMeans(ClusterMixin, TransformerMixin, Estimator):
         aligner = self._engine().aligner(data, clusters * recipe.nodes, given)
         # Smooth centres start from SOT's, as smooth means do.
         lloyd = Lloyd(data, aligner, weights, replace(recipe, method="sot") if recipe.method == "smooth" else recipe)
-        run, done = (Run(stretched(given[0], aligner.frame, recipe.nodes), [], False), False) if given else self._best_restart(lloyd, random)
+        if saved := memory.recall():
+            run, done = Run(saved["centres"], [], False), False
+        elif given:
+            run, done = Run(stretched(given[0], aligner.frame, recipe.nodes), [], False), False
+        else:
+            run, done = self._best_restart(lloyd, random)
         done, lloyd.recipe = done and lloyd.recipe == recipe, recipe
         if self.batch_size is not None and checks.whole("batch_size", self.batch_size) < len(lloyd.rows):
             run = lloyd.run_in_batches(run.centres[None], self.batch_size, random)
         elif not done:
-            (run,) = lloyd.run(run.centres[None])
+            with memory:
+                (run,) = lloyd.run(run.centres[None], memory=memory)
 
         self._recipe, self.cluster_centers_ = recipe, aligner.frame.leave(run.centres)
         self._remember(Trajectories(self.cluster_centers_, channels=data.channels, units=data.units), aligner)

@@ -88,7 +88,9 @@ class Ingest:
         return text + (f", {bad} file{'s' * (bad > 1)} unreadable" if bad else "")
 
 
-class _Loader:
+class Loader:
+    """Some files and the settings of `load`. `outcome` grows as they are read."""
+
     def __init__(
         self,
         paths: Any,
@@ -198,6 +200,9 @@ class _Loader:
         last.dropped = self.outcome.dropped
         yield last
 
+    def whole(self) -> Trajectories:
+        return next(self.batches(np.inf))
+
 
 def _joined(pieces: list[Any], counts: list[int]) -> pd.Series:
     """Each piece is a value for all of a file's trajectories, or an array of them."""
@@ -255,8 +260,8 @@ def load(paths: Any, markers: Any = None, **settings: Any) -> Trajectories:
     Trajectories
         `.dropped` lists what was left out. An unreadable file among good ones also raises a warning.
     """
-    loader = _Loader(paths, markers=markers, **settings)
-    (data,) = loader.batches(np.inf)
+    loader = Loader(paths, markers=markers, **settings)
+    data = loader.whole()
     if loader.outcome.unreadable:
         warnings.warn(f"{loader.outcome}; {loader.outcome.unreadable[0]}", stacklevel=2)
     return data
@@ -266,6 +271,6 @@ def ingest(paths: Any, archive: str | os.PathLike, *, append: bool = False, over
     """`load` straight into an archive, a few files at a time. `append` and `overwrite` are as in `write_archive`."""
     from gputraj.io.archive.writer import write_archive
 
-    loader = _Loader(paths, **settings)
+    loader = Loader(paths, **settings)
     write_archive(archive, loader.batches(_BATCH_VALUES), append, overwrite)
     return loader.outcome

@@ -11,11 +11,13 @@ from gputraj import checks
 from gputraj.alignment import to_host
 from gputraj.api.inputs import as_data, require_memory
 from gputraj.backends import threads
-from gputraj.clustering.nearest import merged, smallest
+from gputraj.clustering.nearest import cheapest, merged
 from gputraj.engine import Engine
 from gputraj.recording import find_name
 from gputraj.scoring.combining import Blend, average_blend, levelled
+from gputraj.scoring.outlines import Outlines
 from gputraj.scoring.scorers import INVARIANCES, MIRRORING, SCORERS, Job, ignored_by, pair_scores
+from gputraj.scoring.sequences import Setting, superpose
 from gputraj.trajectories import Trajectories, require_same_channels
 
 if TYPE_CHECKING:
@@ -81,7 +83,10 @@ class Scoring(NamedTuple):
         channels, mirror, blend = len(columns or data.channels), bool(mirror) or "mirror" in wanted, None
         wanted |= {"mirror"} if mirror else set()
         if hasattr(method, "blend"):
-            blend = method.blend()
+            blend, fitted = method.blend(), method.conditions_
+            if fitted.get("closed", closed) != bool(closed):
+                raise ValueError(f"the stack was fitted to {'closed outlines' if fitted['closed'] else 'open paths'}; score with closed set as it was then")
+            mirror = fitted.get("mirror", mirror)
             names = blend.names
         elif isinstance(method, str) and method == "average":
             usable = [name for name, scorer in SCORERS.items() if channels == 2 or not scorer.planar]
@@ -116,10 +121,7 @@ def _score_block(block: Trajectories, backend: str, scoring: Scoring, targets: l
     job = scoring.job
     described = zip(job.names, job.describe(block, backend), map(job.setting(backend).xp.asarray, targets), strict=True)
     scores = scoring.combine(job.compare(*each, backend) for each in described)
-    if not top:
-        return scores
-    places = smallest(-scores.T, top)
-    return np.stack([places, np.take_along_axis(-scores.T, places, 1)], axis=1)
+    return cheapest(-scores.T, top) if top else scores
 
 
 def _blocks(data: Trajectories, other: Trajectories, scoring: Scoring, engine: Engine, top: int = 0) -> Iterator[tuple[np.ndarray, slice, np.ndarray]]:
@@ -191,24 +193,53 @@ def dissimilarity(data: Any, other: Any = None, method: Any = "average", closed:
     return apart
 
 
-def search(data: Any, targets: Any, k: int = 10, method: Any = "average", closed: bool = False, **options: Any) -> pd.DataFrame:
+def _ranked(best: np.ndarray, same: bool) -> pd.DataFrame:
+    """From (targets, 2, k) rows and negated scores. With `same`, each target has one match too many, or itself."""
+    import pandas as pd
+
+    if same:
+        kept = np.argsort(best[:, 0] == np.arange(len(best))[:, None], axis=1, kind="stable")[:, :-1]
+        best = np.take_along_axis(best, kept[:, None], 2)
+    if not best.shape[2]:
+        raise ValueError("a single trajectory has no other to match; give targets")
+    target, rank = np.divmod(np.arange(len(best) * best.shape[2]), best.shape[2])
+    return pd.DataFrame({"target": target, "rank": rank + 1, "trajectory": best[:, 0].ravel().astype(np.int64), "score": -best[:, 1].ravel()})
+
+
+def best_of(scores: np.ndarray, k: int, same: bool = False) -> pd.DataFrame:
+    """What `search` gives, from a matrix of `similarity`."""
+    return _ranked(cheapest(-scores.T, k + same), same)
+
+
+def search(data: Any, targets: Any = None, k: int = 10, method: Any = "average", closed: bool = False, **options: Any) -> pd.DataFrame:
     """The `k` trajectories most like each target, with no matrix of all pairs. The options are those of `similarity`.
+
+    With no targets, each trajectory is one, and is not its own match.
 
     Returns
     -------
     DataFrame
         `target`, `rank` from 1, `trajectory` and `score`.
     """
-    import pandas as pd
-
+    same = targets is None
     data, targets, scoring, engine = _prepare(data, targets, method, closed, options)
-    k = min(checks.whole("k", k), len(data))
+    k = min(checks.whole("k", k) + same, len(data))
+    require_memory(f"{k:,} matches for each of {len(targets):,} targets", 64 * k * len(targets), engine.memory_limit, "ask for fewer")
     best = np.full((len(targets), 2, k), np.inf)
     for rows, panel, found in _blocks(data, targets, scoring, engine, k):
         found[:, 0] = rows[found[:, 0].astype(np.int64)]
         best[panel] = merged(best[panel], found, k)
-    target, rank = np.divmod(np.arange(len(targets) * k), k)
-    return pd.DataFrame({"target": target, "rank": rank + 1, "trajectory": best[:, 0].ravel().astype(np.int64), "score": -best[:, 1].ravel()})
+    return _ranked(best, same)
+
+
+def overlay(data: Trajectories, target: Trajectories, closed: bool = False, plane: Any = None, ignore: Any = DEFAULT_IGNORE) -> Trajectories:
+    """A target's outline, and then each of `data` laid over it by the best shift, scale and rotation."""
+    columns = _plane(plane, data)
+    setting, (own, theirs) = Setting(np, "cpu", closed, "mirror" in ignore), (Outlines.of(each, columns, closed, np) for each in (target, data))
+    turned = superpose(theirs.points[:, None], own.points[None], setting)[:, 0] if "rotation" in ignore else theirs.points
+    points = np.concatenate([own.points, turned]).transpose(0, 2, 1) * own.radii + own.centres
+    shown = columns or range(len(target.channels))
+    return Trajectories(points, channels=[target.channels[k] for k in shown], units=[target.units[k] for k in shown])
 
 
 def score_pairs(targets: Any, responses: Any, closed: bool = False, *, scorers: Any = None, **options: Any) -> pd.DataFrame:
@@ -222,10 +253,13 @@ def score_pairs(targets: Any, responses: Any, closed: bool = False, *, scorers: 
     responses, targets, scoring, engine = _prepare(responses, targets, scorers or "average", closed, {"ignore": (), **options})
     if len(targets) not in (1, len(responses)):
         raise ValueError(f"there are {len(targets)} targets for {len(responses)} responses")
-    job, backend = scoring.job._replace(mirror=mirror), engine.machine(len(targets.channels), 4e4 * len(responses)).backend
+    job, backend = scoring.job._replace(mirror=mirror or scoring.job.mirror), engine.machine(len(targets.channels), 4e4 * len(responses)).backend
 
     def run(rows: np.ndarray) -> np.ndarray:
         return pair_scores(job, targets.take(rows % len(targets)), responses.take(rows), backend)
 
     with threads.alone():
-        return pd.DataFrame(np.concatenate(list(threads.stream(run, _runs(np.arange(len(responses))), engine.jobs))), columns=list(job.names))
+        scores = np.concatenate(list(threads.stream(run, _runs(np.arange(len(responses))), engine.jobs)))
+    table = pd.DataFrame(scores, columns=list(job.names))
+    table.attrs = {"closed": job.closed, "mirror": job.mirror}  # a stack keeps these
+    return table

@@ -66,20 +66,22 @@ class Variance:
             f"{aligned:.3g}{unit} after alignment, {timing:.1%} in timing>"
         )
 
+    def by_node(self) -> np.ndarray:
+        """The values of `to_frame`."""
+        return np.column_stack([self.phase, np.append(self.across, np.nan)[: len(self.timing)], self.timing, self.channels])
+
     def to_frame(self) -> pd.DataFrame:
         """A row for each node; `across_variance` is that of the segment which starts there."""
         import pandas as pd
 
-        across = np.append(self.across, np.nan)[: len(self.timing)]
-        aligned = {f"aligned_variance_{name}": column for name, column in zip(self.names, self.channels.T, strict=True)}
-        table = {"phase": self.phase, "across_variance": across, "timing_variance": self.timing, **aligned}
-        return pd.DataFrame(table).rename_axis("node")
+        names = ["phase", "across_variance", "timing_variance", *(f"aligned_variance_{name}" for name in self.names)]
+        return pd.DataFrame(self.by_node(), columns=names).rename_axis("node")
 
     def plot(self, ax: Any = None, channels: Any = None, **style: Any) -> Any:
-        """Draw the mean with one SD: `across` in a plane, or the aligned spread for one channel. Returns the axes."""
+        """Draw the mean with one SD: `across` in a plane, or for one channel the aligned spread in time. Returns the axes."""
         from gputraj import plotting
 
-        view, ax = plotting.View.of(self.nodes, self.names, self.units, channels), plotting.axes(ax)
+        view, ax = plotting.View.of(self.nodes, self.names, self.units, channels).timed(self.phase), plotting.axes(ax)
         line = view.curve(ax, self.nodes, len(self.across) == len(self.nodes), **style)
         view.band(ax, self.nodes, self.across, self.channels, line.get_color())
         return ax

@@ -65,7 +65,7 @@ class Stack(RegressorMixin, BaseEstimator):
         self.kind = kind
 
     def fit(self, scores: Any, ratings: Any) -> Self:
-        table = _table(scores)
+        table, self.conditions_ = _table(scores), dict(getattr(scores, "attrs", {}))
         values, ratings = _levelled(table, list(table)), _ratings(ratings, len(table))
         centres, spreads = values.mean(axis=0), np.where(values.std(axis=0) > 1e-9, values.std(axis=0), 1.0)
         weights, self.slope_ = fit_weights(checks.one_of("kind", self.kind, KINDS), (values - centres) / spreads, ratings)
@@ -105,7 +105,7 @@ class Stack(RegressorMixin, BaseEstimator):
     def to_dict(self) -> dict[str, Any]:
         check_is_fitted(self)
         scorers = self.calibration_.join(self.weights_).to_dict("index")
-        return {"gputraj_stack": _FORMAT, "kind": self.kind, "intercept": self.intercept_, "slope": self.slope_, "scorers": scorers}
+        return {"gputraj_stack": _FORMAT, "kind": self.kind, "conditions": self.conditions_, "intercept": self.intercept_, "slope": self.slope_, "scorers": scorers}
 
     def save(self, path: str | os.PathLike) -> None:
         """As JSON."""
@@ -120,6 +120,7 @@ class Stack(RegressorMixin, BaseEstimator):
             table = pd.DataFrame.from_dict(saved["scorers"], orient="index").astype(np.float64)
             stack.calibration_, stack.weights_ = table[["mean", "sd"]], table["weight"]
             stack.intercept_, stack.slope_ = float(saved["intercept"]), float(saved["slope"])
+            stack.conditions_ = dict(saved["conditions"])
         except (ValueError, KeyError, TypeError, AttributeError):
             raise ValueError(f"{path} is not a saved gputraj stack") from None
         if newer:

@@ -14,6 +14,7 @@ from gputraj.averaging.smooth import ceiling, smooth_update
 from gputraj.clustering.nearest import nearest_in_runs
 from gputraj.clustering.seeding import stretched
 from gputraj.neighbourhoods import Layout
+from gputraj.resuming import FORGETFUL, Memory
 from gputraj.trajectories import Trajectories
 
 
@@ -79,12 +80,17 @@ class Lloyd:
             return np.zeros(centres.shape[:2])
         return np.array([[ceiling([centre], [centre], self.recipe.closed) for centre in run] for run in centres])
 
-    def run(self, centres: np.ndarray, keep: int = 1, after: int = 0) -> list[Run]:
-        """Iterate until each run settles; after so many iterations, only the best `keep` go on. Best first."""
-        centres, ceilings, weights = centres.copy(), self._ceilings(centres), self.weights[self.rows, None]
-        histories: list[list[float]] = [[] for _ in centres]
+    def run(self, centres: np.ndarray, keep: int = 1, after: int = 0, memory: Memory = FORGETFUL) -> list[Run]:
+        """Iterate until each run settles; after so many iterations, only the best `keep` go on. Best first.
+
+        `memory` serves a single run, and `centres` must then be the ones that it recalls, if any.
+        """
+        saved, weights = memory.recall(), self.weights[self.rows, None]
+        centres, ceilings = centres.copy(), saved["ceilings"] if saved else self._ceilings(centres)
+        histories: list[list[float]] = [list(saved.get("history", ())) for _ in centres]
         active, converged = np.arange(len(centres)), np.zeros(len(centres), bool)
-        for iteration in range(self.recipe.max_iter + 1):
+        for iteration in range(len(histories[0]), self.recipe.max_iter + 1):
+            memory.keep(centres=centres[0].copy(), ceilings=ceilings, history=histories[0].copy())
             current = centres[active]
             labels, costs = self.filled(current, self.rows)
             centres[active] = current

@@ -21,7 +21,7 @@ def nearest_in_runs(matching: Matching, references: References, runs: int = 1) -
     return found[:, 0].astype(np.int64), found[:, 1]
 
 
-def smallest(values: np.ndarray, count: int) -> np.ndarray:
+def _smallest(values: np.ndarray, count: int) -> np.ndarray:
     """The places of the smallest values in each row, in order. A tie goes to the first."""
     if count == 1:
         return values.argmin(axis=1)[:, None]
@@ -32,8 +32,9 @@ def smallest(values: np.ndarray, count: int) -> np.ndarray:
     return places[order][np.searchsorted(rows, np.arange(len(values)))[:, None] + np.arange(count)]
 
 
-def _best(costs: np.ndarray, count: int) -> np.ndarray:
-    places = smallest(costs, count)
+def cheapest(costs: np.ndarray, count: int) -> np.ndarray:
+    """(rows, 2, count): the places and the values of the smallest."""
+    places = _smallest(costs, count)
     return np.stack([places, np.take_along_axis(costs, places, 1)], axis=1)
 
 
@@ -46,7 +47,7 @@ def merged(kept: np.ndarray, found: np.ndarray, count: int) -> np.ndarray:
 def neighbours(aligner: Aligner, other: Trajectories, count: int, band: tuple[float, float]) -> tuple[np.ndarray, np.ndarray]:
     """For each of the aligner's trajectories, the distances and the rows of its nearest in `other`."""
     kept = np.empty((len(aligner.lengths), 2, 0))
-    for _, panel, found in cost_panels(aligner, other, band, digest=partial(_best, count=count)):
+    for _, panel, found in cost_panels(aligner, other, band, digest=partial(cheapest, count=count)):
         found[:, 0] = panel[found[:, 0].astype(np.int64)]
         kept = merged(kept, found, count)
     return np.sqrt(kept[:, 1]) / aligner.frame.scale, kept[:, 0].astype(np.int64)

@@ -1,6 +1,7 @@
 """A loop's state in a file, tied to the data and the settings that made it."""
 
 import os
+import sys
 import time
 import zipfile
 from pathlib import Path
@@ -59,6 +60,7 @@ def memory_at(path: str | os.PathLike | None, data: Trajectories, *settings: Any
         return FORGETFUL
     digest = xxhash.xxh3_128(f"{_FORMAT} {data.fingerprint()}".encode())
     for setting in settings:
-        digest.update(setting.tobytes() if isinstance(setting, np.ndarray) else repr(setting).encode())
+        with np.printoptions(threshold=sys.maxsize, floatmode="unique"):
+            digest.update(setting.tobytes() if isinstance(setting, np.ndarray) else repr(setting).encode())
         digest.update(b"\0")
     return Checkpoint(Path(path), digest.hexdigest())

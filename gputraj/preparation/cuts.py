@@ -11,6 +11,10 @@ _WINDOW = np.linspace(-0.5, 0.5, 33)  # in periods: where a candidate cut is com
 _LEAST_LIKENESS = 0.4
 
 
+class Aperiodic(ValueError):
+    """No period was found; more samples may show one."""
+
+
 class Cut(NamedTuple):
     kind: str
     name: str = ""  # of the event or the channel
@@ -103,7 +107,7 @@ def at(values: np.ndarray, positions: np.ndarray) -> np.ndarray:
 def _detrended(values: np.ndarray) -> np.ndarray:
     known, time = ~np.isnan(values).any(axis=1), np.linspace(-1, 1, len(values))
     if known.sum() < 8:
-        raise ValueError("it has too few samples to find a period in")
+        raise Aperiodic("it has too few samples to find a period in")
     slope, centre = np.polyfit(time[known], values[known], 1)
     return values - centre - time[:, None] * slope
 
@@ -119,7 +123,7 @@ def _period(values: np.ndarray) -> float:
     lags = _peaks(likeness, 0.15, 0.15)
     heights = np.interp(lags, np.arange(len(likeness)), likeness)
     if not len(lags) or heights.max() < _LEAST_LIKENESS or lags[0] < 4:
-        raise ValueError("it does not repeat itself, so no period was found; cut at events or peaks instead")
+        raise Aperiodic("it does not repeat itself, so no period was found; cut at events or peaks instead")
     return float(lags[np.argmax(heights >= 0.85 * heights.max())])
 
 
@@ -165,7 +169,7 @@ class Pattern(NamedTuple):
         windows = _windows(values, _spaced(tops, at(reach[:, None], tops)[:, 0], 0.6 * period), period)
         windows = windows[~np.isnan(windows).any(axis=(1, 2))]
         if not len(windows):
-            raise ValueError("it has no whole period without a gap")
+            raise Aperiodic("it has no whole period without a gap")
         typical = np.abs(windows - np.median(windows, axis=0)).sum(axis=(1, 2)).argmin()
         return Pattern(direction, windows[typical])
 

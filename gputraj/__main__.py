@@ -1,0 +1,3 @@
+from gputraj.cli.main import main
+
+main()

@@ -1,0 +1,117 @@
+"""Commands that look into files and archives, and fill archives."""
+
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import gputraj as gt
+from gputraj.cli import options
+from gputraj.cli.options import Inputs, Keywords, grouped, listed, option
+
+_SHOWN = 20
+
+
+def _describe_recording(recording: Any) -> None:
+    rate = f"{recording.rate:g} Hz, {recording.frames / recording.rate:.4g} s" if recording.rate else "no even rate"
+    typer.echo(f"  {recording.frames:,} frames, {rate}; unit: {recording.unit or 'none, or several'}")
+    if len(recording.lengths) > 1:
+        _describe_set(recording.lengths, recording.meta)
+    for name, samples in recording.events.items():
+        typer.echo(f"  event {name!r}: {len(samples)}, at samples {_some([f'{each:g}' for each in samples])}")
+    for note in recording.notes:
+        typer.echo(f"  note: {note}")
+    typer.echo(recording.to_frame().to_string(index=False))
+
+
+def _some(texts: list[str]) -> str:
+    return ", ".join(texts[:_SHOWN]) + (", ..." if len(texts) > _SHOWN else "")
+
+
+def _describe_set(lengths: Any, meta: Any) -> None:
+    import numpy as np
+
+    typer.echo(f"  {len(lengths):,} trajectories of {lengths.min():,} to {lengths.max():,} samples (median {np.median(lengths):g})")
+    for name, column in () if meta is None else meta.items():
+        counts = column.value_counts(dropna=False, sort=False)
+        if len(counts) > min(_SHOWN, len(column) / 2) and column.dtype.kind in "iuf":
+            typer.echo(f"  {name}: from {column.min():g} to {column.max():g}")
+        else:
+            typer.echo(f"  {name} ({len(counts):,}): {_some([f'{value} x{count:,}' for value, count in counts[: _SHOWN + 1].items()])}")
+
+
+def info(
+    inputs: Inputs,
+    format: Annotated[str | None, option("The format, where the files' endings do not tell.")] = None,
+    id: Annotated[list[str] | None, option("A table's columns that tell trajectories apart.")] = None,
+    time: Annotated[str | None, option("A table's time column, or none.")] = None,
+) -> None:
+    """Show a file's rate, unit, events and gaps, or an archive's groups and lengths."""
+    from gputraj.cli.running import is_archive, say
+    from gputraj.io.sources import find_sources
+
+    failed = False
+    for text in inputs:
+        if is_archive(text):
+            data = gt.open_archive(text)
+            typer.echo(f"{text}\n  channels: {_some([f'{c} ({u})' if u else c for c, u in zip(data.channels, data.units, strict=True)])}")
+            _describe_set(data.lengths, data.meta)
+            typer.echo(f"  left out at ingest: {len(data.dropped):,}")
+            continue
+        for source in find_sources(text):
+            try:
+                recording = gt.read(source.path, format, id=listed(id), time=time)
+            except (ValueError, OSError) as error:
+                say(f"gputraj: {error}")
+                failed = True
+            else:
+                typer.echo(source.path)
+                _describe_recording(recording)
+    raise typer.Exit(int(failed))
+
+
+@grouped(reading=options.reading)
+def ingest(
+    inputs: Annotated[list[str], typer.Argument(help="Files, folders, globs or study tables.")],
+    out: Annotated[Path, option("The archive, such as study.zarr.", "--out", "-o")],
+    reading: Keywords,
+    append: Annotated[bool, option("Add to an existing archive.", "--append")] = False,
+    overwrite: Annotated[bool, option("Replace an existing archive.", "--overwrite")] = False,
+    report: Annotated[Path | None, option("The folder for the picture of the cuts and the table of what was dropped; by default NAME_ingest, beside the archive.")] = None,
+    jobs: Annotated[int | None, option("Files read at once.", "--jobs", "--n-jobs", "-j")] = None,
+) -> None:
+    """Read recordings, prepare them, cut them into cycles, and store them in an archive."""
+    from gputraj.cli.running import is_archive, say, working
+    from gputraj.report.folder import Folder
+    from gputraj.report.page import Report
+
+    if archives := [text for text in inputs if is_archive(text)]:
+        raise ValueError(f"{archives[0]} is an archive; ingest takes recordings")
+    # The default folder is never more than a log of the latest ingest: the archive keeps every dropped row.
+    place = report or out.resolve().with_name(f"{out.resolve().stem}_ingest")
+    folder = Folder(place, overwrite or append or report is None, only="ingest")
+    with working():
+        outcome = gt.ingest(inputs, out, append=append, overwrite=overwrite, n_jobs=jobs, **reading)
+    for file, note in outcome.notes[:_SHOWN]:
+        say(f"{file}: {note}")
+    for file, start, stop, kind, reason in outcome.left_out[:_SHOWN]:
+        say(f"{file}: {reason}" if kind == "unreadable" else f"{file}, frames {start:.0f} to {stop:.0f}: {reason}")
+    wanted = report or outcome.previews or outcome.left_out or place.exists()
+    with folder if wanted else nullcontext():
+        if wanted:
+            from gputraj.report.cuts import report_ingest
+
+            page = Report(folder, "ingest", {"inputs": inputs, **reading})
+            report_ingest(page, outcome)
+            page.finish()
+            say(f"Report: {place / 'report.html'}")
+    typer.echo(str(outcome))
+    raise typer.Exit(int(bool(outcome.unreadable)))
+
+
+def verify(archive: Annotated[str, typer.Argument(help="A folder, or an fsspec URL.")]) -> None:
+    """Check every file of an archive against what was written."""
+    with gt.progress():
+        count = gt.verify_archive(archive)
+    typer.echo(f"{archive} is whole: {count:,} files checked")

@@ -1,0 +1,33 @@
+"""The files of `export`."""
+
+import numpy as np
+import pandas as pd
+
+from gputraj.api.means import Mean
+from gputraj.api.normalising import Normalised
+from gputraj.report.figures import panels
+from gputraj.report.means import note_means
+from gputraj.report.page import Report
+from gputraj.report.tables import node_table
+
+_BLOCK_VALUES = 2**21
+
+
+def report_export(report: Report, normalised: Normalised, template: Mean | None) -> None:
+    count, points, width = normalised.values.shape
+    step = max(_BLOCK_VALUES // (points * (width + len(normalised.meta.columns))), 1)
+    report.csv("values.csv", (normalised.to_frame(slice(first, first + step)) for first in range(0, count, step)))
+    arrays = {"values": normalised.values, "warps": normalised.warps, "channels": normalised.channels, "units": normalised.units}
+    np.savez(report.folder.draft / "arrays.npz", **arrays)  # type: ignore[arg-type]
+    if template is not None:
+        report.csv("template.csv", [node_table(pd.DataFrame(index=[0]), [template.nodes], template.channels)])
+        note_means(report, template)
+    figure, axes = panels([""] * min(width, 6), 3, 2.6)
+    for column, ax in enumerate(axes):
+        normalised.plot(ax, column)
+    report.picture("values.png", figure, "The first channels of up to 200 observations.")
+    observations = pd.DataFrame({"observation": range(count)}).join(normalised.meta, rsuffix="_meta")
+    report.table("observations.csv", observations, "Observations", "In the order of the first axis of the arrays in arrays.npz.")
+    report.figures |= {"observations": count, "points": points, "channels": normalised.channels, "units": normalised.units}
+    how = "evenly spaced in time" if template is None else f"warped onto their {template.method} mean"
+    report.finding = f"{count:,} observations of {points} points and {width} channels, {how}: values.csv is the long table, and arrays.npz is for spm1d."

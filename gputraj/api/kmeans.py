@@ -87,15 +87,15 @@ class KMeans(ClusterMixin, TransformerMixin, Estimator):
         self.batch_size, self.max_iter, self.tol, self.random_state = batch_size, max_iter, tol, random_state
         self.backend, self.dtype, self.n_jobs, self.memory_limit = backend, dtype, n_jobs, memory_limit
 
-    def _best_restart(self, whole: Lloyd, random: np.random.Generator) -> tuple[Run, bool]:
+    def _best_restart(self, data: Trajectories, whole: Lloyd, random: np.random.Generator) -> tuple[Run, bool]:
         """The best run on a sample, and whether that was all the data."""
-        clusters, data, recipe = self.n_clusters, whole.data, whole.recipe
+        clusters, recipe = self.n_clusters, whole.recipe
         rows = draw_sample(data, whole.weights, max(_SAMPLE_PER_CLUSTER * clusters, _LEAST_SAMPLE), clusters, random)
         sample, weights = data.take(rows).load_samples(), whole.weights[rows]
         runs, spread = checks.whole("n_init", self.n_init), checks.one_of("init", self.init, ["k-means++", "random"]) != "random"
         aligner = self._engine().in_frame(sample, runs * clusters * recipe.nodes, whole.aligner.frame)
         starts = seed_centres(sample, aligner, weights, recipe.shape, clusters, runs, spread, random)
-        return Lloyd(sample, aligner, weights, recipe).run(starts, _FINALISTS, _TRIAL_ITERATIONS)[0], len(rows) == len(whole.rows)
+        return Lloyd(aligner, weights, recipe).run(starts, _FINALISTS, _TRIAL_ITERATIONS)[0], len(rows) == len(whole.rows)
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None, checkpoint: str | os.PathLike | None = None) -> Self:
         """`checkpoint` is a file from which an interrupted fit of the same data and settings goes on."""
@@ -118,13 +118,13 @@ class KMeans(ClusterMixin, TransformerMixin, Estimator):
             require_closed(data, Groups.of(np.zeros(len(data)), weights, [None]))
         aligner = self._engine().aligner(data, clusters * recipe.nodes, given)
         # Smooth centres start from SOT's, as smooth means do.
-        lloyd = Lloyd(data, aligner, weights, replace(recipe, method="sot") if recipe.method == "smooth" else recipe)
+        lloyd = Lloyd(aligner, weights, replace(recipe, method="sot") if recipe.method == "smooth" else recipe)
         if saved := memory.recall():
             run, done = Run(saved["centres"], [], False), False
         elif given:
             run, done = Run(stretched(given[0], aligner.frame, recipe.nodes), [], False), False
         else:
-            run, done = self._best_restart(lloyd, random)
+            run, done = self._best_restart(data, lloyd, random)
         done, lloyd.recipe = done and lloyd.recipe == recipe, recipe
         if self.batch_size is not None and checks.whole("batch_size", self.batch_size) < len(lloyd.rows):
             run = lloyd.run_in_batches(run.centres[None], self.batch_size, random)
@@ -142,7 +142,7 @@ class KMeans(ClusterMixin, TransformerMixin, Estimator):
         return self
 
     def _labels(self, data: Trajectories, aligner: Aligner) -> np.ndarray:
-        lloyd = Lloyd(data, aligner, np.ones(len(data)), self._recipe)
+        lloyd = Lloyd(aligner, np.ones(len(data)), self._recipe)
         return lloyd.nearest(aligner.frame.enter(self.cluster_centers_)[None], lloyd.rows)[0][:, 0]
 
     def _assess(self, data: Trajectories, aligner: Aligner, weights: np.ndarray) -> tuple[np.ndarray, float]:

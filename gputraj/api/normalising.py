@@ -14,6 +14,7 @@ from gputraj.averaging.groups import Groups, group_labels
 from gputraj.averaging.linear import linear_means
 from gputraj.averaging.recipe import MOST_NODES
 from gputraj.averaging.spread import moments, warped
+from gputraj.columns import apart, beside, numbered
 from gputraj.curves import stretch_all
 from gputraj.engine import Engine
 from gputraj.trajectories import Trajectories, offsets_of
@@ -53,9 +54,7 @@ class Normalised:
         observations, point = np.repeat(np.arange(len(self.meta))[rows], points), np.tile(np.arange(points), count)
         table = pd.DataFrame(self.values[rows].reshape(-1, width), columns=list(self.channels))
         own = pd.DataFrame({"point": point, "percent": point * 100 / max(points - 1, 1), "warp": self.warps[rows].ravel()})
-        meta = self.meta.iloc[observations].reset_index(drop=True)
-        table = meta.join(own.join(table, rsuffix="_value"), lsuffix="_meta")
-        return pd.DataFrame({"observation": observations}).join(table, rsuffix="_meta")
+        return numbered("observation", observations, beside(self.meta.iloc[observations], own.join(apart(table, own, "_value"))))
 
     def plot(self, ax: Any = None, channel: int | str = 0, **style: Any) -> Any:
         """Draw one channel of up to 200 observations from 0 to 100%. Returns the axes."""
@@ -82,7 +81,7 @@ def _group_meta(data: Trajectories, labels: np.ndarray, keys: list[Any], names: 
     table, grouped = pd.DataFrame(keys, columns=names), data.meta.groupby(labels)
     constant = [name for name in data.meta if name not in names and grouped[name].nunique(dropna=False).max() == 1]
     firsts = data.meta[constant].iloc[np.unique(labels, return_index=True)[1]].reset_index(drop=True)
-    return table.join(firsts).join(pd.DataFrame({"trajectories": np.bincount(labels)}), lsuffix="_meta")
+    return beside(table.join(firsts), pd.DataFrame({"trajectories": np.bincount(labels)}))
 
 
 def normalise(data: Any, template: Any = None, *, points: int = 101, by: Any = None, **options: Any) -> Normalised:

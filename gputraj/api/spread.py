@@ -13,6 +13,7 @@ from gputraj.api.inputs import as_curves, as_data, member_weights
 from gputraj.api.means import average_by
 from gputraj.averaging.groups import Groups, group_labels, require_closed
 from gputraj.averaging.spread import MISFITS, Comparison, misfits, moments
+from gputraj.columns import apart
 from gputraj.engine import Engine
 from gputraj.neighbourhoods import check_band
 from gputraj.trajectories import Trajectories
@@ -193,4 +194,4 @@ def outliers(data: Any, mean: Any = None, *, by: Any = None, **options: Any) -> 
     if "rate" in meta:
         start, rate = (pd.to_numeric(meta.get(name, 0), errors="coerce") for name in ("start", "rate"))
         table["time"] = (start + table["sample"]) / rate
-    return meta.join(table, lsuffix="_meta").sort_values(["score", "shape"], ascending=False, kind="stable")
+    return apart(meta, ["trajectory", *table]).join(table).sort_values(["score", "shape"], ascending=False, kind="stable")

@@ -15,6 +15,7 @@ from gputraj.api.means import Mean, means_of
 from gputraj.averaging.groups import Groups, group_labels
 from gputraj.averaging.means import fit_means
 from gputraj.averaging.recipe import Recipe
+from gputraj.columns import beside
 from gputraj.curves import path_length, path_lengths, turning
 from gputraj.engine import Engine
 from gputraj.io.checkpoint import memory_at
@@ -139,7 +140,7 @@ def run_sweep(
         )
     table, row_keys = pd.DataFrame(records), [key for key in keys for _ in recipes]
     if names:
-        table = pd.DataFrame(row_keys, columns=names).join(table, lsuffix="_group")
+        table = beside(pd.DataFrame(row_keys, columns=names), table)
     return Sweep(table, means[:rows], row_keys, {key: measured[own] for key, own in zip(keys, members, strict=True)})
 
 

@@ -12,10 +12,8 @@ from gputraj.averaging.linear import linear_means
 from gputraj.averaging.recipe import Recipe
 from gputraj.averaging.smooth import ceiling, smooth_update
 from gputraj.clustering.nearest import nearest_in_runs
-from gputraj.clustering.seeding import stretched
 from gputraj.neighbourhoods import Layout
 from gputraj.resuming import FORGETFUL, Memory
-from gputraj.trajectories import Trajectories
 
 
 class Run(NamedTuple):
@@ -28,7 +26,6 @@ class Run(NamedTuple):
 class Lloyd:
     """`centres` are (runs, clusters, nodes, channels). Trajectories of weight 0 take no part."""
 
-    data: Trajectories
     aligner: Aligner
     weights: np.ndarray
     recipe: Recipe
@@ -43,7 +40,11 @@ class Lloyd:
         return nearest_in_runs(self.aligner.match(self.aligner.assign(rows, copies=runs * clusters)), references, runs)
 
     def filled(self, centres: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """`nearest`, after moving each empty centre, in place, onto a trajectory that fits its own badly."""
+        """`nearest`, after giving each empty centre, in place, to a trajectory that fits its own badly.
+
+        The new centre is the old one updated from that trajectory alone. The trajectory itself would not do: by
+        DTW_N, it can cost more than a mean does.
+        """
         clusters = centres.shape[1]
         for attempt in range(clusters + 3):
             labels, costs = self.nearest(centres, rows)
@@ -54,7 +55,8 @@ class Lloyd:
                 empty = np.flatnonzero(sizes[run] == 0)
                 worst = np.argsort(-costs[:, run] * (sizes[run, labels[:, run]] > 1), kind="stable")
                 picks = worst.take(np.arange(len(empty)) + attempt, mode="wrap")
-                centres[run, empty] = stretched(self.data.take(rows[picks]), self.aligner.frame, self.recipe.nodes)
+                own = centres[run, labels[picks, run]][None]
+                centres[run, empty] = self.moved(own, rows[picks], np.arange(len(empty))[:, None], np.zeros(len(empty)))[0]
         return labels, costs
 
     def moved(

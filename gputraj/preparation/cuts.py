@@ -153,6 +153,7 @@ class Pattern(NamedTuple):
 
     direction: np.ndarray
     shape: np.ndarray
+    period: float = 0.0  # in samples, where it is known; by default each recording has its own
 
     @staticmethod
     def of(values: np.ndarray) -> "Pattern":
@@ -164,6 +165,14 @@ class Pattern(NamedTuple):
         speed = (values[lag:] - values[:-lag]) @ direction
         if np.nanmean(speed**3) < -0.15 * np.nanmean(speed**2) ** 1.5:
             direction = -direction
+        return Pattern._along(values, direction, period)
+
+    def renewed(self, values: np.ndarray) -> "Pattern":
+        """From later samples, at the same phase."""
+        return Pattern._along(_detrended(values), self.direction, self.period)
+
+    @staticmethod
+    def _along(values: np.ndarray, direction: np.ndarray, period: float) -> "Pattern":
         reach = values @ direction
         tops = peaks(reach, 0.15)
         windows = _windows(values, _spaced(tops, at(reach[:, None], tops)[:, 0], 0.6 * period), period)
@@ -178,7 +187,7 @@ class Pattern(NamedTuple):
         if values.shape[1] != len(self.direction):
             raise ValueError("its channels differ from those of the first file")
         values = _detrended(values)
-        period, tops = _period(values), peaks(values @ self.direction, 0.15, 0)
+        period, tops = self.period or _period(values), peaks(values @ self.direction, 0.15, 0)
         windows = _windows(values, tops, period)
         shapes, windows = np.where(np.isnan(windows), 0, self.shape), np.nan_to_num(windows)
         products = [(a * b).sum(axis=(1, 2)) for a, b in ((windows, shapes), (windows, windows), (shapes, shapes))]

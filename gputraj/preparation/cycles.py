@@ -66,9 +66,9 @@ def _extents(recording: Recording) -> np.ndarray:
     return np.stack([stops - recording.lengths, stops], axis=1)
 
 
-def pattern_of(recording: Recording, how: Preparation) -> Pattern:
+def pattern_of(recording: Recording, how: Preparation, earlier: Pattern | None = None) -> Pattern:
     track = _side(recording, how, False)[0]
-    return Pattern.of(track.values[: recording.lengths[0], track.wanted])
+    return (earlier.renewed if earlier else Pattern.of)(track.values[: recording.lengths[0], track.wanted])
 
 
 def _spans(recording: Recording, track: Track, values: np.ndarray, how: Preparation, pattern: Pattern | None) -> np.ndarray:
@@ -94,7 +94,7 @@ def _gap_reason(track: Track, first: int, last: int, how: Preparation) -> str:
     return f"{owner} is missing for {len(frames)} frames, from {phases[0]:.0%} to {phases[1]:.0%} of the {'cycle' if how.cut else 'recording'}"
 
 
-def _refuse_travel(track: Track, cycles: list[np.ndarray], how: Preparation) -> None:
+def refuse_travel(track: Track, cycles: list[np.ndarray], how: Preparation) -> None:
     placed = [column for column in track.wanted if column in track.placed]
     if how.relative_to or how.centre or how.scale or how.absolute or not placed or not cycles:
         return
@@ -138,7 +138,7 @@ def _one_side(recording: Recording, how: Preparation, pattern: Pattern | None, l
     kept, lengths = ~(gappy | odd), np.maximum(np.rint(durations).astype(np.int64), 1 if how.cut else 0) + 1
     if how.cut:
         cycles = [at(track.values, np.linspace(*places[k], lengths[k])) for k in np.flatnonzero(kept)]
-        _refuse_travel(track, cycles, how)
+        refuse_travel(track, cycles, how)
         if track.forward is not None:
             headings = (np.nansum(track.forward[a + 1 : b + 1], axis=0) for a, b in zip(firsts[kept], lasts[kept], strict=True))
             cycles = [track.turn(cycle, forward, str(how.up)) for cycle, forward in zip(cycles, headings, strict=True)]

@@ -2,16 +2,19 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from gputraj.preparation.cuts import Aperiodic, Pattern
-from gputraj.preparation.cycles import UNCUT, cycles_of, pattern_of
+from gputraj.preparation.cycles import UNCUT, cycles_of, pattern_of, refuse_travel
 from gputraj.preparation.settings import Preparation
+from gputraj.preparation.tracks import track_of
 from gputraj.recording import Recording
 
 _LONGEST_WINDOW = 30_000  # samples
+_LEAST_SAMPLES = 12
 _LOOKS = 20  # in a period; so a cut is seen at most 5% of a cycle after it is certain
 _KEPT_PERIODS = 3
 _LOST_PERIODS = 4  # with no cycle for so long, the movement has changed
@@ -37,9 +40,8 @@ class LiveCycle(NamedTuple):
 
 
 def _is_movement(samples: np.ndarray) -> bool:
-    """Noise about a resting marker has peaks too, but its range is only a few of its steps."""
-    widest = samples[:, np.ptp(samples, axis=0).argmax()]
-    return bool(np.ptp(widest) > 5 * np.median(np.abs(np.diff(widest))))
+    """Noise about a resting marker has peaks too, but its steps are as large as its spread."""
+    return len(samples) >= _LEAST_SAMPLES and (np.diff(samples, axis=0) ** 2).mean() < 0.3 * samples.var(axis=0).mean()
 
 
 def _cycles_in(window: Recording, first: int, how: Preparation, pattern: Pattern | None) -> list[LiveCycle]:
@@ -54,6 +56,7 @@ def _cycles_in(window: Recording, first: int, how: Preparation, pattern: Pattern
 def live_cycles(feed: Feed, how: Preparation) -> Iterator[LiveCycle]:
     """Time and memory for each sample do not grow with the stream."""
     first, last_stop, period, pattern = 0, -1.0, 0.0, None
+    anywhere = replace(how, absolute=True)  # noise between movements would look like travel
     while feed.advance(max(int(period / _LOOKS if period else (feed.count - first) / (2 * _LOOKS)), 4)):
         if period and feed.count > last_stop + _LOST_PERIODS * period:
             first, period = int(last_stop + period), 0.0
@@ -62,12 +65,15 @@ def live_cycles(feed: Feed, how: Preparation) -> Iterator[LiveCycle]:
             continue
         window, cycles = feed.since(first), []
         with suppress(Aperiodic):
-            if how.cut.kind == "auto" and not period:
-                pattern = pattern_of(window, how)
-            cycles = _cycles_in(window, first, how, pattern)
+            if how.cut.kind == "auto":
+                pattern = pattern_of(window, how, pattern if period else None)._replace(period=period)
+            cycles = _cycles_in(window, first, anywhere, pattern)
+        if cycles and last_stop < 0:
+            track, whole = track_of(window, how), [cycle for cycle in cycles if not cycle.fault]
+            refuse_travel(track, [track.values[round(c.start) - first : round(c.stop) - first + 1] for c in whole], how)
         for cycle in cycles:
-            # A cut moves a little as the window does, so a cycle is new if its middle is.
-            if (cycle.start + cycle.stop) / 2 > last_stop:
+            if cycle.start + (cycle.stop - cycle.start) / 4 > last_stop:  # a cut moves a little as the window does
                 last_stop, period = cycle.stop, float(np.median([each.stop - each.start for each in cycles]))
+                pattern = pattern and pattern._replace(period=period)
                 first = max(first, int(last_stop - _KEPT_PERIODS * period))
                 yield cycle

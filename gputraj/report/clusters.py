@@ -45,7 +45,7 @@ def report_clusters(report: Report, data: Trajectories, found: Clusterings, vari
     rows = np.array(list(medoids.values()))
     sizes = keys.assign(count=[each.count for each in spreads], medoid=[trajectory_title(data, row) for row in rows])
     report.table("clusters.csv", sizes.join(write_curves(report, "centres.csv", keys, spreads)), f"The {found.best} clusters", spread_note(data.unit))
-    report.csv("medoids.csv", [node_table(keys.assign(trajectory=rows), list(data.take(rows)), data.channels).rename(columns={"node": "sample"})])
+    report.csv("medoids.csv", [node_table(keys.assign(trajectory=rows), list(data.take(rows)), data.channels, "sample")])
     if len(crossed := _by_metadata(data, model.labels_)):
         report.table("clusters_by_metadata.csv", crossed, "Clusters by metadata")
     labels = pd.DataFrame({"cluster": model.labels_} | {f"k{k}": each.labels_ for k, each in found.models.items() if len(found.models) > 1})

@@ -5,6 +5,7 @@ import pandas as pd
 
 from gputraj.api.means import Mean
 from gputraj.api.normalising import Normalised
+from gputraj.columns import numbered
 from gputraj.report.figures import panels
 from gputraj.report.means import note_means
 from gputraj.report.page import Report
@@ -26,7 +27,7 @@ def report_export(report: Report, normalised: Normalised, template: Mean | None)
     for column, ax in enumerate(axes):
         normalised.plot(ax, column)
     report.picture("values.png", figure, "The first channels of up to 200 observations.")
-    observations = pd.DataFrame({"observation": range(count)}).join(normalised.meta, rsuffix="_meta")
+    observations = numbered("observation", range(count), normalised.meta)
     report.table("observations.csv", observations, "Observations", "In the order of the first axis of the arrays in arrays.npz.")
     report.figures |= {"observations": count, "points": points, "channels": normalised.channels, "units": normalised.units}
     how = "evenly spaced in time" if template is None else f"warped onto their {template.method} mean"

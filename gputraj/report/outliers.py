@@ -48,7 +48,7 @@ def report_outliers(report: Report, data: Trajectories, by: list[str], means: di
     ours = table.columns[len(data.meta.columns) :]
     first = [name for name in ("file", "id", "cycle") if name in table] + ["score", "flagged"]
     ordered = table[list(dict.fromkeys([*first, *ours, *table]))]
-    report.table("outliers.csv", ordered.rename(columns={"trajectory": "trajectory_meta"}).reset_index(), "All trajectories, worst first", _NOTE)
+    report.table("outliers.csv", ordered.reset_index(), "All trajectories, worst first", _NOTE)
     note_means(report, own[0])
     top, flagged = table.iloc[0], int(table["flagged"].sum())
     report.figures |= {"trajectories": len(table), "flagged": flagged}

@@ -7,6 +7,7 @@ import pandas as pd
 
 from gputraj.api.similarity import overlay
 from gputraj.api.stacks import KINDS, Stack
+from gputraj.columns import numbered
 from gputraj.plotting import View, colour, evenly
 from gputraj.report.figures import legend, panels, some_of
 from gputraj.report.page import Report
@@ -41,7 +42,7 @@ def report_matches(
     table = trajectory_table(data, matches["trajectory"].to_numpy(), matches[["target", "rank", "score"]])
     first = ["target", "rank", "score"]
     report.table("matches.csv", table[first + [name for name in table if name not in first]], "Best matches", "Higher scores are more alike.")
-    report.table("targets.csv", trajectory_table(targets, np.arange(len(targets)), pd.DataFrame({"target": range(len(targets))})).set_index("target").reset_index().drop(columns="trajectory"), "Targets")
+    report.table("targets.csv", numbered("target", range(len(targets)), targets.meta), "Targets")
     if matrix is not None:
         names, step = [f"target_{k}" for k in range(len(targets))], max(_BLOCK_VALUES // len(targets), 1)
 

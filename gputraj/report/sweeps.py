@@ -80,7 +80,7 @@ def _write_tables(report: Report, data: Trajectories, sweep: Sweep) -> pd.DataFr
     """Gives the columns that tell the rows apart."""
     keys = sweep.table.iloc[:, : list(sweep.table).index(SETTINGS[-1]) + 1]
     report.table("sweep.csv", sweep.table, "Settings compared", _NOTE)
-    report.csv("history.csv", [node_table(keys, [mean.history[:, None] for mean in sweep.means], ["objective"]).rename(columns={"node": "iteration"})])
+    report.csv("history.csv", [node_table(keys, [mean.history[:, None] for mean in sweep.means], ["objective"], "iteration")])
     report.backend, report.figures = sweep.means[0].backend, {"trajectories": len(data), "units": data.units, "rows": sweep.table[:1000]}
     return keys
 

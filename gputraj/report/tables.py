@@ -9,6 +9,7 @@ import pandas as pd
 import pyarrow as pa
 from pyarrow import compute, csv
 
+from gputraj.columns import apart, beside, numbered
 from gputraj.trajectories import Trajectories
 
 
@@ -30,28 +31,23 @@ def write_csv(path: Path, tables: Iterable[pd.DataFrame]) -> None:
             csv.write_csv(_arrow(table), file, csv.WriteOptions(include_header=not number))
 
 
-def beside(about: pd.DataFrame, table: pd.DataFrame) -> pd.DataFrame:
-    """Users' columns and then ours; one of theirs that has the name of one of ours ends in `_meta`."""
-    return about.reset_index(drop=True).join(table.reset_index(drop=True), lsuffix="_meta")
-
-
 def key_table(keys: Iterable[Any], names: Sequence[str]) -> pd.DataFrame:
     """A row for each group of `average_by`."""
     keys, names = list(keys), list(dict.fromkeys(names))
     return pd.DataFrame(keys, columns=names).convert_dtypes() if names else pd.DataFrame(index=range(len(keys)))
 
 
-def node_table(keys: pd.DataFrame, blocks: Sequence[np.ndarray], columns: Sequence[str]) -> pd.DataFrame:
+def node_table(keys: pd.DataFrame, blocks: Sequence[np.ndarray], columns: Sequence[str], counter: str = "node") -> pd.DataFrame:
     """A row for each node of each group's (nodes, columns) block."""
     sizes = [len(block) for block in blocks]
-    nodes = pd.DataFrame({"node": np.concatenate([np.arange(size) for size in sizes])})
-    table = nodes.join(pd.DataFrame(np.concatenate(blocks), columns=list(columns)), rsuffix="_value")
+    nodes = pd.DataFrame({counter: np.concatenate([np.arange(size) for size in sizes])})
+    table = nodes.join(apart(pd.DataFrame(np.concatenate(blocks), columns=list(columns)), nodes, "_value"))
     return beside(keys.iloc[np.repeat(np.arange(len(keys)), sizes)], table)
 
 
 def trajectory_table(data: Trajectories, rows: np.ndarray, table: pd.DataFrame) -> pd.DataFrame:
     """These rows' numbers and metadata, and then the table."""
-    return pd.DataFrame({"trajectory": rows}).join(beside(data.meta.iloc[rows], table), rsuffix="_meta")
+    return numbered("trajectory", rows, beside(data.meta.iloc[rows], table))
 
 
 def group_title(key: Any, names: Sequence[str]) -> str:

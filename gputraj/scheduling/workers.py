@@ -120,6 +120,7 @@ def active_client() -> Any:
     if distributed is None or hasattr(distributed.worker.thread_state, "execution_state"):
         return None
     try:
-        return distributed.default_client()
+        client = distributed.default_client()
     except ValueError:
         return None
+    return None if client.status == "closed" else client

@@ -122,4 +122,6 @@ def casasent(outlines: Outlines) -> Array:
     phases = (xp.asarray(waves) @ outlines.points).astype(np.float32)
     power = xp.cos(phases).sum(axis=2).astype(np.float64) ** 2 + xp.sin(phases).sum(axis=2).astype(np.float64) ** 2
     rings = xp.sqrt(power / POINTS**2 + 0.1**2).reshape(len(power), len(_FREQUENCIES), _DIRECTIONS)
-    return _magnitudes(xp.fft.rfft(rings, axis=2)[..., :8].transpose(0, 2, 1), xp)
+    spectrum = xp.fft.rfft(rings, axis=2)[..., :8].transpose(0, 2, 1)
+    spectrum[:, 0] *= 0.3  # every drawing's spectrum falls with frequency, which would swamp what tells them apart
+    return _magnitudes(spectrum, xp)

@@ -28,6 +28,7 @@ class Scorer(NamedTuple):
     best: float = 1.0  # a path's score with itself
     width: int = 0  # the numbers that a pair needs at once, if it is not a sequence's
     exact: bool = True  # invariant to rounding, rather than to within 0.02
+    tangent: bool = False
 
 
 def _feature(describe: Callable[[Outlines], Array], ignores: tuple[str, ...], planar: bool = False) -> Scorer:
@@ -48,9 +49,9 @@ SCORERS = {
     "canonical": Scorer(sequences.whitened, sequences.canonical, (*_PLACE, "mirror")),
     "aspect": _feature(features.aspect_ratio, _ALL),
     "slenderness": _feature(features.slenderness, _ALL),
-    "turning": Scorer(sequences.tangents, sequences.procrustes, _PLACE),
-    "turning_smooth": Scorer(partial(sequences.tangents, harmonics=4), sequences.procrustes, _PLACE),
-    "turning_dtw": Scorer(sequences.tangents, sequences.warped_procrustes, _PLACE),
+    "turning": Scorer(sequences.tangents, sequences.procrustes, _PLACE, tangent=True),
+    "turning_smooth": Scorer(partial(sequences.tangents, harmonics=4), sequences.procrustes, _PLACE, tangent=True),
+    "turning_dtw": Scorer(sequences.tangents, sequences.warped_procrustes, _PLACE, tangent=True),
     "fourier": _feature(features.fourier_descriptors, _ALL),
     "features": _feature(features.corners_and_lengths, _ALL),
     "procrustes": Scorer(sequences.points, sequences.procrustes, _PLACE),
@@ -83,7 +84,8 @@ class Job(NamedTuple):
 
     def compare(self, name: str, a: Array, b: Array, backend: str, paired: bool = False) -> np.ndarray:
         """Every path against every target; or if `paired`, each against its own, as one column."""
-        setting, compare, scores = self.setting(backend), SCORERS[name].compare, np.empty((len(a), 1 if paired else len(b)))
+        setting = self.setting(backend)._replace(tangent=SCORERS[name].tangent)
+        compare, scores = SCORERS[name].compare, np.empty((len(a), 1 if paired else len(b)))
         pairs = max(_CHUNK_VALUES[backend] // self._width(name, a), 1)
         if paired:  # each pair has its own variants of its target
             pairs = max(pairs // (POINTS if self.closed else 1), 1)

@@ -24,6 +24,7 @@ class Setting(NamedTuple):
     backend: str
     closed: bool
     mirror: bool
+    tangent: bool = False  # the sequences are directions, which change sign when a path is run backward
 
 
 def dots(a: Array, b: Array) -> Array:
@@ -43,6 +44,8 @@ def _orders(count: int, setting: Setting) -> Array:
 def _cross(a: Array, b: Array, setting: Setting) -> Array:
     """(n, m, variants, channels, channels): the mean products of two sequences' channels."""
     variants = b[..., _orders(b.shape[3], setting)].transpose(0, 1, 3, 2, 4) / b.shape[3]
+    if setting.tangent and setting.closed:
+        variants[:, :, b.shape[3] :] *= -1
     products = dots(a, variants.reshape(*b.shape[:2], -1, b.shape[3]))
     return products.reshape(*products.shape[:3], -1, b.shape[2]).transpose(0, 1, 3, 2, 4)
 
@@ -127,6 +130,8 @@ def superpose(a: Array, b: Array, setting: Setting) -> Array:
     fits = _fit(cross, setting.mirror, xp)
     best = (fits >= fits.max(axis=2, keepdims=True) - 1e-11).argmax(axis=2)  # rounding must not settle a tie
     turned = _rotations(xp.take_along_axis(cross, best[..., None, None, None], 2)[:, :, 0], setting.mirror, xp) @ a
+    if setting.tangent:
+        turned *= xp.where(best < POINTS, 1.0, -1.0)[..., None, None]
     return xp.take_along_axis(turned, xp.argsort(_orders(POINTS, setting), axis=1)[best][:, :, None], 3)
 
 

@@ -20,52 +20,16 @@ import platformdirs
 
 from gputraj.backends.cuda import device
 
+from .arrays import asarray, card, empty, forwarded, ndarray, zeros
+
+__all__ = ["asarray", "empty", "zeros"]
+
 SHIM = (Path(__file__).parent / "shim.h").read_text()
 FLAGS = ["-std=c++17", "-O1", "-ffp-contract=off", "-fno-strict-aliasing", "-fno-gnu-unique", "-shared", "-fPIC"]
 if os.environ.get("HOST_CUDA_SANITIZE"):
     FLAGS += ["-g", "-fsanitize=address,alignment,bounds", "-fno-sanitize-recover=all"]
 
-card = SimpleNamespace(free=2**28, processors=1, fetched=0, launches=[])
 _one_launch = threading.Lock()
-
-
-class ndarray:
-    def __init__(self, values):
-        self._values = values
-        self.shape, self.dtype = values.shape, values.dtype
-        self.__cuda_array_interface__ = values.__array_interface__
-
-    def __len__(self):
-        return len(self._values)
-
-    def __getitem__(self, rows):
-        assert isinstance(rows, slice)
-        return ndarray(self._values[rows])
-
-    def __array__(self, *_, **__):
-        raise TypeError("Implicit conversion to a NumPy array is not allowed")
-
-    def get(self):
-        card.fetched += self._values.nbytes
-        return self._values.copy()
-
-    def set(self, values):
-        assert (values.shape, values.dtype) == (self.shape, self.dtype)
-        self._values[...] = values
-
-
-def asarray(values, dtype=None, order=None):
-    return values if isinstance(values, ndarray) else ndarray(np.array(values, dtype, order=order or "K"))
-
-
-def zeros(shape, dtype):
-    return ndarray(np.zeros(shape, dtype))
-
-
-def empty(shape, dtype):
-    values = np.empty(shape, dtype)
-    values.view(np.uint8).fill(0xAB)
-    return ndarray(values)
 
 
 class RawModule:
@@ -106,6 +70,14 @@ class RawModule:
         return launch
 
 
+def __getattr__(name):
+    if name in ("linalg", "fft"):
+        return SimpleNamespace(**{each: forwarded(getattr(getattr(np, name), each)) for each in getattr(np, name).__all__})
+    if name.startswith("_"):
+        raise AttributeError(name)
+    return forwarded(getattr(np, name))
+
+
 def get_default_memory_pool():
     return SimpleNamespace(free_bytes=lambda: 0)
 
@@ -135,6 +107,10 @@ def install():
     """Make this module the CuPy of the process."""
     card.free, card.processors, card.fetched, card.launches = 2**28, 1, 0, []
     _use(sys.modules[__name__])
+
+
+def uninstall():
+    _use(None)
 
 
 @contextlib.contextmanager

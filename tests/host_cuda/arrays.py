@@ -1,0 +1,69 @@
+"""Arrays that compute as NumPy's do but, like CuPy's, refuse to mix with them."""
+
+from types import SimpleNamespace
+
+import numpy as np
+
+card = SimpleNamespace(free=2**28, processors=1, fetched=0, launches=[])
+
+
+def _inward(value):
+    assert not isinstance(value, np.ndarray), "a host array met a device array"
+    if isinstance(value, list | tuple):
+        return type(value)(map(_inward, value))
+    return value._values if isinstance(value, ndarray) else value
+
+
+def _outward(value):
+    if isinstance(value, tuple):
+        return tuple(map(_outward, value))
+    return ndarray(np.asarray(value)) if isinstance(value, np.ndarray | np.generic) else value
+
+
+def forwarded(function):
+    return lambda *values, **named: _outward(function(*_inward(values), **{k: _inward(v) for k, v in named.items()}))
+
+
+class ndarray:
+    __array_ufunc__ = None
+
+    def __init__(self, values):
+        self._values = values
+        self.shape, self.dtype = values.shape, values.dtype
+        self.__cuda_array_interface__ = values.__array_interface__
+
+    def __getattr__(self, name):
+        if name.startswith("_"):
+            raise AttributeError(name)
+        found = getattr(self._values, name)
+        return forwarded(found) if callable(found) else _outward(found)
+
+    def __array__(self, *_, **__):
+        raise TypeError("Implicit conversion to a NumPy array is not allowed")
+
+    def get(self):
+        card.fetched += self._values.nbytes
+        return self._values.copy()
+
+    def set(self, values):
+        assert (values.shape, values.dtype) == (self.shape, self.dtype)
+        self._values[...] = values
+
+
+_BINARY = ["add", "sub", "mul", "truediv", "mod", "pow", "matmul", "and"]
+for _name in [*(side + name for name in _BINARY for side in ("", "r", "i")), "neg", "lt", "gt", "ge", "len", "getitem", "setitem"]:
+    setattr(ndarray, f"__{_name}__", forwarded(getattr(np.ndarray, f"__{_name}__")))
+
+
+def asarray(values, dtype=None, order=None):
+    return values if isinstance(values, ndarray) else ndarray(np.array(values, dtype, order=order or "K"))
+
+
+def zeros(shape, dtype):
+    return ndarray(np.zeros(shape, dtype))
+
+
+def empty(shape, dtype):
+    values = np.empty(shape, dtype)
+    values.view(np.uint8).fill(0xAB)
+    return ndarray(values)

@@ -1,0 +1,86 @@
+"""What is particular to the CUDA path, as far as a machine with no GPU can show."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from motions import same_bits, walks
+
+import gputraj as gt
+from gputraj.backends import choice
+from gputraj.backends.cuda import device
+from gputraj.backends.cuda.plan import plan
+
+on_linux = pytest.mark.skipif(sys.platform != "linux", reason="NVRTC and AddressSanitizer are used on Linux")
+
+
+@on_linux
+@pytest.mark.parametrize("architecture", [75, 80, 90, 120])
+def test_nvrtc_compiles_every_kernel(architecture):
+    from machine_code import align_kernel, build
+
+    sources = [align_kernel(3, True), align_kernel(3, False, 32, True), align_kernel(2, True, 256, True, "float64"), align_kernel(60, True)]
+    for source in [*sources, device.source(np.dtype("float32"), 3), device.source(np.dtype("float64"), 7)]:
+        assert build(source, architecture).binary.startswith(b"\x7fELF")
+
+
+@on_linux
+@pytest.mark.parametrize(("traced", "most"), [(True, 16), (False, 11)])
+def test_the_hot_loop_is_tight(traced, most):
+    from machine_code import align_kernel, build, instructions_per_cell
+
+    built = build(align_kernel(3, traced), 90)
+    assert built.spilled == 0
+    assert 6 < instructions_per_cell(built.binary, 3) <= most
+
+
+@on_linux
+def test_the_kernels_pass_address_sanitizer():
+    runtime = subprocess.run(["g++", "-print-file-name=libasan.so"], capture_output=True, text=True, check=True).stdout.strip()
+    library = subprocess.run(["g++", "-print-file-name=libstdc++.so"], capture_output=True, text=True, check=True).stdout.strip()
+    environment = {"HOST_CUDA_SANITIZE": "1", "LD_PRELOAD": f"{runtime} {library}", "ASAN_OPTIONS": "detect_leaks=0:detect_stack_use_after_return=0"}
+    chosen = "host and ((edge and float32) or (long_pairs and lengths0) or sweeps or (channel_count and 150))"
+    arguments = [sys.executable, "-m", "pytest", "-qsx", "-p", "no:cacheprovider", str(Path(__file__).with_name("test_contract.py")), "-k", chosen]
+    done = subprocess.run(arguments, capture_output=True, text=True, env=os.environ | environment)
+    assert done.returncode == 0, done.stdout[-3000:] + done.stderr[-3000:]
+    assert "5 passed" in done.stdout
+
+
+@pytest.mark.parametrize(("jobs", "length", "nodes", "team"), [(200_000, 400, 100, 1), (1_000_000, 48, 48, 1), (200, 400, 100, 32), (20, 20_000, 20_000, 256)])
+def test_the_kernel_follows_the_shape(jobs, length, nodes, team):
+    assert plan(jobs, length, nodes, 3, 4, True, False, 132, 2**33).variant.team == team
+
+
+@pytest.mark.parametrize(("processors", "team"), [(1, 1), (132, 32)])
+def test_batches_fit_a_small_card(card, processors, team):
+    data = walks(300, 3, 100, 200)
+    card.free, card.processors = 2**21, processors
+    same_bits(*(gt.average(data, nodes=40, max_iter=1, backend=each) for each in ("cuda", "cpu")))
+    assert card.launches.count(("align", team)) > 2
+
+
+def test_only_the_objective_leaves_the_card(card):
+    fetched = []
+    for iterations in (1, 11):
+        card.fetched = 0
+        gt.average(walks(40), nodes=30, max_iter=iterations, tol=0, backend="cuda")
+        fetched.append(card.fetched)
+    assert 0 < fetched[1] - fetched[0] <= 10 * 1024
+
+
+def test_auto_takes_the_gpu_only_for_enough_work(card, monkeypatch):
+    assert gt.average(walks(5), max_iter=1).backend == "cpu"
+    monkeypatch.setattr(choice, "LEAST_GPU_WORK", 1e3)
+    assert gt.average(walks(5), max_iter=1).backend == "cuda"
+
+
+def test_with_no_gpu_the_message_says_what_to_install(python):
+    code = "import sys; sys.modules['cupy'] = None\nimport gputraj as gt\ntry: gt.align([1], [2], backend='cuda')\nexcept ValueError as e: print(e)"
+    assert "cupy-cuda12x" in python(code)
+
+
+def test_doctor_checks_the_gpu(cuda, command):
+    assert "the same bits as the CPU" in command("doctor").out

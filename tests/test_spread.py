@@ -1,0 +1,87 @@
+"""Variance, outliers and shared time bases."""
+
+import naive
+import numpy as np
+import pytest
+from motions import circle, walks
+
+import gputraj as gt
+
+
+@pytest.mark.parametrize("samples", [40, 400])
+@pytest.mark.parametrize("nodes", [25, 50, 100])
+@pytest.mark.parametrize("unit", [1, 1000])
+@pytest.mark.parametrize("unevenness", [0, 0.4])
+def test_across_finds_a_known_radial_spread(samples, nodes, unit, unevenness):
+    random = np.random.default_rng(0)
+    radii = unit * random.normal(1, 0.05, 100)
+    data = [circle(samples, radius, random.uniform(-1, 1) * unevenness) for radius in radii]
+    across = gt.variance(data, gt.average(data, nodes=nodes, closed=True)).across
+    assert across.shape == (nodes,)
+    assert np.sqrt(across.mean()) == pytest.approx(radii.std(ddof=1), rel=0.05)
+
+
+def test_speed_alone_raises_timing_and_not_across():
+    data = [circle(200, 1, lag) for lag in np.linspace(-0.5, 0.5, 21)]
+    typical = gt.variance(data, circle(61)[:-1], closed=True).typical()
+    assert typical["across"] < 1e-3
+    assert typical["timing"] == pytest.approx(np.linspace(-0.5, 0.5, 21).std(ddof=1) / (2 * np.pi * 2**0.5), rel=0.1)
+
+
+def test_channels_timing_and_warps_agree_with_the_oracle():
+    data, nodes = walks(7), walks(1, 3, 15, 15, seed=1)[0]
+    paths = [np.array(naive.dtw(each, nodes)[1]) for each in data]
+    matched = [[path[path[:, 1] == j, 0] for j in range(15)] for path in paths]
+    values = np.array([[each[rows].mean(axis=0) for rows in own] for each, own in zip(data, matched, strict=True)])
+    phases = np.array([[rows.mean() / (len(each) - 1) for rows in own] for each, own in zip(data, matched, strict=True)])
+    found, warped = gt.variance(data, nodes, dtype="float64"), gt.normalise(data, nodes, dtype="float64")
+    np.testing.assert_allclose(found.channels, values.var(axis=0, ddof=1), rtol=1e-7)
+    np.testing.assert_allclose(found.timing, phases.var(axis=0, ddof=1), atol=1e-12)
+    np.testing.assert_allclose(warped.values, values, atol=1e-9)
+    np.testing.assert_allclose(warped.warps, phases, atol=1e-12)
+
+
+def test_what_cannot_be_measured_is_nan():
+    single = gt.variance(walks(5, 1), np.arange(5.0))
+    assert np.isnan(single.across).all() and np.isfinite(single.channels).all() and len(single.across) == 4
+    assert np.isnan(gt.variance(walks(1), walks(1)[0]).to_frame().drop(columns="phase")).all(axis=None)
+
+
+def test_repeated_nodes_still_have_a_spread():
+    lines = [np.column_stack([np.linspace(0, 1, 50), np.full(50, y)]) for y in (-0.01, 0, 0.01)]
+    nodes = np.column_stack([[0, 0.25, 0.5, 0.5, 0.75, 1], np.zeros(6)])
+    np.testing.assert_allclose(gt.variance(lines, nodes).across, 1e-4, rtol=1e-3)
+
+
+@pytest.mark.parametrize("method", ["sot", "smooth", "linear"])
+def test_trimming_ignores_spikes(method):
+    clean, random = list(gt.rowing_strokes(50)), np.random.default_rng(0)
+    spiked, reach = [each.copy() for each in clean], np.ptp(clean[0])
+    for row in range(0, 50, 10):
+        spiked[row][random.integers(len(spiked[row]), size=3), 2] += 10 * reach
+    expected, found = gt.average(clean, method, closed=True).nodes, gt.average(spiked, method, closed=True, trim=0.1).nodes
+    assert np.linalg.norm(found[:, None] - naive.stretch(expected, 2000), axis=2).min(axis=1).max() < 0.02 * reach
+
+
+def test_outliers_rank_spikes_first_and_say_where():
+    strokes = gt.rowing_strokes(40)
+    arrays = [each.copy() for each in strokes]
+    for row in (3, 17, 22, 39):
+        arrays[row][60, 1] += 14
+    table = gt.outliers(gt.Trajectories(arrays, strokes.meta.assign(start=1000)), closed=True)
+    assert len(table) == 40 and set(table.index[:4]) == {3, 17, 22, 39} and table["flagged"][:4].all()
+    assert (table["sample"][:4] == 60).all() and (table["time"][:4] == 10.6).all()
+
+
+def test_outliers_see_odd_timing():
+    data = [circle(100, 1 + 0.01 * np.sin(k), 0.8 if k == 5 else 0.03 * np.cos(k)) for k in range(30)]
+    assert gt.outliers(data, closed=True)["timing_score"].idxmax() == 5
+
+
+def test_time_normalising_per_cycle_and_per_subject():
+    data = gt.Trajectories(walks(6), {"subject": list("aaabbb"), "age": [20] * 3 + [30] * 3, "trial": range(6)})
+    each, subjects = gt.normalise(data), gt.normalise(data, by="subject", dtype="float64")
+    np.testing.assert_allclose(each.values, [naive.stretch(one, 101) for one in data], atol=1e-12)
+    np.testing.assert_allclose(subjects.values, each.values.reshape(2, 3, 101, 3).mean(axis=1), atol=1e-9)
+    assert subjects.meta.to_dict("list") == {"subject": ["a", "b"], "age": [20, 30], "trajectories": [3, 3]}
+    assert len(each.to_frame()) == 606

@@ -47,7 +47,7 @@ def test_from_a_c3d_to_a_mean(command):
     assert "6 trajectories of 101" in command("info", "walk.zarr").out
     command("average", "walk.zarr", "-o", "walk", "--closed")
     mean = gt.average("walk.zarr", closed=True)
-    assert np.array_equal(pd.read_csv("walk/mean.csv", index_col="node", float_precision="round_trip"), mean.nodes)
+    assert np.array_equal(np.loadtxt("walk/mean.csv", delimiter=",", skiprows=1)[:, 1:], mean.nodes)
     np.testing.assert_allclose(pd.read_csv("walk/variance.csv", index_col="node"), gt.variance("walk.zarr", mean).to_frame())
     assert summary("walk")["backend"] == "cpu" and summary("walk")["figures"]["groups"][0]["inertia"] == mean.inertia
 

@@ -179,6 +179,17 @@ def test_a_damaged_c3d_is_read_or_refused_in_words(place, byte):
         assert read("a.c3d", content).frames > 0
 
 
+@pytest.mark.parametrize(("name", "offset", "byte"), [(b"GEN_SCALE", 8, 255), (b"CONTEXTS", 3, 0), (b"RATIO", 5, 127)])
+def test_what_would_crash_ezc3d(name, offset, byte):
+    content = bytearray(Path(files.write_c3d("a.c3d", {"RHEE": HEEL}, events=files.strikes(1))).read_bytes())
+    content[content.index(name) + len(name) + offset] = byte
+    if name == b"RATIO":
+        with pytest.raises(ValueError, match="far more samples"):
+            read("a.c3d", content)
+    else:
+        np.testing.assert_allclose(read("a.c3d", content)["RHEE"], HEEL, rtol=1e-6)
+
+
 def test_numpy_files():
     np.save("one.npy", HEEL)
     np.savez("ragged.npz", first=HEEL[:5], second=HEEL)

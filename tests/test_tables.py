@@ -86,8 +86,9 @@ def test_unusual_columns_can_be_named(load):
         (files.rows(ARRAYS[0], leading=lambda k: [k]), "only counts"),
         ("frame,x\n1,2.5\n2,3.5\n1,4.5\n2,5.5\n", "comes twice"),
         (CLEAN.encode("utf-16"), "UTF-8"),
+        ("x y\n1 2.5 3.5\n2 4.5 5.5\n", "line 2 has 3 values"),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_what_is_ambiguous_is_named(load, text, message):
     with pytest.raises(ValueError, match=message):

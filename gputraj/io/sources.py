@@ -4,6 +4,7 @@ import glob
 import os
 import re
 from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -26,8 +27,9 @@ def _study(path: Path) -> list[Source] | None:
     if SUFFIXES.get(path.suffix.lower()) != "table":
         return None
     with path.open("rb") as file:
-        if not re.search(rb"(?i)file|path", file.read(4096)) or format_of(path) != "table":
-            return None
+        head = file.read(4096).lower()
+    if not (b"file" in head or b"path" in head) or format_of(path) != "table":
+        return None
     from gputraj.io.formats.sheets import Sheet
 
     sheet = Sheet(path, "replace")
@@ -102,9 +104,11 @@ def find_sources(paths: Any, pattern: str | None = None) -> list[Source]:
     else:
         texts = [paths] if isinstance(paths, str | os.PathLike) else paths
         sources = [each for text in texts for path in _expand(os.fspath(text)) for each in _study(path) or [Source(path, {})]]
-    unique: dict[Path, Source] = {}
+    unique: dict[tuple[Path, str], Source] = {}
+    resolved = cache(lambda folder: Path(folder).resolve())  # once a folder, since a collection has thousands of files
     for source in sources:
-        earlier = unique.setdefault(key := source.path.resolve(), source)
+        folder, name = os.path.split(source.path.resolve() if source.path.is_symlink() else source.path)
+        earlier = unique.setdefault(key := (resolved(folder), name), source)
         if earlier.meta and source.meta and repr(earlier.meta) != repr(source.meta):
             raise ValueError(f"{source.path} is listed twice, with different metadata")
         unique[key] = source if source.meta else earlier

@@ -41,7 +41,7 @@ def _comparison(table: pd.DataFrame) -> str:
 def _draw_lengths(report: Report, sweep: Sweep, unit: str, titles: list[str], rows: list[np.ndarray]) -> None:
     figure, axes = panels(titles, 4 if len(titles) > 1 else 1, 3)
     for ax, lengths, own in zip(axes, sweep.lengths.values(), rows, strict=False):
-        ax.hist(lengths, 30, (0.95 * lengths.min(), 1.05 * lengths.max()), color="0.75", histtype="stepfilled", label="trajectories")
+        ax.hist(lengths, 30, range=(0.95 * lengths.min(), 1.05 * lengths.max()), color="0.75", histtype="stepfilled", label="trajectories")
         most = max(len(sweep.means[row].nodes) for row in own)
         for mean in [sweep.means[row] for row in own if len(sweep.means[row].nodes) == most][:_MOST_LINES]:
             ax.axvline(path_length(mean.nodes), color=METHOD_COLOURS[mean.method], label=mean.method)

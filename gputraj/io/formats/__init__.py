@@ -39,11 +39,12 @@ SUFFIXES = {
     **dict.fromkeys([".csv", ".tsv", ".txt", ".dat"], "table"),
 }
 _SIGNATURES = {
-    "motive": rb'(?im)^\W*Format Version"?[,;\t]',
-    "qualisys": rb"(?im)^\W*NO_OF_FRAMES",
-    "trc": rb"(?im)^\W*PathFileType",
-    "vicon": rb'(?im)^\W*Frame"?[,;\t] *"?Sub Frame',
+    "motive": (b"format version", rb'"?[,;\t]'),
+    "qualisys": (b"no_of_frames", b""),
+    "trc": (b"pathfiletype", b""),
+    "vicon": (b"frame", rb'"?[,;\t] *"?sub frame'),
 }
+"""The word with which a line of each header starts, and what follows it."""
 
 
 def format_of(path: Path) -> str:
@@ -53,8 +54,8 @@ def format_of(path: Path) -> str:
     if kind != "table":
         return kind
     with path.open("rb") as file:
-        head = file.read(2**16)
-    signed = (name for name, signature in _SIGNATURES.items() if re.search(signature, head))
+        head = file.read(2**16).lower()
+    signed = (name for name, (word, rest) in _SIGNATURES.items() if word in head and re.search(rb"(?m)^[^\w\n]*" + word + rest, head))
     return next(signed, "ucr" if re.search(r"_(train|test)$", path.stem, re.I) and re.match(rb"\W*[^\s,]+([\s,;]+(nan|[-+.\de]+)){3}", head, re.I) else "table")
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import count, takewhile
 from math import prod
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import ezc3d
 import numpy as np
@@ -20,8 +20,19 @@ _QUANTITIES = {"ANGLE": "deg", "FORCE": "N", "MOMENT": "Nmm", "POWER": "W", "SCA
 _DAMAGED = "its parameter section is damaged"
 
 
-def _parameter_records(section: bytes) -> Iterator[tuple[bytes, bool]]:
-    """Each record, and whether it lacks its last byte, the length of its description, as some programs write it."""
+class _Record(NamedTuple):
+    """A group (with a negative number) or a parameter, without its description."""
+
+    group: int
+    name: bytes
+    body: bytes
+    fatal: bool  # ezc3d crashes on a long description, a missing one, and a letter with no dimension
+
+    def encode(self) -> bytes:
+        return struct.pack("bb", len(self.name), self.group) + self.name + struct.pack("<H", len(self.body) + 3) + self.body + b"\0"
+
+
+def _parameter_records(section: bytes) -> Iterator[_Record]:
     at = 4
     while at + 4 <= len(section) and section[at]:
         letters, group = struct.unpack_from("bb", section, at)
@@ -34,15 +45,34 @@ def _parameter_records(section: bytes) -> Iterator[tuple[bytes, bool]]:
             if kind not in (-1, 1, 2, 4) or rank > 7 or prod(max(size, 1) for size in sizes) > 2**16:
                 raise ValueError(_DAMAGED)
             end += 2 + rank + abs(kind) * prod(sizes)
-        if end > (link + step if step else len(section)):
+        if end > (link + step if step else len(section)) or not group:
             raise ValueError(_DAMAGED)
-        if short := end == link + step:
-            yield section[at:link] + struct.pack("<H", step + 1) + section[link + 2 : end] + b"\0", short
-        else:
-            yield section[at : link + step if step else end + 1 + section[end]], short
+        body = section[link + 2 : end]
+        letter = body.startswith(b"\xff\0")
+        fatal = letter or end == link + step or section[end] > 127
+        yield _Record(group, section[at + 2 : link], b"\xff\1\1" + body[2:] if letter else body, fatal)
         if not step:
             return
         at = link + step
+
+
+def _require_fitting_counts(records: list[_Record], dec: bool, frames: int, size: int) -> None:
+    """ezc3d makes room for all the subframes that the rates imply, even of no channel."""
+    groups = {-each.group: each.name.upper() for each in records if each.group < 0}
+    bodies = {(groups.get(each.group, b"") + b":" + each.name.upper()): each.body for each in records if each.group > 0}
+
+    def number(name: bytes) -> float:
+        body = bodies.get(name, b"\0\0")
+        value = body[2 + body[1] :][:4]
+        if body[0] == 4 and len(value) == 4:
+            return abs(struct.unpack("<f", value[2:] + value[:2])[0] / 4 if dec else struct.unpack("<f", value)[0])
+        return int.from_bytes(value[:2], "little")
+
+    rate = number(b"POINT:RATE")
+    analog, rotation = (number(group + b":RATE") / rate if rate else 0 for group in (b"ANALOG", b"ROTATION"))
+    claims = analog * (2 * number(b"ANALOG:USED") or 0.1), (number(b"ROTATION:RATIO") or rotation) * (68 * number(b"ROTATION:USED") or 0.1)
+    if not all(claim * frames <= 2 * size for claim in claims):
+        raise ValueError("its parameters announce far more samples than it holds")
 
 
 def _checked(path: Path) -> tuple[int, int, bytes | None]:
@@ -71,9 +101,10 @@ def _checked(path: Path) -> tuple[int, int, bytes | None]:
         records = list(_parameter_records(head[start:]))
     except (struct.error, IndexError):
         raise ValueError(_DAMAGED) from None
-    if not any(short for _, short in records):
+    _require_fitting_counts(records, processor == bytes([_DEC]), min(whole, claimed), size)
+    if not any(record.fatal for record in records):
         return first, claimed, None
-    mended = head[: start + 4] + b"".join(record for record, _ in records)
+    mended = head[: start + 4] + b"".join(record.encode() for record in records)
     if len(mended) >= data:
         raise ValueError(_DAMAGED)
     return first, claimed, mended.ljust(data, b"\0")
@@ -100,7 +131,7 @@ def _texts(group: Any, name: str) -> list[str]:
 def _events(file: Any) -> Iterator[tuple[str, float]]:
     group = file["parameters"].get("EVENT", {})
     labels, contexts, subjects = (_texts(group, name) for name in ("LABELS", "CONTEXTS", "SUBJECTS"))
-    times = np.ravel(group["TIMES"]["value"], order="F") if "TIMES" in group else []
+    times = np.ravel(group["TIMES"]["value"], order="F").astype(np.float64) if "TIMES" in group else []
     used = int(np.ravel(group["USED"]["value"])[0]) if "USED" in group else len(labels)
     several = len(set(subjects[:used]) - {""}) > 1
     for k in range(used := min(used, len(labels), len(times) // 2)):

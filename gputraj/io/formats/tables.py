@@ -1,5 +1,6 @@
 """Plain tables: one trajectory, or many told apart by id columns."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +15,7 @@ from gputraj.units import SECONDS, is_unit
 
 _NONE = "none"
 _HEADER_ROWS = 100
+_SMALL_FILE = 2**18
 
 
 def _layout(sheet: Sheet) -> tuple[list[str], int, set[int]]:
@@ -54,8 +56,10 @@ def read_columns(path: Path, as_text: tuple[str, ...] = ()) -> pd.DataFrame:
     """A table whose titles are its header's, or numbers if it has none. Ids and labels are read as text first."""
     sheet = Sheet(path)
     titles, start, numeric = _layout(sheet)
-    if titles:  # files that were joined repeat their header
-        sheet.lines[start:] = [line for line in sheet.lines[start:] if line != sheet.lines[start - 1]]
+    if titles:  # a value with no field above it is an error, and files that were joined repeat their header
+        header = sheet.lines[start - 1]
+        titles = titles[: len(header.split()) if sheet.separator == " " else header.count(sheet.separator) + 1]
+        sheet.lines[start:] = [line for line in sheet.lines[start:] if line != header]
     width = len(titles) or max(len(sheet.cells(row)) for row in range(start, len(sheet.lines))[:_HEADER_ROWS])
     named = {k for k, title in enumerate(titles) if title in as_text or role_of(title) in (ID, PART_OF_ID, LABEL)}
     texts = set(range(width)) - numeric | named
@@ -65,8 +69,25 @@ def read_columns(path: Path, as_text: tuple[str, ...] = ()) -> pd.DataFrame:
     return table.loc[:, [title != "" or table.iloc[:, k].notna().any() for k, title in enumerate(table)]]
 
 
+def _bare_numbers(path: Path) -> np.ndarray | None:
+    """A small file with only full rows of numbers. Collections hold thousands, and the general way costs 2 ms each."""
+    with path.open("rb") as file:
+        content = file.read(_SMALL_FILE)
+    marks = set(content.translate(None, b"0123456789+-.eE\r\n"))
+    if len(content) == _SMALL_FILE or len(marks) != 1 or not marks < set(b" ,\t") or re.match(rb"0\W1\s|0\W1\W2", content) or not content.strip():
+        return None
+    try:
+        return np.loadtxt(content.splitlines(), delimiter=chr(*marks).strip(" ") or None, comments=None, ndmin=2)
+    except ValueError:
+        return None
+
+
 def read_table(path: Path, hints: Hints) -> Recording:
-    return _recording(read_columns(path, hints.id), hints)
+    values = None if any(hints) else _bare_numbers(path)
+    if values is None:
+        return _recording(read_columns(path, hints.id), hints)
+    _refuse_counter(values, "c0")
+    return Recording(from_columns(default_channels(values.shape[1]), values, [""] * values.shape[1]))
 
 
 def read_parquet(path: Path, hints: Hints) -> Recording:
@@ -102,20 +123,20 @@ def _clock(column: pd.Series, unit: str) -> np.ndarray:
     return column.to_numpy(np.float64) * SECONDS.get(spelt, 1.0)
 
 
-def _refuse_counter(table: pd.DataFrame, channels: list[str], hints: Hints) -> None:
+def _refuse_counter(values: np.ndarray, name: str) -> None:
     """A first column that only counts may be a time, an id or a label with no telling name."""
-    if len(channels) < 2 or len(table) < 10 or hints.channels or hints.time or hints.id:
+    if values.shape[1] < 2 or len(values) < 10 or not (values[1:, 0] >= values[:-1, 0]).all() and values.shape[1] <= 15 or np.isinf(values).any():
         return
-    first, last = (table[name].to_numpy(np.float64) for name in (channels[0], channels[-1]))
+    first, last = values[:, 0].astype(np.float64), values[:, -1].astype(np.float64)
     steps, whole = np.diff(first), not (first % 1).any()
     even = first[0] in (0, 1) or whole or abs(first[0] - steps[0]) < 1e-9
     if even and even_rate(first) and np.ptp(steps) < 0.07 * steps.mean() and not even_rate(np.sort(last)):
         kind = "the time, name it as the time column"
-    elif whole and (last % 1).any() and 1 < len(np.unique(first)) <= len(first) // 3 and (set(steps) <= {0, 1} or len(channels) > 15):
+    elif whole and (last % 1).any() and 1 < len(np.unique(first)) <= len(first) // 3 and (set(steps) <= {0, 1} or values.shape[1] > 15):
         kind = "an id, name it as the id column; if a label before a series, give the format ucr"
     else:
         return
-    raise ValueError(f'its first column, {channels[0]}, only counts. If it is {kind}; if it is a channel, give "none" as the time column')
+    raise ValueError(f'its first column, {name}, only counts. If it is {kind}; if it is a channel, give "none" as the time column')
 
 
 def _roles(table: pd.DataFrame, hints: Hints) -> dict[str, str | None]:
@@ -171,13 +192,13 @@ def _recording(table: pd.DataFrame, hints: Hints) -> Recording:
     described = described if len(described) < len(having(None)) else []
     channels = [name for name in having(None) if name not in described]
     kept = [name for name in names if name in described or (roles[name] in (ID, PART_OF_ID, LABEL) and constant(name))]
-    if not keys and not clocks and channels and (headerless or channels[0] not in ("x", "y", "z")):
-        _refuse_counter(table, channels, hints)
     notes = [f"column {name} describes each trajectory, so it is metadata" for name in described]
     notes += [f"column {name} changes within a trajectory, and is left out" for name in having(LABEL, PART_OF_ID) if name not in kept]
     single = all(table[name].dtype == np.float32 for name in channels)
     values, first_frame = table[channels].to_numpy(np.float32 if single else np.float64, na_value=np.nan), 0
-    meta = table[kept].iloc[firsts].reset_index(drop=True)
+    if not (keys or clocks or any(hints)) and channels and channels[0] not in ("x", "y", "z"):
+        _refuse_counter(values, channels[0])
+    meta = table[kept].iloc[firsts].reset_index(drop=True) if kept or len(lengths) > 1 else None
     times = clocks[having(TIME)[0]][order] if having(TIME) else None
     if having(FRAME):
         values, times, lengths, first_frame = _with_missing_frames(clocks[having(FRAME)[0]][order], values, times, firsts)

@@ -173,3 +173,8 @@ def test_results_print_tabulate_and_plot():
         ax = Figure().add_subplot()
         assert result.plot(ax=ax) is ax and ax.has_data() and ax.get_xlabel()
         assert len(result.to_frame()) and repr(result).startswith(f"<{type(result).__name__}") and len(repr(result)) < 150
+
+
+def test_a_processor_with_no_wide_vectors_gives_the_same_bits(python):
+    code = "import gputraj as gt; m = gt.average(gt.rowing_strokes(20), max_iter=3, band=0.3); print(m.nodes.tobytes().hex(), m.inertia)"
+    assert python(code) == python(code, NUMBA_CPU_NAME="generic")

@@ -6,7 +6,7 @@ import numpy as np
 from numba.core import cgutils, types
 
 from gputraj.compiled.jit import helper
-from gputraj.compiled.simd import Pointer, Vectors, index, instruction
+from gputraj.compiled.simd import REGISTER_BITS, Pointer, Value, Vectors, index, instruction
 
 LIMBS = 66
 """Words of 32 bits that cover every float64; the upper half of each takes the carries of 2^31 terms."""
@@ -60,6 +60,19 @@ def from_words(words: np.ndarray) -> np.ndarray:
     return words[..., 0, :] + words[..., 1, :] / _FINE
 
 
+def _emit_rounded(vectors: Vectors, values: Value) -> Value:
+    """The nearest int64. Only AVX-512 converts vectors; elsewhere, adding a large constant leaves each half in the low bits."""
+    builder, words = vectors.builder, vectors.integers(64)
+    if REGISTER_BITS == 512:
+        return builder.fptosi(vectors.call("rint", values), words)
+    doubles = Vectors(builder, types.float64, GROUP).real
+    values, (coarse, fine) = builder.fpext(values, doubles), (doubles([1.5 * 2.0**power] * GROUP) for power in (84, 52))
+    high = builder.fadd(values, coarse)
+    low = builder.fadd(builder.fsub(values, builder.fsub(high, coarse)), fine)
+    upper = builder.shl(builder.bitcast(high, words), words([32] * GROUP))
+    return builder.add(upper, builder.sub(builder.bitcast(low, words), builder.bitcast(fine, words)))
+
+
 @instruction
 def running_sums(_: Any, target: Any, samples: Any, length: Any, stride: Any, gain: Any) -> Any:
     """Set the target's group `i` to the sum of `rint(gain * sample)` over the samples before `i`."""
@@ -72,7 +85,7 @@ def running_sums(_: Any, target: Any, samples: Any, length: Any, stride: Any, ga
         vectors.store(words(None), out)
         with cgutils.for_range(builder, count) as loop:
             sample = vectors.load(builder.gep(source, [builder.mul(loop.index, step)]))
-            term = builder.fptosi(vectors.call("rint", builder.fmul(sample, factor)), words)
+            term = _emit_rounded(vectors, builder.fmul(sample, factor))
             builder.store(builder.add(builder.load(total), term), total)
             vectors.store(builder.load(total), out, builder.add(loop.index, index(1)))
 

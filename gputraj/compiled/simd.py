@@ -61,7 +61,7 @@ class Vectors:
     def call(self, name: str, *arguments: Value) -> Value:
         """An LLVM intrinsic whose arguments and result have one type."""
         kind = arguments[0].type
-        suffix = f"v{self.lanes}{'f' if kind == self.real else 'i'}{self.bits}"
+        suffix = f"v{self.lanes}{'f' if kind == self.real else 'i'}{self.bits if kind == self.real else kind.element.width}"
         signature = ir.FunctionType(kind, [kind] * len(arguments))
         function = cgutils.get_or_insert_function(self.builder.module, signature, f"llvm.{name}.{suffix}")
         return self.builder.call(function, arguments)
@@ -69,10 +69,45 @@ class Vectors:
     def minimum(self, first: Value, second: Value) -> Value:
         return self.builder.select(self.builder.fcmp_ordered("<", first, second), first, second)
 
-    def append_less(self, word: Value, first: Value, second: Value) -> Value:
-        """Shift `first < second` into each lane's word. Floats of 0 or more order as their bits do."""
-        difference = self.builder.sub(*(self.builder.bitcast(value, self.integer) for value in (first, second)))
-        return self.call("fshl", word, difference, ir.Constant(self.integer, [1] * self.lanes))
+
+class Flags:
+    """Gathers 32 comparisons into a word for each lane, the first in its top bit."""
+
+    def __init__(self, vectors: Vectors) -> None:
+        self.vectors, self.builder, self.count = vectors, vectors.builder, 0
+        self.halves = [vectors.integer(None)] * 2
+
+    def append_less(self, first: Value, second: Value) -> None:
+        vectors, builder = self.vectors, self.builder
+        first, second = (builder.bitcast(value, vectors.integer) for value in (first, second))  # floats of 0 or more order as their bits do
+        if REGISTER_BITS == 512:  # a funnel shift takes in the sign
+            difference = builder.sub(first, second)
+            self.halves[0] = vectors.call("fshl", self.halves[0], difference, vectors.integer([1] * vectors.lanes))
+            return
+        # The rounded mean of 16-bit words is one instruction, and shifts a mask in from the top.
+        narrow, wide = (ir.VectorType(ir.IntType(bits), VECTOR_BYTES // 2) for bits in (16, 32))
+        less, half = builder.sext(builder.icmp_signed("<", first, second), vectors.integer), self.count // 16
+        total = builder.add(*(builder.zext(builder.bitcast(each, narrow), wide) for each in (self.halves[half], less)))
+        one = wide([1] * wide.count)
+        self.halves[half] = builder.bitcast(builder.trunc(builder.lshr(builder.add(total, one), one), narrow), vectors.integer)
+        self.count += 1
+
+    def word(self) -> Value:
+        vectors, builder, kind = self.vectors, self.builder, self.vectors.integers(32)
+        early, late = (each if vectors.bits == 32 else builder.trunc(each, kind) for each in self.halves)
+        if REGISTER_BITS == 512:
+            return early
+        joined = builder.or_(builder.and_(early, kind([0xFFFF] * kind.count)), builder.shl(late, kind([16] * kind.count)))
+        return vectors.call("bitreverse", joined)
+
+
+def keep_rolled(back_edge: Value) -> None:
+    """Stop LLVM from unrolling a loop whose values already fill the registers."""
+    module = back_edge.module
+    hint = module.add_metadata([ir.MetaDataString(module, "llvm.loop.unroll.disable")])
+    loop = ir.MDValue(module, [], name=str(len(module.metadata)))
+    loop.operands = (loop, hint)
+    back_edge.set_metadata("llvm.loop", loop)
 
 
 def instruction(function: Callable[..., Any]) -> Any:

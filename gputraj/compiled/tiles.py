@@ -13,9 +13,11 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 
 from gputraj.compiled.bands import allowed, sakoe_chiba
 from gputraj.compiled.jit import helper
-from gputraj.compiled.simd import Pointer, Value, Vectors, index, instruction, lanes_of
+from gputraj.compiled.simd import REGISTER_BITS, Flags, Pointer, Value, Vectors, index, instruction, keep_rolled, lanes_of
 
 TILE = 4
+_AT_ONCE = 4 if REGISTER_BITS == 512 else 2
+"""Columns whose costs are summed together. With 16 registers a whole tile would spill."""
 SAMPLE, LAST_SAMPLE, LAST_NODE, FIRST_COLUMN, BAND, SLOPE, SHAPE_ROWS = range(7)
 
 
@@ -41,12 +43,15 @@ def _emit_local_costs(vectors: Vectors, costs: Any, samples: Value, nodes: Any, 
             builder.store(offset, cost)
     builder.assume(builder.icmp_signed(">", channels, index(0)))
     with cgutils.for_range(builder, channels) as loop:
-        values = [vectors.load(row, loop.index) for row in rows]
-        for node, column in zip(nodes, costs, strict=True):
-            centre = vectors.load(node, loop.index)
-            for value, cost in zip(values, column, strict=True):
+        centres = [vectors.load(node, loop.index) for node in nodes]
+        for s, row in enumerate(rows):
+            value = vectors.load(row, loop.index)
+            for centre, column in zip(centres, costs, strict=True):
                 difference = builder.fsub(value, centre)
-                builder.store(vectors.call("fma", difference, difference, builder.load(cost)), cost)
+                builder.store(vectors.call("fma", difference, difference, builder.load(column[s])), column[s])
+        body = builder.block
+    if _AT_ONCE < TILE:
+        keep_rolled(body.terminator)
 
 
 def _emit_mask(vectors: Vectors, costs: Any, limits: Value, first_column: Value) -> None:
@@ -61,22 +66,21 @@ def _emit_mask(vectors: Vectors, costs: Any, limits: Value, first_column: Value)
             builder.store(builder.select(inside, builder.load(cost), infinity), cost)
 
 
-def _emit_recurrence(vectors: Vectors, costs: Any, weights: Any, row: Value, edge: Any) -> Value:
-    """Advance `row` and `edge` over a tile. Gives, per cell: dearer diagonal, dearer previous sample."""
+def _emit_recurrence(vectors: Vectors, costs: Any, weights: Any, row: Value, edge: Any, flags: Flags) -> None:
+    """Advance `row` and `edge` over some columns. The flags are, per cell: dearer diagonal, dearer previous sample."""
     builder = vectors.builder
-    word = vectors.integer(None)
     before = [builder.load(cell) for cell in edge]
     for r, (column, weight) in enumerate(zip(costs, weights, strict=True)):
         after, factor = [vectors.load(row, r)], vectors.load(weight)
         for s, cost in enumerate(column):
             best = vectors.minimum(vectors.minimum(before[s], before[s + 1]), after[s])
-            word = vectors.append_less(vectors.append_less(word, best, before[s]), best, after[s])
+            flags.append_less(best, before[s])
+            flags.append_less(best, after[s])
             after.append(vectors.call("fma", factor, builder.load(cost), best))
         vectors.store(after[-1], row, r)
         before = after
     for value, cell in zip(before, edge, strict=True):
         builder.store(value, cell)
-    return word if vectors.bits == 32 else builder.trunc(word, vectors.integers(32))
 
 
 def _sweep(traced: bool) -> Any:
@@ -88,21 +92,22 @@ def _sweep(traced: bool) -> Any:
             start, clear_start, clear_stop, stop = cgutils.unpack_tuple(builder, arguments[4])
             vectors = Vectors(builder, samples.dtype)
             edge = [cgutils.alloca_once_value(builder, vectors.load(memory.edge, s)) for s in range(TILE + 1)]
-            costs = [[cgutils.alloca_once(builder, vectors.real) for _ in range(TILE)] for _ in range(TILE)]
+            costs = [[cgutils.alloca_once(builder, vectors.real) for _ in range(TILE)] for _ in range(_AT_ONCE)]
             record = builder.add(count, index(2))
             with cgutils.for_range(builder, stop, start=start) as loop:
-                first = builder.mul(loop.index, index(TILE))
-                columns = [builder.add(first, index(r)) for r in range(TILE)]
-                nodes = [vectors.at(memory.nodes, builder.mul(column, record)) for column in columns]
-                _emit_local_costs(vectors, costs, strip, nodes, count)
                 early = builder.icmp_signed("<", loop.index, clear_start)
-                late = builder.icmp_signed(">=", loop.index, clear_stop)
-                with builder.if_then(builder.or_(early, late), likely=False):
-                    _emit_mask(vectors, costs, memory.limits, first)
-                weights = [vectors.at(node, builder.add(count, index(1))) for node in nodes]
-                word = _emit_recurrence(vectors, costs, weights, vectors.at(memory.row, first), edge)
-                if traced:
-                    vectors.store(word, words, loop.index)
+                late, flags = builder.icmp_signed(">=", loop.index, clear_stop), Flags(vectors)
+                for part in range(0, TILE, _AT_ONCE):
+                    first = builder.add(builder.mul(loop.index, index(TILE)), index(part))
+                    columns = [builder.add(first, index(r)) for r in range(_AT_ONCE)]
+                    nodes = [vectors.at(memory.nodes, builder.mul(column, record)) for column in columns]
+                    _emit_local_costs(vectors, costs, strip, nodes, count)
+                    with builder.if_then(builder.or_(early, late), likely=False):
+                        _emit_mask(vectors, costs, memory.limits, first)
+                    weights = [vectors.at(node, builder.add(count, index(1))) for node in nodes]
+                    _emit_recurrence(vectors, costs, weights, vectors.at(memory.row, first), edge, flags)
+                    if traced:  # after each part, or LLVM would put off the comparisons and spill their operands
+                        vectors.store(flags.word(), words, loop.index)
             for s, cell in enumerate(edge):
                 vectors.store(builder.load(cell), memory.edge, s)
 

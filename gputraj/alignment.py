@@ -8,7 +8,7 @@ the aligner's frame. An array called *native* may live on a GPU; `to_host` bring
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import cached_property, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -42,7 +42,7 @@ class Assignment:
         rows = renumbered[self.rows[members]]
         return replace(self, rows=rows, labels=self.labels[members], weights=self.weights[members])
 
-    @property
+    @cached_property
     def ratios(self) -> np.ndarray:
         """For each reference, what turns its sums over its counts into coordinates."""
         return np.repeat(self.units[:, 1] / self.units[:, 0], self.copies)

@@ -14,10 +14,13 @@ _PANEL_COSTS = 2**23
 _PANEL_VALUES = 2**22
 _SYMMETRIC_PANELS = 32  # the triangle's saving is lost within a panel
 _LEAST_PANEL_CELLS = 2e7
+_FEW, _SHORT = 32, 512  # such references are not worth sorting
 
 
 def _panels(other: Trajectories, widest: int) -> list[np.ndarray]:
     """Rows of `other` in runs. Very unequal lengths are kept apart, since a GPU sizes its scratch by the longest."""
+    if len(other) <= min(widest, _FEW) and other.lengths.max() <= _SHORT:
+        return [np.arange(len(other))]
     classes = np.frexp(other.lengths)[1] // 3
     order = np.argsort(-classes, kind="stable")
     panels: list[np.ndarray] = []

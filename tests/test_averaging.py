@@ -140,10 +140,11 @@ def test_a_huge_matrix_is_refused_with_its_size():
 
 
 @pytest.mark.parametrize("spread", [0.01, 0.05, 0.1])
-def test_smooth_keeps_parallel_lines_straight(spread):
+@pytest.mark.parametrize("noise", [0, 1e-5, 1e-4])
+def test_smooth_keeps_parallel_lines_straight(spread, noise):
     lines = [np.column_stack([np.linspace(0, 1, 200), np.full(200, side * spread)]) for side in (1, -1) * 5]
-    nodes = gt.average(lines, "smooth").nodes
-    assert path_length(nodes) == pytest.approx(1, abs=0.03)
+    nodes = gt.average(np.random.default_rng(0).normal(lines, noise), "smooth").nodes
+    assert path_length(nodes) == pytest.approx(1, abs=0.05 if noise else 0.03)
     assert np.abs(nodes[:, 1]).max() <= spread / 10
 
 

@@ -7,6 +7,7 @@ import pytest
 from motions import walks
 
 import gputraj as gt
+from gputraj.io.formats import sheets, tables
 
 ARRAYS = [each.round(4) for each in walks(4, 2, 12, 20)]
 TABLE = files.long_table(ARRAYS, label=["up", "down", "up", "down"], age=[20.5, 30, 40, 50])
@@ -50,6 +51,13 @@ def test_every_way_of_saving_gives_the_clean_result(load, way):
     assert_clean(load(SAVED[way]))
 
 
+@pytest.mark.parametrize("way", SAVED)
+def test_large_files_give_it_too(load, way, monkeypatch):
+    monkeypatch.setattr(sheets, "_STRETCH", 400)
+    monkeypatch.setattr(tables, "LONG_FILE", 500)
+    assert_clean(load(SAVED[way]))
+
+
 def test_parquet(tmp_path):
     TABLE.to_parquet(tmp_path / "t.parquet")
     assert_clean(gt.load(tmp_path / "t.parquet"))
@@ -81,12 +89,12 @@ def test_unusual_columns_can_be_named(load):
         ("x,y\n", "no columns of numbers"),
         ("x,x\n1,2\n3,4\n", "two columns named"),
         ("x,y\n1,2\n3,oops\n5,6\n7,8\n9,9\n", "line 3, column 2"),
-        ("x,y\n1,2\n3,4,5\n6,7\n8,9\n", "line 3 has 3 values"),
+        ("x,y\n1,2\n3,4,5\n6,7\n8,9\n", "2 titles, but"),
         ("x\ty\n1,234\t5,678\n2,345\t6,789\n", "decimals or thousands"),
         (files.rows(ARRAYS[0], leading=lambda k: [k]), "only counts"),
         ("frame,x\n1,2.5\n2,3.5\n1,4.5\n2,5.5\n", "comes twice"),
         (CLEAN.encode("utf-16"), "UTF-8"),
-        ("x y\n1 2.5 3.5\n2 4.5 5.5\n", "line 2 has 3 values"),
+        ("x y\n1 2.5 3.5\n2 4.5 5.5\n", "2 titles, but"),
     ],
     ids=range(10),
 )

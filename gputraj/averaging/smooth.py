@@ -13,16 +13,22 @@ from gputraj.compiled.jit import helper, jit
 from gputraj.curves import turning
 from gputraj.neighbourhoods import CLOSED, Layout
 
-_ABOVE_DATA = 1.5  # how much more than a typical trajectory a mean may turn
+_ABOVE_DATA = 2.5  # how much more than a typical trajectory, without its jitter, a mean may turn
 _STRAIGHT = 1e-5  # radians; a ceiling is never lower
 _EXCESS_PRICE = 2.0  # passing the ceiling by 1% counts as much as 2% more inertia
 _WEAKEST = -8.0  # log2 of the strength, in units of the mean count
 _BAND = 4  # folding a ring flat doubles the band of its matrix
 
 
+def _steadied(curve: np.ndarray) -> np.ndarray:
+    for _ in range(2):
+        curve = np.concatenate([curve[:1], (curve[:-2] + 2 * curve[1:-1] + curve[2:]) / 4, curve[1:][-1:]])
+    return curve
+
+
 def ceiling(sot_means: list[np.ndarray], examples: list[np.ndarray], closed: bool) -> float:
     """The most that a mean may turn: no more than SOT's does, nor far more than the trajectories do."""
-    angles = sorted(turning(curve, closed)[0] for curve in examples)
+    angles = sorted(turning(_steadied(curve), closed)[0] for curve in examples)
     return max(min(_ABOVE_DATA * angles[len(angles) // 2], *(turning(c, closed)[0] for c in sot_means)), _STRAIGHT)
 
 

@@ -23,6 +23,8 @@ if hasattr(os, "register_at_fork"):
 
 def share(worker: Callable[[Iterator[Item]], Answer], items: list[Item], threads: int) -> list[Answer]:
     """Run `worker` once on each thread, this one included; they draw from one queue of items."""
+    if len(items) == 1:
+        return [worker(iter(items))]
     waiting = deque(items)
 
     def draw() -> Iterator[Item]:

@@ -1,11 +1,12 @@
 """Sums in 64-bit integers, whose result does not depend on the order of the terms."""
 
+import math
 from typing import Any
 
 import numpy as np
 from numba.core import cgutils, types
 
-from gputraj.compiled.jit import helper
+from gputraj.compiled.jit import helper, jit
 from gputraj.compiled.simd import REGISTER_BITS, Pointer, Value, Vectors, index, instruction
 
 LIMBS = 66
@@ -39,11 +40,15 @@ def add_to_limbs(limbs: Pointer, value: float) -> None:
         limbs[limb + 2] += upper >> 32
 
 
+@jit
 def from_limbs(limbs: np.ndarray) -> np.ndarray:
     """The values of (count, LIMBS) sums."""
-    total = np.zeros(len(limbs))
-    for limb in np.flatnonzero(limbs.any(axis=0)):
-        total += np.ldexp(limbs[:, limb], 32 * limb - 1074)
+    total = np.empty(len(limbs))
+    for row in range(len(limbs)):
+        total[row] = 0.0
+        for limb in range(LIMBS):
+            if limbs[row, limb]:
+                total[row] += math.ldexp(float(limbs[row, limb]), 32 * limb - 1074)
     return total
 
 

@@ -132,20 +132,20 @@ def sweep(scratch: Scratch, samples: Pointer, bits: Pointer, channels: int, tile
 def set_limits(scratch: Scratch, strip: int, tiles: int) -> tuple[int, int, int, int]:
     """Work out each lane's band for a strip. Gives the tiles as `sweep` takes them."""
     lanes, shapes, limits = lanes_of(scratch.row), scratch.shapes, scratch.limits
-    itakura = False
     for lane in range(lanes):
-        itakura |= shapes[SLOPE * lanes + lane] > 0
-    for s in range(TILE):
-        for lane in range(lanes):
-            last_i, last_j = shapes[LAST_SAMPLE * lanes + lane], shapes[LAST_NODE * lanes + lane]
+        alike = lane > 0
+        for field in range(SHAPE_ROWS * alike):
+            alike &= shapes[field * lanes + lane] == shapes[field * lanes + lane - 1]
+        if alike:  # neighbours often have one length, since they are sorted
+            for end in range(2 * TILE):
+                limits[end * lanes + lane] = limits[end * lanes + lane - 1]
+            continue
+        last_i, last_j = shapes[LAST_SAMPLE * lanes + lane], shapes[LAST_NODE * lanes + lane]
+        band, slope, first = shapes[BAND * lanes + lane], shapes[SLOPE * lanes + lane], shapes[FIRST_COLUMN * lanes + lane]
+        for s in range(TILE):
             i = min(max(shapes[SAMPLE * lanes + lane] + (strip * TILE + s), 0.0), last_i)
-            band = shapes[BAND * lanes + lane]
-            if itakura:
-                low, high = allowed(i, last_i, last_j, band, shapes[SLOPE * lanes + lane])
-            else:
-                low, high = sakoe_chiba(i, last_i, last_j, band)
-            limits[2 * s * lanes + lane] = np.int32(low + shapes[FIRST_COLUMN * lanes + lane])
-            limits[(2 * s + 1) * lanes + lane] = np.int32(high + shapes[FIRST_COLUMN * lanes + lane])
+            low, high = allowed(i, last_i, last_j, band, slope) if slope > 0 else sakoe_chiba(i, last_i, last_j, band)
+            limits[2 * s * lanes + lane], limits[(2 * s + 1) * lanes + lane] = np.int32(low + first), np.int32(high + first)
     start, clear_start, clear_stop, stop = tiles * TILE, 0, tiles * TILE, 0
     for lane in range(lanes):
         start = min(start, limits[lane])

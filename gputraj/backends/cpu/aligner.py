@@ -91,13 +91,15 @@ class CpuMatching(Matching):
             return [slice(0, len(work))]
         lanes = VECTOR_BYTES // self.aligner.samples.itemsize
         cuts = np.searchsorted(done, np.arange(target, done[-1], target)) + 1
-        heavy = self.members[cuts - 1, LENGTH] * work[cuts - 1] > 1e10
+        heavy = self.members[cuts - 1, LENGTH] * work[cuts - 1] > 1e10 * self.assignment.copies
         cuts = np.unique(np.minimum(np.where(heavy, cuts, -(-cuts // lanes) * lanes), len(work)))
         return [slice(start, stop) for start, stop in pairwise([0, *cuts[cuts < len(work)].tolist(), len(work)])]
 
     def _tasks(self, references: References, active: np.ndarray) -> list[tuple[slice, int, int]]:
         """Runs of members, each with a run of copies."""
         copies, channels = self.assignment.copies, self.aligner.samples.shape[1]
+        if len(self.members) * self.longest * copies * references.layout.largest * (channels + 3.0) <= LEAST_TASK:
+            return [(slice(None), 0, copies)]
         nodes = (references.layout.sizes * active).reshape(-1, copies).sum(axis=1) * (channels + 3.0)
         work = self.members[:, LENGTH] * nodes[self.members[:, LABEL]]
         total = work.sum()

@@ -67,7 +67,7 @@ def plan_memory(length: int, size: int, channels: int, itemsize: int, traced: bo
 
 
 @helper
-def _suits_lanes(batch: Batch, count: int, columns: int, channels: int, lanes: int, traced: bool) -> bool:
+def _suits_lanes(batch: Batch, count: int, columns: int, channels: int, lanes: int, traced: bool, band: float) -> bool:
     """Whether a batch is quicker with a lane each than with one wavefront after another."""
     longest, steps = 0, 0
     for lane in range(count):
@@ -75,6 +75,7 @@ def _suits_lanes(batch: Batch, count: int, columns: int, channels: int, lanes: i
         steps += panels * (batch.length[lane] // TILE + lanes) * (block // TILE + 1)
         longest = max(longest, batch.length[lane])
     needed = max(columns * (channels + 2) * VECTOR_BYTES, traced * (longest + TILE) * columns * lanes // 4)
+    steps *= 2 if band < 0.25 else 1  # a wavefront skips about half as much of what a narrow band excludes
     return needed <= _BATCH_BYTES and (longest // TILE + 1) * (columns // TILE) <= steps
 
 
@@ -147,7 +148,7 @@ def align_members(
                 columns = max(columns, (batch.size[lane] + TILE - 1) // TILE * TILE)
                 stale |= packed[lane] != reference
                 packed[lane] = reference
-            together = _suits_lanes(batch, count, columns, channels, lanes, traced)
+            together = _suits_lanes(batch, count, columns, channels, lanes, traced, bands[packed[0], 0])
             if together:
                 if stale:
                     pack_nodes(scratch, batch, table, width, channels, columns)

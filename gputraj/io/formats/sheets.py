@@ -3,7 +3,9 @@
 import csv
 import re
 from collections.abc import Collection, Sequence
+from functools import reduce
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -13,6 +15,8 @@ from pyarrow import csv as arrow_csv
 MISSING = ["", "NaN", "nan", "NAN", "-nan", "NA", "N/A", "n/a", "na", "#N/A", "null", "NULL", "None", "?", "-"]
 _NUMBER = re.compile(r"[-+\u2212]?(\d[\d.,' \u00a0\u202f]*|[.,]\d+)(e[-+]?\d+)?|[-+]?inf", re.IGNORECASE)
 _GROUPED = {".": r"^[-+]?\d{1,3}([,' \x{a0}\x{202f}]\d{3})+(\.\d*)?$", ",": r"^[-+]?\d{1,3}([.' \x{a0}\x{202f}]\d{3})+(,\d*)?$"}
+_STRETCH = 2**16
+LONG_FILE = 32 * _STRETCH
 _QUOTED = re.compile(r'"[^"]*"')
 
 
@@ -36,6 +40,11 @@ def text_of(path: Path, errors: str = "strict") -> str:
         raise ValueError(f"it is not UTF-8 text (byte {error.start}); save it as UTF-8") from None
 
 
+def _trimmed(cells: pa.ChunkedArray, empty: list[str]) -> pa.ChunkedArray:
+    cells = compute.utf8_trim(cells, ' \t\u00a0"')
+    return compute.if_else(compute.is_in(cells, pa.array(empty)), None, cells)
+
+
 class Sheet:
     """A file's rows, without the empty ones and the comments.
 
@@ -43,7 +52,9 @@ class Sheet:
     """
 
     def __init__(self, path: Path, errors: str = "strict") -> None:
-        text = text_of(path, errors)
+        self._take(text_of(path, errors))
+
+    def _take(self, text: str) -> None:
         self.whole = text.endswith("\n")
         self._all = text.split("\n")
         self.lines = [line for line in self._all if line.strip(' \t,;|"\x1a')]
@@ -115,35 +126,34 @@ class Sheet:
             return ","
         raise ValueError(f"in {commas[0]!r}, the comma could mark decimals or thousands; save it with decimal points")
 
-    def columns(self, start: int, stop: int, width: int, texts: Collection[int] = (), ragged: bool = False) -> list[np.ndarray]:
-        """Rows as columns of float64, with NaN where empty; those numbered in `texts` as strings or None."""
+    def _parse(self, source: Any, width: int, texts: Collection[int], decimal: str, **reading: Any) -> pa.Table:
+        types = {str(k): pa.string() if k in texts else pa.float64() for k in range(width)}
+        return arrow_csv.read_csv(
+            source,
+            arrow_csv.ReadOptions(column_names=list(types), **reading),
+            arrow_csv.ParseOptions(delimiter=self.separator, ignore_empty_lines=width > 1),
+            arrow_csv.ConvertOptions(column_types=types, null_values=MISSING, decimal_point=decimal),
+        )
+
+    def arrays(self, start: int, stop: int, width: int, texts: Collection[int] = (), ragged: bool = False) -> list[pa.ChunkedArray]:
+        """Rows as columns of float64, with nulls where empty; those numbered in `texts` as strings."""
         if start >= stop:
             raise ValueError("it has no rows of numbers")
         body = "\n".join(self._fitted(start, stop, width, ragged))
-        decimal, names = self._decimal_mark(body, start, stop, texts), list(map(str, range(width)))
-        content = pa.py_buffer(body.encode() + b"\n")
-
-        def parse(as_text: Collection[int]) -> pa.Table:
-            types = {name: pa.string() if k in as_text else pa.float64() for k, name in enumerate(names)}
-            return arrow_csv.read_csv(
-                content,
-                arrow_csv.ReadOptions(column_names=names, use_threads=False, block_size=min(len(content) + 1, 2**30)),
-                arrow_csv.ParseOptions(delimiter=self.separator, ignore_empty_lines=False),
-                arrow_csv.ConvertOptions(column_types=types, null_values=MISSING, decimal_point=decimal),
-            )
-
+        decimal, content = self._decimal_mark(body, start, stop, texts), pa.py_buffer(body.encode() + b"\n")
+        reading = {"use_threads": False, "block_size": min(len(content) + 1, 2**30)}
         try:
-            table = parse(texts)
+            table = self._parse(content, width, texts, decimal, **reading)
         except pa.ArrowInvalid:
-            table = parse(range(width))
-        columns = []
-        for k, column in enumerate(table.columns):
-            if column.type == pa.string():
-                column = compute.utf8_trim(column, ' \t\u00a0"')
-                column = compute.if_else(compute.is_in(column, pa.array([""] if k in texts else MISSING)), None, column)
-                column = column if k in texts else self._as_numbers(column, decimal, start, k)
-            columns.append(column.to_numpy())
-        return columns
+            table = self._parse(content, width, range(width), decimal, **reading)
+        return [
+            _trimmed(column, [""]) if k in texts else self._as_numbers(_trimmed(column, MISSING), decimal, start, k) if column.type == pa.string() else column
+            for k, column in enumerate(table.columns)
+        ]
+
+    def columns(self, start: int, stop: int, width: int, texts: Collection[int] = (), ragged: bool = False) -> list[np.ndarray]:
+        """`arrays`, with NaN or None where empty."""
+        return [column.to_numpy() for column in self.arrays(start, stop, width, texts, ragged)]
 
     def _as_numbers(self, cells: pa.ChunkedArray, decimal: str, start: int, column: int) -> pa.ChunkedArray:
         plain = compute.replace_substring(cells, "\u2212", "-")
@@ -161,6 +171,28 @@ class Sheet:
         """Too few rows, and no end to the last one: its last number may have lost digits."""
         if claimed is not None and found < claimed and not self.whole:
             raise ValueError(f"it is cut off in the middle of frame {found} of {claimed}")
+
+
+class LongSheet(Sheet):
+    """A large file's start and some stretches of it. Its rows go straight to PyArrow, which raises if any is irregular."""
+
+    def __init__(self, path: Path) -> None:
+        self.path, stretches = path, []
+        with path.open("rb") as file:
+            for place in np.linspace(0, path.stat().st_size - _STRETCH, 16).astype(np.int64):
+                file.seek(place)
+                stretch = file.read(_STRETCH)
+                stretches.append(stretch[stretch.find(b"\n") + 1 if place else 0 : stretch.rfind(b"\n") + 1])
+        self._take(b"".join(stretches).decode("utf-8-sig").replace("\r\n", "\n"))
+
+    def arrays(self, start: int, stop: int, width: int, texts: Collection[int] = (), ragged: bool = False) -> list[pa.ChunkedArray]:
+        decimal = self._decimal_mark("\n".join(self.lines[start:]), start, stop, texts)
+        table = self._parse(self.path, width, texts, decimal, skip_rows=self.line_number(start) - 1)
+        columns = [_trimmed(column, [""]) if k in texts else column for k, column in enumerate(table.columns)]
+        if not all(column.null_count for column in columns):
+            return columns
+        filled = reduce(compute.or_, map(compute.is_valid, columns))
+        return [column.filter(filled) for column in columns]
 
 
 def on_frames(frames: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, int]:

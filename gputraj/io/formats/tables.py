@@ -1,14 +1,16 @@
 """Plain tables: one trajectory, or many told apart by id columns."""
 
 import re
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from gputraj.io.formats import Hints
 from gputraj.io.formats.roles import FRAME, ID, INDEX, LABEL, PART_OF_ID, TIME, natural, role_of, split_unit, typed
-from gputraj.io.formats.sheets import MISSING, Sheet, even_rate, is_number, on_frames, padded
+from gputraj.io.formats.sheets import LONG_FILE, MISSING, LongSheet, Sheet, even_rate, is_number, on_frames, padded
 from gputraj.recording import Recording, find_name, from_columns
 from gputraj.trajectories import default_channels
 from gputraj.units import SECONDS, is_unit
@@ -39,6 +41,9 @@ def _layout(sheet: Sheet) -> tuple[list[str], int, set[int]]:
         start = next((row for row in range(len(head)) if numbers[row] and not words[row]), 0)
         if start and all(head[start - 1][1:]) and width > 2:
             return head[start - 1], start, numeric
+        above = [cell for cell in head[start - 1] if cell] if start else []
+        if len(above) == width - 1 > 1 and not any(map(is_number, above)):
+            raise ValueError(f"its header has {len(above)} titles, but there are rows of {width} values; give each column a title")
         return [], start, numeric
     row = headers[0]
     units = lambda row: not numbers[row] and any(map(is_unit, head[row])) and all(len(c) < 9 or is_unit(c) for c in head[row])  # noqa: E731
@@ -54,7 +59,18 @@ def _layout(sheet: Sheet) -> tuple[list[str], int, set[int]]:
 
 def read_columns(path: Path, as_text: tuple[str, ...] = ()) -> pd.DataFrame:
     """A table whose titles are its header's, or numbers if it has none. Ids and labels are read as text first."""
-    sheet = Sheet(path)
+    if path.stat().st_size > LONG_FILE:
+        with suppress(ValueError):  # the line-by-line way mends what is irregular, or names it
+            return _columns(LongSheet(path), as_text)
+    return _columns(Sheet(path), as_text)
+
+
+def _typed(texts: Any) -> pd.Series:
+    coded = texts.dictionary_encode(null_encoding="encode").combine_chunks()
+    return typed(coded.dictionary.to_numpy(zero_copy_only=False)).take(coded.indices.to_numpy()).reset_index(drop=True)
+
+
+def _columns(sheet: Sheet, as_text: tuple[str, ...]) -> pd.DataFrame:
     titles, start, numeric = _layout(sheet)
     if titles:  # a value with no field above it is an error, and files that were joined repeat their header
         header = sheet.lines[start - 1]
@@ -63,8 +79,8 @@ def read_columns(path: Path, as_text: tuple[str, ...] = ()) -> pd.DataFrame:
     width = len(titles) or max(len(sheet.cells(row)) for row in range(start, len(sheet.lines))[:_HEADER_ROWS])
     named = {k for k, title in enumerate(titles) if title in as_text or role_of(title) in (ID, PART_OF_ID, LABEL)}
     texts = set(range(width)) - numeric | named
-    columns = sheet.columns(start, len(sheet.lines), width, texts)
-    table = pd.DataFrame({k: typed(column) if k in texts else column for k, column in enumerate(columns)})
+    columns = sheet.arrays(start, len(sheet.lines), width, texts)
+    table = pd.DataFrame({k: _typed(column) if k in texts else column.to_numpy() for k, column in enumerate(columns)}, copy=False)
     table = table.set_axis(titles, axis=1) if titles else table
     return table.loc[:, [title != "" or table.iloc[:, k].notna().any() for k, title in enumerate(table)]]
 
@@ -95,17 +111,27 @@ def read_parquet(path: Path, hints: Hints) -> Recording:
     return _recording(table.reset_index(drop=table.index.names == [None]), hints)
 
 
+def _changes(column: pd.Series) -> np.ndarray:
+    """Whether each row after the first differs from the one before."""
+    values = column.to_numpy() if column.dtype.kind in "fiub" and not column.hasnans else pd.factorize(column)[0]
+    return values[1:] != values[:-1]
+
+
 def _numbered(table: pd.DataFrame, columns: list[str]) -> np.ndarray:
     """Each row's trajectory, numbered in the natural order of its ids, whatever the order of the rows."""
-    numbers = np.zeros(len(table), np.int64)
+    changes = np.arange(len(table)) == 0
+    for name in columns:
+        changes[1:] |= _changes(table[name])
+    firsts = np.flatnonzero(changes)
+    table, numbers = table[columns].iloc[firsts], np.zeros(len(firsts), np.int64)
     for name in columns:
         codes, values = pd.factorize(table[name], sort=True)
         if codes.min() < 0 and role_of(name) == ID:
-            raise ValueError(f"row {codes.argmin() + 1} of the data has no {name}")
+            raise ValueError(f"row {firsts[codes.argmin()] + 1} of the data has no {name}")
         if not pd.api.types.is_numeric_dtype(values):
             codes = np.append(np.argsort(sorted(range(len(values)), key=lambda k: natural(values[k]))), -1)[codes]
         numbers = pd.factorize(numbers * (len(values) + 1) + codes + 1, sort=True)[0]
-    return numbers
+    return np.repeat(numbers, np.diff(firsts, append=len(changes)))
 
 
 def _clock(column: pd.Series, unit: str) -> np.ndarray:
@@ -171,21 +197,22 @@ def _recording(table: pd.DataFrame, hints: Hints) -> Recording:
     keys = having(ID, PART_OF_ID) if having(ID) or hints.id else having(PART_OF_ID, LABEL)
     takes = _numbered(table, sorted(keys, key=names.index))
     clocks = {name: _clock(table[name], units[name]) for name in having(FRAME)[:1] + having(TIME)[:1]}
-    order = np.lexsort((*reversed(clocks.values()), takes))
-    inside = np.diff(takes[order]) == 0
-    for name, clock in list(clocks.items())[:1]:
+    steps = np.diff(takes)
+    as_stored = (steps >= 0).all() and all(((np.diff(clock) > 0) | (steps > 0)).all() for clock in clocks.values())
+    order = np.arange(len(takes)) if as_stored else np.lexsort((*reversed(clocks.values()), takes))
+    inside = (steps if as_stored else np.diff(takes[order])) == 0
+    for name, clock in list(clocks.items())[: not as_stored]:
         repeated = inside & (np.diff(clock[order]) == 0)
         if repeated.any() and (roles[name] == FRAME or (np.diff(order)[inside] < 0).any()):
             raise ValueError(f"{name} {clock[order][repeated.argmax()]:g} comes twice in one trajectory; name the id columns that tell them apart")
-    table, lengths = table.iloc[order], np.bincount(takes)
+    table, lengths = table if as_stored else table.iloc[order], np.bincount(takes)
     firsts = np.cumsum(lengths) - lengths
     scattered = (order[firsts + lengths - 1] - order[firsts] >= lengths).any()
     if scattered and not clocks and set(keys) & set(having(LABEL)):
         raise ValueError(f"rows of one {', '.join(keys)} lie apart, with no time or id column to join them by; name the id columns")
 
     def constant(name: str) -> bool:
-        values = table[name].to_numpy() if table[name].dtype.kind in "fiub" and not table[name].hasnans else pd.factorize(table[name])[0]
-        return not (inside & (values[1:] != values[:-1])).any()
+        return not (inside & _changes(table[name])).any()
 
     # A number that never changes within a trajectory, such as an age, describes it.
     described = [name for name in having(None) if len(lengths) > 1 and name not in hints.channels and name[-1].lower() not in "xyz" and constant(name)]

@@ -41,6 +41,9 @@ def path_lengths(data: Trajectories) -> np.ndarray:
     lengths = np.empty(len(data))
     for rows in data.blocks(2**20 // len(data.channels)):
         steps = np.diff(data.take(rows).points.astype(np.float64), axis=0)
-        along, ends = np.append(0, np.cumsum(np.sqrt(np.einsum("ij,ij->i", steps, steps)))), np.cumsum(data.lengths[rows])
+        along, ends = (
+            np.append(0, np.cumsum(np.sqrt(np.einsum("ij,ij->i", steps, steps)))),
+            np.cumsum(data.lengths[rows]),
+        )
         lengths[rows] = along[ends - 1] - along[ends - data.lengths[rows]]
     return lengths

@@ -50,10 +50,16 @@ class Engine:
     OPTIONS = ("backend", "dtype", "n_jobs", "memory_limit")
 
     def __init__(
-        self, backend: str = "auto", dtype: Any = "auto", n_jobs: int | None = None, memory_limit: int | str | None = None
+        self,
+        backend: str = "auto",
+        dtype: Any = "auto",
+        n_jobs: int | None = None,
+        memory_limit: int | str | None = None,
     ) -> None:
         self.backend = checks.one_of("backend", backend, BACKENDS)
-        self.dtype = checks.one_of("dtype", np.dtype(dtype).name if dtype in (np.float32, np.float64) else dtype, DTYPES)
+        self.dtype = checks.one_of(
+            "dtype", np.dtype(dtype).name if dtype in (np.float32, np.float64) else dtype, DTYPES
+        )
         self.jobs, self._limit = count_jobs(n_jobs), parse_bytes(memory_limit)
         self.memory_limit = self._limit or default_memory_limit()
 

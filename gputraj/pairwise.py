@@ -35,7 +35,11 @@ def references_of(aligner: Aligner, curves: Trajectories, band: tuple[float, flo
 
 
 def cost_panels(
-    aligner: Aligner, other: Trajectories, band: tuple[float, float], triangle: bool = False, digest: Digest | None = None
+    aligner: Aligner,
+    other: Trajectories,
+    band: tuple[float, float],
+    triangle: bool = False,
+    digest: Digest | None = None,
 ) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
     """Yield rows of the aligner, rows of `other`, and the costs between them.
 

@@ -57,7 +57,9 @@ def from_columns(names: Sequence[str], values: np.ndarray, units: Sequence[str])
         if 1 < len(columns) == len(set(letters.values())):
             columns.sort(key=letters.__getitem__)
             channels = tuple(letters[k] if len(names[k]) == 1 else names[k] for k in columns)
-            signals.append(Signal(key[0], values[:, columns], channels, key[1], DERIVED if key[1] in (*METRES, "") else OTHER))
+            signals.append(
+                Signal(key[0], values[:, columns], channels, key[1], DERIVED if key[1] in (*METRES, "") else OTHER)
+            )
         else:
             signals += [Signal(names[k], values[:, k : k + 1], (names[k],), units[k]) for k in columns]
     return signals
@@ -169,7 +171,9 @@ class Recording:
 
     def __repr__(self) -> str:
         rate = f" at {self.rate:g} Hz" if self.rate else ""
-        return f"<Recording: {len(self.signals)} signals, {self.frames:,} frames{rate}, {len(self.events)} kinds of event>"
+        return (
+            f"<Recording: {len(self.signals)} signals, {self.frames:,} frames{rate}, {len(self.events)} kinds of event>"
+        )
 
     def to_frame(self) -> pd.DataFrame:
         """A row for each signal: its kind, its unit and its gaps, in frames."""

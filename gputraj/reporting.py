@@ -30,11 +30,14 @@ def progress(listener: Listener | None = None) -> Iterator[None]:
             _listener.reset(token)
         return
 
-    from rich import console, progress as bars
+    from rich import console
+    from rich import progress as bars
 
     screen = console.Console(stderr=True)
     columns = "{task.description}", bars.BarColumn(), bars.MofNCompleteColumn(), bars.TimeElapsedColumn()
-    with bars.Progress(*columns, console=screen, transient=True, redirect_stdout=False, disable=not screen.is_terminal) as display:
+    with bars.Progress(
+        *columns, console=screen, transient=True, redirect_stdout=False, disable=not screen.is_terminal
+    ) as display:
         tasks: dict[str, bars.TaskID] = {}
 
         def show(stage: str, done: int, total: int | None) -> None:

@@ -40,7 +40,11 @@ class _Chapter(Memory):
         self.book, self.prefix = book, prefix
 
     def recall(self) -> dict[str, np.ndarray]:
-        return {key.removeprefix(self.prefix): value for key, value in self.book.state.items() if key.startswith(self.prefix)}
+        return {
+            key.removeprefix(self.prefix): value
+            for key, value in self.book.state.items()
+            if key.startswith(self.prefix)
+        }
 
     def keep(self, **state: Any) -> None:
         self.book.state |= {self.prefix + key: value for key, value in state.items()}

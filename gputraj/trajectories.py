@@ -37,7 +37,9 @@ class Bounds(NamedTuple):
 
 
 @jit
-def _survey(points: np.ndarray, lengths: np.ndarray, first: int, low: np.ndarray, high: np.ndarray, gap: np.ndarray) -> int:
+def _survey(
+    points: np.ndarray, lengths: np.ndarray, first: int, low: np.ndarray, high: np.ndarray, gap: np.ndarray
+) -> int:
     """Fill in the bounds from row `first` on. Gives the first row with a value that is not finite, or -1."""
     channels, values, row = points.shape[1], pointer(points), first
     # Several samples are taken as one wide row, so that the inner loop vectorises at any channel count.
@@ -92,7 +94,7 @@ def as_samples(array: Any, name: str | int) -> np.ndarray:
         if hasattr(array, "__cuda_array_interface__"):
             array = array.get()
         elif isinstance(array, np.ma.MaskedArray):
-            array = array.astype(float).filled(np.nan)
+            array = np.ma.filled(array.astype(float), np.nan)
         try:
             array = np.asarray(array)
         except ValueError:

@@ -5,7 +5,11 @@ SECONDS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9, "min": 60.0}
 
 _SPELLINGS = {
     **{name: name for name in (*METRES, *SECONDS, "deg", "rad")},
-    **{f"{prefix}met{ending}": f"{letter}m" for prefix, letter in [("milli", "m"), ("centi", "c"), ("", "")] for ending in ("er", "ers", "re", "res")},
+    **{
+        f"{prefix}met{ending}": f"{letter}m"
+        for prefix, letter in [("milli", "m"), ("centi", "c"), ("", "")]
+        for ending in ("er", "ers", "re", "res")
+    },
     **dict.fromkeys(["inch", "inches"], "in"),
     **dict.fromkeys(["degree", "degrees", "°"], "deg"),
     **dict.fromkeys(["radian", "radians"], "rad"),

@@ -1,6 +1,6 @@
 """Start-up, each command at three sizes, and ingest beside the reading library alone.
 
-    python scripts/benchmark_commands.py [startup] [commands] [ingest]
+python scripts/benchmark_commands.py [startup] [commands] [ingest]
 """
 
 import os
@@ -46,7 +46,14 @@ def commands() -> None:
     for size in sizes:
         gt.write_archive(f"{size}.zarr", gt.rowing_strokes(size))
     print_head("Command", *(f"{size:,} strokes (s)" for size in sizes))
-    for text in ("average", "outliers", "export", "sweep --nodes 25,50,100", "cluster -k 2:4", "similarity --targets targets.zarr"):
+    for text in (
+        "average",
+        "outliers",
+        "export",
+        "sweep --nodes 25,50,100",
+        "cluster -k 2:4",
+        "similarity --targets targets.zarr",
+    ):
         command(f"{text} 20.zarr -o out --overwrite")
         print_row(text, *(seconds(partial(command, f"{text} {size}.zarr -o out --overwrite"), 0) for size in sizes))
 
@@ -54,7 +61,11 @@ def commands() -> None:
 def _write_c3d(path: str, random: np.random.Generator) -> None:
     file = ezc3d.c3d()
     point = file["parameters"]["POINT"]
-    point["RATE"]["value"], point["UNITS"]["value"], point["LABELS"]["value"] = [150], ["mm"], [f"M{k}" for k in range(30)]
+    point["RATE"]["value"], point["UNITS"]["value"], point["LABELS"]["value"] = (
+        [150],
+        ["mm"],
+        [f"M{k}" for k in range(30)],
+    )
     file["data"]["points"] = 300 * np.sin(np.arange(4500) / 20) + random.normal(size=(4, 30, 4500))
     file.write(path)
 
@@ -65,7 +76,10 @@ def ingest() -> None:
         _write_c3d(f"{k}.c3d", random)
     for k, walk in enumerate(walks(4000, 3, 50, 150)):
         np.savetxt(f"{k}.txt", walk, "%.6f")
-    pd.DataFrame({"id": np.arange(2_000_000) // 200, "time": np.arange(2_000_000) % 200 / 100} | dict(zip("xyz", random.normal(size=(3, 2_000_000)).round(4), strict=True))).to_csv("long.csv", index=False)
+    pd.DataFrame(
+        {"id": np.arange(2_000_000) // 200, "time": np.arange(2_000_000) % 200 / 100}
+        | dict(zip("xyz", random.normal(size=(3, 2_000_000)).round(4), strict=True))
+    ).to_csv("long.csv", index=False)
     cases = [
         ("30 C3D files, one marker cut at peaks", "*.c3d", {"markers": "M3", "cut": "peak:x"}, "ezc3d", ezc3d.c3d),
         ("30 C3D files, all markers", "*.c3d", {}, "ezc3d", ezc3d.c3d),

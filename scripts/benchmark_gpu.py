@@ -64,8 +64,15 @@ TABLE = [
 def data_for(work: Work) -> gt.Trajectories:
     """Overlapping stretches of one noisy signal, since drawing 3e9 random numbers would take a minute."""
     random = np.random.default_rng(0)
-    lengths = np.exp(random.uniform(*np.log(work.lengths), work.count)) if work.lengths[1] > 10 * work.lengths[0] else random.integers(work.lengths[0], work.lengths[1] + 1, work.count)
-    signal = (np.sin(np.arange(100_003)[:, None] / random.uniform(10, 60, work.channels)) + random.normal(0, 0.05, (100_003, work.channels))).astype(np.float32)
+    lengths = (
+        np.exp(random.uniform(*np.log(work.lengths), work.count))
+        if work.lengths[1] > 10 * work.lengths[0]
+        else random.integers(work.lengths[0], work.lengths[1] + 1, work.count)
+    )
+    signal = (
+        np.sin(np.arange(100_003)[:, None] / random.uniform(10, 60, work.channels))
+        + random.normal(0, 0.05, (100_003, work.channels))
+    ).astype(np.float32)
     lengths = lengths.astype(np.int64)
     return gt.Trajectories.from_points(np.resize(signal, (lengths.sum(), work.channels)), lengths)
 
@@ -80,7 +87,10 @@ def cell_rate(work: Work, backend: str = "cuda") -> float:
     data = data_for(work)
     aligner = Engine(backend, work.dtype).aligner(data, work.nodes)
     assignment = aligner.assign(np.arange(len(data)), copies=work.copies)
-    matching, layout = aligner.match(assignment), Layout.of([Shape(work.nodes, (1.0, 0.5), band=(work.band, 0.0))], work.copies)
+    matching, layout = (
+        aligner.match(assignment),
+        Layout.of([Shape(work.nodes, (1.0, 0.5), band=(work.band, 0.0))], work.copies),
+    )
     nodes = np.tile(aligner.frame.enter(stretch(data[0], work.nodes)), (work.copies, 1))
 
     def iterate() -> None:
@@ -95,7 +105,9 @@ def cell_rate(work: Work, backend: str = "cuda") -> float:
 def speed() -> None:
     print_head("Work", "Cells/s", "Target on an H100")
     for work in map(shrunk, TABLE) if HOST else TABLE:
-        print_row(work.name, f"{cell_rate(work):.2e}" if time.monotonic() < DEADLINE - 200 else "out of time", work.target)
+        print_row(
+            work.name, f"{cell_rate(work):.2e}" if time.monotonic() < DEADLINE - 200 else "out of time", work.target
+        )
 
 
 def crossover() -> None:
@@ -129,7 +141,17 @@ def peer() -> None:
 
 def run_tests(limit: float, selection: str, *before: str) -> None:
     marks = ["-k", f"host and ({selection})"] if HOST else ["-m", "gpu", "-k", selection]
-    words = [*before, sys.executable, "-m", "pytest", "-q", "--tb=short", *marks, *["-n", "auto"] * (not before), str(TESTS)]
+    words = [
+        *before,
+        sys.executable,
+        "-m",
+        "pytest",
+        "-q",
+        "--tb=short",
+        *marks,
+        *["-n", "auto"] * (not before),
+        str(TESTS),
+    ]
     subprocess.run(words, check=True, timeout=min(limit, DEADLINE - time.monotonic()))
 
 

@@ -50,12 +50,18 @@ def small_groups() -> Job:
 
 def matrix(count: int, channels: int, shortest: int = 150, longest: int = 400, band: float | None = None) -> Job:
     data = walks(count, channels, shortest, longest)
-    return Job(partial(gt.distances, data, band=band, **ONE_CORE), lambda cut: peers.matrix(data[: max(int(count / cut**0.5), 3)], band))
+    return Job(
+        partial(gt.distances, data, band=band, **ONE_CORE),
+        lambda cut: peers.matrix(data[: max(int(count / cut**0.5), 3)], band),
+    )
 
 
 def pair(length: int, channels: int) -> Job:
     x, y = walks(2, channels, length, length)
-    return Job(partial(gt.align, x, y, **ONE_CORE), lambda cut: peers.path(x[: max(length // cut, 100)], y[: max(length // cut, 100)]))
+    return Job(
+        partial(gt.align, x, y, **ONE_CORE),
+        lambda cut: peers.path(x[: max(length // cut, 100)], y[: max(length // cut, 100)]),
+    )
 
 
 def shapes(count: int, channels: int, length: int, classes: int = 8) -> tuple[list[np.ndarray], np.ndarray]:
@@ -64,7 +70,10 @@ def shapes(count: int, channels: int, length: int, classes: int = 8) -> tuple[li
     labels = random.integers(classes, size=count)
     times = np.cumsum(random.gamma(2, size=(count, 6)), axis=1)
     places = [stretch((own[:, None] - own[0]) / (own[-1] - own[0]) * 999, length)[:, 0].astype(int) for own in times]
-    return [stretch(models[k], 1000)[own] + random.normal(0, 0.3, (length, channels)) + random.normal(0, 0.5, channels) for k, own in zip(labels, places, strict=True)], labels
+    return [
+        stretch(models[k], 1000)[own] + random.normal(0, 0.3, (length, channels)) + random.normal(0, 0.5, channels)
+        for k, own in zip(labels, places, strict=True)
+    ], labels
 
 
 def k_means(count: int, channels: int, **options: Any) -> Job:
@@ -79,7 +88,10 @@ def k_means(count: int, channels: int, **options: Any) -> Job:
 def nearest(channels: int) -> Job:
     data, labels = shapes(1200, channels, 150)
     known, new = data[:1000], data[1000:]
-    return Job(lambda: gt.KNeighborsClassifier(**ONE_CORE).fit(known, labels[:1000]).predict(new), lambda cut: peers.nearest(known, labels[:1000], new[: 200 // cut]))
+    return Job(
+        lambda: gt.KNeighborsClassifier(**ONE_CORE).fit(known, labels[:1000]).predict(new),
+        lambda cut: peers.nearest(known, labels[:1000], new[: 200 // cut]),
+    )
 
 
 def jobs() -> Iterator[tuple[str, Callable[[], Job]]]:
@@ -91,7 +103,15 @@ def jobs() -> Iterator[tuple[str, Callable[[], Job]]]:
     yield "Mean of 2,000 of 100 samples", partial(mean, 2000, 3, 100, 100)
     yield "Mean of 18 cycles of 90-120 samples", partial(mean, 18, 3, 90, 120)
     yield "Mean of 200 with 1,000 nodes", partial(mean, 200, 3, 800, 1200, 1000)
-    yield "Mean of 500 of 5-20,000 samples", lambda: mean_of([walks(1, 3, n, n, n)[0] for n in np.random.default_rng(0).permutation(np.geomspace(5, 20_000, 500).astype(int))])
+    yield (
+        "Mean of 500 of 5-20,000 samples",
+        lambda: mean_of(
+            [
+                walks(1, 3, n, n, n)[0]
+                for n in np.random.default_rng(0).permutation(np.geomspace(5, 20_000, 500).astype(int))
+            ]
+        ),
+    )
     yield "Means of 5,000 groups of 5", small_groups
     for channels in (3, 1):
         yield f"Matrix of 300, {channels} channels", partial(matrix, 300, channels)
@@ -114,7 +134,14 @@ def main(word: str = "") -> None:
             fastest, answers = min(trials, key=trials.__getitem__), []
             whole = job.theirs(1)[fastest]
             ours, theirs = seconds(job.ours, 2), seconds(lambda: answers.append(whole()))  # noqa: B023
-            print_row(name, ours, fastest, theirs, f"{theirs / ours:.1f}", job.inertia and job.inertia(job.ours()) / job.inertia(answers[0]))
+            print_row(
+                name,
+                ours,
+                fastest,
+                theirs,
+                f"{theirs / ours:.1f}",
+                job.inertia and job.inertia(job.ours()) / job.inertia(answers[0]),
+            )
 
 
 if __name__ == "__main__":

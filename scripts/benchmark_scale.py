@@ -27,7 +27,9 @@ Rows = Iterator[tuple[str, str]]
 
 def iteration(data: Any, count: int = 10, **options: Any) -> float:
     """The seconds that one more iteration takes."""
-    few, more = (seconds(partial(gt.average, data, max_iter=n, tol=0, backend="cpu", **options)) for n in (2, 2 + count))
+    few, more = (
+        seconds(partial(gt.average, data, max_iter=n, tol=0, backend="cpu", **options)) for n in (2, 2 + count)
+    )
     return (more - few) / count
 
 
@@ -43,20 +45,40 @@ def options() -> Rows:
     free, banded = (seconds(partial(gt.distances, long, band=band, n_jobs=1)) for band in (None, 0.1))
     yield "Speed with a 10% band over none, 1,000 samples", f"{free / banded:.1f}"
     for name, own in (("random walks", data), ("rowing strokes", gt.rowing_strokes(2000))):
-        yield f"Variance of {name}, in iterations", f"{seconds(partial(gt.variance, own, gt.average(own), n_jobs=1)) / iteration(own, n_jobs=1):.1f}"
-    few, grid = data[:200], {"methods": "sot", "nodes": [60, 80, 100, 120, 140], "radii": [1, 2, 3, 5], "seeds": range(5)}
+        yield (
+            f"Variance of {name}, in iterations",
+            f"{seconds(partial(gt.variance, own, gt.average(own), n_jobs=1)) / iteration(own, n_jobs=1):.1f}",
+        )
+    few, grid = (
+        data[:200],
+        {"methods": "sot", "nodes": [60, 80, 100, 120, 140], "radii": [1, 2, 3, 5], "seeds": range(5)},
+    )
     for own in (few, data):
-        sweep, single = (seconds(partial(call, own, max_iter=10, tol=0)) for call in (partial(gt.sweep, holdout=0, **grid), gt.average))
-        yield f"Cell rate of a 100-setting sweep over one mean's, {len(own):,} trajectories", f"{100 * single / sweep:.2f}"
+        sweep, single = (
+            seconds(partial(call, own, max_iter=10, tol=0))
+            for call in (partial(gt.sweep, holdout=0, **grid), gt.average)
+        )
+        yield (
+            f"Cell rate of a 100-setting sweep over one mean's, {len(own):,} trajectories",
+            f"{100 * single / sweep:.2f}",
+        )
 
 
 def online() -> Rows:
-    cycles, live, times, held = [stretch(each, 400) for each in gt.rowing_strokes(100)], gt.OnlineSOT(), np.empty(20_000), []
+    cycles, live, times, held = (
+        [stretch(each, 400) for each in gt.rowing_strokes(100)],
+        gt.OnlineSOT(),
+        np.empty(20_000),
+        [],
+    )
     for k in range(len(times)):
         started = time.perf_counter()
         live.add(cycles[k % 100])
         times[k] = 1e3 * (time.perf_counter() - started)
-    yield "Feedback on 400 samples: first, median, 99th percentile (ms)", f"{times[0]:.2f}, {np.median(times):.2f}, {np.percentile(times, 99):.2f}"
+    yield (
+        "Feedback on 400 samples: first, median, 99th percentile (ms)",
+        f"{times[0]:.2f}, {np.median(times):.2f}, {np.percentile(times, 99):.2f}",
+    )
     tracemalloc.start()
     for count in (1000, 100_000):
         for k in range(count):
@@ -71,7 +93,9 @@ def batches(count: int) -> Iterator[gt.Trajectories]:
     for _ in range(count // 2000):
         lengths = random.integers(150, 401, 2000)
         points = random.standard_normal((lengths.sum(), 3), np.float32).cumsum(axis=0)
-        yield gt.Trajectories.from_points(points - np.repeat(points[np.cumsum(lengths) - lengths], lengths, axis=0), lengths)
+        yield gt.Trajectories.from_points(
+            points - np.repeat(points[np.cumsum(lengths) - lengths], lengths, axis=0), lengths
+        )
 
 
 def archive() -> Rows:
@@ -83,7 +107,10 @@ def archive() -> Rows:
         run = partial(gt.average, max_iter=10, tol=0, n_jobs=2)
         memory, stored = seconds(partial(run, gt.open_archive(path).load())), seconds(partial(run, path))
         yield "Speed of an archive that fits, over memory's", f"{memory / stored:.2f}"
-        yield "Speed of a streamed archive (330 MB, 100 MB limit), over memory's", f"{memory / seconds(partial(run, path, memory_limit='100MB')):.2f}"
+        yield (
+            "Speed of a streamed archive (330 MB, 100 MB limit), over memory's",
+            f"{memory / seconds(partial(run, path, memory_limit='100MB')):.2f}",
+        )
         with loopback_cluster(2) as cluster, Client(cluster):
             yield "Speed of two worker processes over two threads'", f"{stored / seconds(partial(run, path)):.2f}"
 
@@ -106,7 +133,10 @@ def million() -> Rows:
     for count, limit in ((100_000, "100MB"), (1_000_000, "1GB")):
         with multiprocessing.get_context("spawn").Pool(1) as pool:
             size, *figures = pool.apply(_ingest_and_average, (count, limit))
-        yield f"{count:,} trajectories ({size:.1f} GB), {limit} limit: ingest and 10 iterations (µs each), peak (GB)", "{:.0f}, {:.0f}, {:.2f}".format(*figures)
+        yield (
+            f"{count:,} trajectories ({size:.1f} GB), {limit} limit: ingest and 10 iterations (µs each), peak (GB)",
+            "{:.0f}, {:.0f}, {:.2f}".format(*figures),
+        )
 
 
 def k_means() -> Rows:
@@ -124,7 +154,10 @@ def similarity() -> Rows:
         yield f"Default ensemble, 100,000 {'closed' if closed else 'open'} paths against 16 (s)", f"{taken:.0f}"
     even = [stretch(each, 64) for each in data[:500]]
     loop = seconds(lambda: [procrustes(a, b) for a in even for b in targets]) * len(data) / len(even)
-    yield "Procrustes' speed over a loop of SciPy's", f"{loop / seconds(lambda: gt.similarity(data, targets, 'procrustes')):.0f}"
+    yield (
+        "Procrustes' speed over a loop of SciPy's",
+        f"{loop / seconds(lambda: gt.similarity(data, targets, 'procrustes')):.0f}",
+    )
 
 
 PARTS = {part.__name__: part for part in (options, online, archive, million, k_means, similarity)}

@@ -1,6 +1,6 @@
 """Compile the kernels with NVRTC, with no GPU, and count the instructions in their hot loops.
 
-    python scripts/machine_code.py
+python scripts/machine_code.py
 """
 
 import re

@@ -25,11 +25,17 @@ def dba(groups: list[list[np.ndarray]], start: np.ndarray, iterations: int) -> C
 
     flat, turned = [_flat(own) for own in groups], [_for_aeon(own) for own in groups]
     calls: Calls = {
-        "dtaidistance": lambda: [dba_loop(own, c=_flat([start])[0].copy(), max_it=iterations, thr=None, use_c=True) for own in flat],
-        "tslearn": lambda: [dtw_barycenter_averaging(own, init_barycenter=start, max_iter=iterations, tol=0) for own in groups],
+        "dtaidistance": lambda: [
+            dba_loop(own, c=_flat([start])[0].copy(), max_it=iterations, thr=None, use_c=True) for own in flat
+        ],
+        "tslearn": lambda: [
+            dtw_barycenter_averaging(own, init_barycenter=start, max_iter=iterations, tol=0) for own in groups
+        ],
     }
     if all(isinstance(own, np.ndarray) and own.shape[2] == len(start) for own in turned):  # aeon needs equal lengths
-        calls["aeon"] = lambda: [elastic_barycenter_average(own, "dtw", iterations, tol=0, init_barycenter=start.T.copy()) for own in turned]
+        calls["aeon"] = lambda: [
+            elastic_barycenter_average(own, "dtw", iterations, tol=0, init_barycenter=start.T.copy()) for own in turned
+        ]
     return calls
 
 
@@ -40,7 +46,9 @@ def matrix(data: list[np.ndarray], band: float | None = None) -> Calls:
 
     flat, turned, window = _flat(data), _for_aeon(data), band and int(band * len(data[0]))
     return {
-        "dtaidistance": lambda: (dtw if flat[0].ndim == 1 else dtw_ndim).distance_matrix_fast(flat, window=window and window + 1, parallel=False),
+        "dtaidistance": lambda: (dtw if flat[0].ndim == 1 else dtw_ndim).distance_matrix_fast(
+            flat, window=window and window + 1, parallel=False
+        ),
         "tslearn": lambda: cdist_dtw(data, sakoe_chiba_radius=window),
         "aeon": lambda: dtw_pairwise_distance(turned, window=band),
     }
@@ -73,8 +81,14 @@ def k_means(data: list[np.ndarray], clusters: int) -> Calls:
 
     return {
         "dtaidistance": dtaidistance,
-        "tslearn": lambda: TimeSeriesKMeans(clusters, metric="dtw", random_state=0).fit(np.array(data)).cluster_centers_,
-        "aeon": lambda: Aeon(clusters, distance="dtw", averaging_method="ba", n_init=1, random_state=0).fit(_for_aeon(data)).cluster_centers_.transpose(0, 2, 1),
+        "tslearn": lambda: (
+            TimeSeriesKMeans(clusters, metric="dtw", random_state=0).fit(np.array(data)).cluster_centers_
+        ),
+        "aeon": lambda: (
+            Aeon(clusters, distance="dtw", averaging_method="ba", n_init=1, random_state=0)
+            .fit(_for_aeon(data))
+            .cluster_centers_.transpose(0, 2, 1)
+        ),
     }
 
 
@@ -86,7 +100,9 @@ def nearest(known: list[np.ndarray], labels: np.ndarray, new: list[np.ndarray]) 
 
     flat = _flat(known)
     return {
-        "dtaidistance": lambda: [subsequence_search(each, flat, use_lb=each.ndim == 1, use_c=True).best_match().idx for each in _flat(new)],
+        "dtaidistance": lambda: [
+            subsequence_search(each, flat, use_lb=each.ndim == 1, use_c=True).best_match().idx for each in _flat(new)
+        ],
         "tslearn": lambda: KNeighborsTimeSeriesClassifier(1).fit(np.array(known), labels).predict(np.array(new)),
         "aeon": lambda: Aeon(distance="dtw").fit(_for_aeon(known), labels).predict(_for_aeon(new)),
     }

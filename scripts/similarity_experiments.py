@@ -23,7 +23,10 @@ def turned(shape: np.ndarray, angle: float) -> np.ndarray:
 
 def mean_scores(targets: list[np.ndarray], responses: list[list[np.ndarray]]) -> pd.Series:
     """Each target has its own list of responses."""
-    tables = [gt.score_pairs([t], own).assign(average=gt.similarity(own, [t])[:, 0]) for t, own in zip(targets, responses, strict=True)]
+    tables = [
+        gt.score_pairs([t], own).assign(average=gt.similarity(own, [t])[:, 0])
+        for t, own in zip(targets, responses, strict=True)
+    ]
     return pd.concat(tables).mean()
 
 
@@ -37,7 +40,10 @@ def invariance() -> pd.DataFrame:
         "shift": [[shape + step * shape.std() for shape in centred] for step in (0.5, 1, 2, 4)],
     }
     perfect = mean_scores(centred, [[shape] for shape in centred])
-    falls = {name: pd.DataFrame(perfect - mean_scores(centred, [[each] for each in copies]) for copies in steps).max() for name, steps in changes.items()}
+    falls = {
+        name: pd.DataFrame(perfect - mean_scores(centred, [[each] for each in copies]) for copies in steps).max()
+        for name, steps in changes.items()
+    }
     return pd.DataFrame(falls).abs()
 
 
@@ -53,7 +59,12 @@ def distortion_curves(copies: int = 20) -> pd.DataFrame:
         path = np.column_stack([path.real, path.imag])
         return (path - path.mean(axis=0)) / path.std(axis=0).mean() * shape.std(axis=0).mean() + shape.mean(axis=0)
 
-    return pd.DataFrame({level: mean_scores(shapes, [[distorted(s, level) for _ in range(copies)] for s in shapes]) for level in range(11)}).T
+    return pd.DataFrame(
+        {
+            level: mean_scores(shapes, [[distorted(s, level) for _ in range(copies)] for s in shapes])
+            for level in range(11)
+        }
+    ).T
 
 
 def ratings(folder: Path) -> pd.Series:
@@ -65,7 +76,9 @@ def ratings(folder: Path) -> pd.Series:
 def recognition(strokes: gt.Trajectories, method: str, takes: int = 3) -> pd.Series:
     """The share of the other writers' strokes whose best template is of their class, for each set of templates."""
     random, meta, shares = np.random.default_rng(0), strokes.meta, {}
-    moved = gt.Trajectories([turned(each, random.uniform(0, 7)) * random.lognormal(0, 1) + random.normal(0, 500, 2) for each in strokes])
+    moved = gt.Trajectories(
+        [turned(each, random.uniform(0, 7)) * random.lognormal(0, 1) + random.normal(0, 500, 2) for each in strokes]
+    )
     for writer, own in meta.groupby("writer"):
         for take in range(takes):
             templates, tested = own.groupby("label").nth(take), (meta["writer"] != writer).to_numpy()
@@ -76,7 +89,9 @@ def recognition(strokes: gt.Trajectories, method: str, takes: int = 3) -> pd.Ser
 
 def main(folder: Path) -> None:
     curves = distortion_curves()
-    table = invariance().assign(**{"levels at which it falls": (curves.diff() < 0).sum(), "ratings": ratings(folder / "triangles")})
+    table = invariance().assign(
+        **{"levels at which it falls": (curves.diff() < 0).sum(), "ratings": ratings(folder / "triangles")}
+    )
     print_table(table.round(3).rename_axis("scorer").reset_index())
     print("The ensemble by distortion level:", curves["average"].round(2).tolist())
     print("Stacks against the ratings:", ratings(folder / "triangles")[:3].round(3).to_dict())

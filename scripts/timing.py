@@ -24,7 +24,16 @@ def walks(count: int, channels: int, shortest: int = 150, longest: int = 400, se
 
 
 def print_row(*cells: Any) -> None:
-    texts = ["" if pd.isna(cell) else f"{cell:.3g}" if isinstance(cell, float) and not 1e3 <= cell < 1e6 else f"{cell:,.0f}" if isinstance(cell, float) else str(cell) for cell in cells]
+    texts = [
+        ""
+        if pd.isna(cell)
+        else f"{cell:.3g}"
+        if isinstance(cell, float) and not 1e3 <= cell < 1e6
+        else f"{cell:,.0f}"
+        if isinstance(cell, float)
+        else str(cell)
+        for cell in cells
+    ]
     print("| " + " | ".join(texts) + " |", flush=True)
 
 

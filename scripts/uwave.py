@@ -1,11 +1,12 @@
 """The comparison of Johard and Ruffaldi (2016) on the uWave gestures, and clustering them.
 
-    python scripts/uwave.py uWaveGestureLibrary.zip [FOLDER_OF_RUNNING_C3D_FILES]
+python scripts/uwave.py uWaveGestureLibrary.zip [FOLDER_OF_RUNNING_C3D_FILES]
 """
 
 import sys
 import tempfile
 import zipfile
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -22,16 +23,27 @@ SEEDS = range(5)
 def load(path: str, **settings: str) -> gt.Trajectories:
     with tempfile.TemporaryDirectory() as folder, zipfile.ZipFile(path) as bundle:
         bundle.extractall(folder)
-        return gt.load(f"{folder}/**/*Acceleration*.txt", pattern="U{user}/*/*Acceleration{sign}-{repeat}.txt", **settings)
+        return gt.load(
+            f"{folder}/**/*Acceleration*.txt", pattern="U{user}/*/*Acceleration{sign}-{repeat}.txt", **settings
+        )
 
 
 def paper(gestures: gt.Trajectories) -> pd.DataFrame:
     """Medians over five seeds, at 100 nodes."""
     table = gt.sweep(gestures, ["sot", "dba"], seeds=SEEDS, by="sign")
     sot, dba = (table[table["method"] == method].groupby("sign").median(numeric_only=True) for method in ("sot", "dba"))
-    columns = {f"{title} {name}": own[column] for title, column in (("Length", "length_ratio"), ("Turning", "turning_angle")) for name, own in (("SOT", sot), ("DBA", dba))}
-    ratios = {f"{title} SOT/DBA": sot[column] / dba[column] for title, column in (("Inertia", "inertia"), ("Held out", "heldout_inertia"))}
-    return pd.DataFrame(columns | ratios | {"Iterations SOT": sot["iterations"], "Iterations DBA": dba["iterations"]}).reset_index()
+    columns = {
+        f"{title} {name}": own[column]
+        for title, column in (("Length", "length_ratio"), ("Turning", "turning_angle"))
+        for name, own in (("SOT", sot), ("DBA", dba))
+    }
+    ratios = {
+        f"{title} SOT/DBA": sot[column] / dba[column]
+        for title, column in (("Inertia", "inertia"), ("Held out", "heldout_inertia"))
+    }
+    return pd.DataFrame(
+        columns | ratios | {"Iterations SOT": sot["iterations"], "Iterations DBA": dba["iterations"]}
+    ).reset_index()
 
 
 def growth(gestures: gt.Trajectories) -> pd.DataFrame:
@@ -42,7 +54,9 @@ def growth(gestures: gt.Trajectories) -> pd.DataFrame:
 def smooth(name: str, data: gt.Trajectories, by: str, closed: bool = False) -> pd.DataFrame:
     """Against SOT and DBA with no setting touched."""
     table = gt.sweep(data, ["smooth", "sot", "dba"], seeds=SEEDS, by=by, closed=closed, holdout=0)
-    ours, sot, dba = (table[(table["method"] == method) & (table["seed"] == 0)].set_index(by) for method in ("smooth", "sot", "dba"))
+    ours, sot, dba = (
+        table[(table["method"] == method) & (table["seed"] == 0)].set_index(by) for method in ("smooth", "sot", "dba")
+    )
     seeds = table[table["method"] == "smooth"].groupby(by)["inertia"]
     return pd.DataFrame(
         {
@@ -57,12 +71,20 @@ def smooth(name: str, data: gt.Trajectories, by: str, closed: bool = False) -> p
 
 def parallel_lines() -> pd.DataFrame:
     rows = []
-    for spread in (0.01, 0.05, 0.1):
+    for noise, spread in product((0, 1e-5, 1e-3), (0.01, 0.05, 0.1)):
         # With no noise at all, the ties between the two sides never break, and DBA stays straight by luck.
-        noise = np.random.default_rng(0).normal(0, 1e-5, (10, 200, 2))
-        lines = noise + [np.column_stack([np.linspace(0, 1, 200), np.full(200, side * spread)]) for side in (1, -1) * 5]
+        lines = np.random.default_rng(0).normal(0, noise, (10, 200, 2)) + [
+            np.column_stack([np.linspace(0, 1, 200), np.full(200, side * spread)]) for side in (1, -1) * 5
+        ]
         means = {method: gt.average(lines, method).nodes for method in ("dba", "sot", "smooth")}
-        rows.append({"h": spread, **{name: path_length(nodes) for name, nodes in means.items()}, "smooth's offset over h": np.abs(means["smooth"][:, 1]).max() / spread})
+        rows.append(
+            {
+                "Noise": noise,
+                "h": spread,
+                **{name: path_length(nodes) for name, nodes in means.items()},
+                "smooth's offset over h": np.abs(means["smooth"][:, 1]).max() / spread,
+            }
+        )
     return pd.DataFrame(rows)
 
 
@@ -74,8 +96,14 @@ def main(path: str, running: str | None = None) -> None:
     sets += [smooth("Heel,", gt.load(running, "R.Heel.Top", cut="auto"), "file", True)] if running else []
     print_table(pd.concat(sets))
     signs, first = scaled.meta["sign"], (scaled.meta["user"] <= 4).to_numpy()
-    print("\nk-means ARI by seed:", [round(adjusted_rand_score(signs, gt.KMeans(8, random_state=seed).fit_predict(scaled)), 3) for seed in SEEDS])
-    print(f"Nearest centroid, users 1-4 to 5-8: {gt.NearestCentroid().fit(scaled[first], 'sign').score(scaled[~first], signs[~first]):.1%}")
+    print(
+        "\nk-means ARI by seed:",
+        [round(adjusted_rand_score(signs, gt.KMeans(8, random_state=seed).fit_predict(scaled)), 3) for seed in SEEDS],
+    )
+    print(
+        "Nearest centroid, users 1-4 to 5-8: "
+        f"{gt.NearestCentroid().fit(scaled[first], 'sign').score(scaled[~first], signs[~first]):.1%}"
+    )
 
 
 if __name__ == "__main__":

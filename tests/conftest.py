@@ -81,7 +81,9 @@ def python():
     """Runs code in a fresh interpreter; gives what it printed."""
 
     def call(code, **environment):
-        done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, env=os.environ | environment)
+        done = subprocess.run(
+            [sys.executable, "-c", code], capture_output=True, text=True, env=os.environ | environment
+        )
         assert done.returncode == 0, done.stderr
         return done.stdout
 

@@ -23,11 +23,18 @@ def write_c3d(path, markers, unit="m", rate=100, first=1, events=(), parameters=
 
 
 def strikes(cycles=6):
-    return [(side, "Foot Strike", 0, start + k) for side, start in (("Right", 0.25), ("Left", 0.75)) for k in range(cycles + (side == "Right"))]
+    return [
+        (side, "Foot Strike", 0, start + k)
+        for side, start in (("Right", 0.25), ("Left", 0.75))
+        for k in range(cycles + (side == "Right"))
+    ]
 
 
 def rows(values, separator=",", leading=lambda k: []):
-    return "".join(separator.join([*map(str, leading(k)), *("" if np.isnan(v) else repr(float(v)) for v in row)]) + "\n" for k, row in enumerate(values))
+    return "".join(
+        separator.join([*map(str, leading(k)), *("" if np.isnan(v) else repr(float(v)) for v in row)]) + "\n"
+        for k, row in enumerate(values)
+    )
 
 
 def trc(values, names, claimed=None, rate=60):
@@ -42,7 +49,9 @@ def trc(values, names, claimed=None, rate=60):
 
 def mot(values):
     titles = "time\tknee\tpelvis_tx\thip\tankle\tlumbar\tmtp"
-    return f"Coordinates\nnRows={len(values)}\ninDegrees=yes\nendheader\n{titles}\n" + rows(values, "\t", lambda k: [k / 50])
+    return f"Coordinates\nnRows={len(values)}\ninDegrees=yes\nendheader\n{titles}\n" + rows(
+        values, "\t", lambda k: [k / 50]
+    )
 
 
 def vicon(values):
@@ -60,7 +69,10 @@ def motive(values):
 
 
 def qualisys(values):
-    return f"NO_OF_FRAMES\t{len(values)}\nNO_OF_MARKERS\t2\nFREQUENCY\t200\nDATA_INCLUDED\t3D\nMARKER_NAMES\tRHEE\tRTOE\n" + rows(values, "\t")
+    return (
+        f"NO_OF_FRAMES\t{len(values)}\nNO_OF_MARKERS\t2\nFREQUENCY\t200\nDATA_INCLUDED\t3D\nMARKER_NAMES\tRHEE\tRTOE\n"
+        + rows(values, "\t")
+    )
 
 
 def bvh(motion, root="Zrotation Xrotation Yrotation", inner="3 Xrotation Yrotation Zrotation"):
@@ -75,7 +87,14 @@ def long_table(arrays, **columns):
     import pandas as pd
 
     parts = [
-        pd.DataFrame({"id": k, **{name: values[k] for name, values in columns.items()}, "time": np.arange(len(a)) / 100, **dict(zip("xyz", a.T, strict=False))})
+        pd.DataFrame(
+            {
+                "id": k,
+                **{name: values[k] for name, values in columns.items()},
+                "time": np.arange(len(a)) / 100,
+                **dict(zip("xyz", a.T, strict=False)),
+            }
+        )
         for k, a in enumerate(arrays)
     ]
     return pd.concat(parts, ignore_index=True)

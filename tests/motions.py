@@ -24,7 +24,9 @@ def families(each=12, seed=0):
     random, data = np.random.default_rng(seed), []
     for label in np.tile(range(3), each):
         time = np.linspace(0, 1, random.integers(25, 45)) ** random.uniform(0.7, 1.4)
-        data.append(np.column_stack([time, np.sin((label + 1) * np.pi * time)]) + random.normal(0, 0.02, (len(time), 2)))
+        data.append(
+            np.column_stack([time, np.sin((label + 1) * np.pi * time)]) + random.normal(0, 0.02, (len(time), 2))
+        )
     return data, np.tile(range(3), each)
 
 
@@ -35,9 +37,16 @@ def gait(cycles=6, period=100, speed=0.0):
 
     def heel(phase, side):
         angle = 2 * np.pi * (time + phase)
-        return pelvis + np.column_stack([0.3 * np.sin(angle), side * (0.1 + 0.02 * np.cos(angle)), -0.9 + 0.08 * np.cos(angle)])
+        return pelvis + np.column_stack(
+            [0.3 * np.sin(angle), side * (0.1 + 0.02 * np.cos(angle)), -0.9 + 0.08 * np.cos(angle)]
+        )
 
-    return {"RHEE": heel(0, -1), "LHEE": heel(0.5, 1), "RASI": pelvis + [0, -0.12, 0], "LASI": pelvis + [0, 0.12, 0]}
+    return {
+        "RHEE": heel(0, -1),
+        "LHEE": heel(0.5, 1),
+        "RASI": np.add(pelvis, [0, -0.12, 0]),
+        "LASI": np.add(pelvis, [0, 0.12, 0]),
+    }
 
 
 def same_bits(first, second):

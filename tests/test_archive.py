@@ -22,9 +22,12 @@ def study():
     """What tests/archives/v1.zarr holds. It must not change."""
     arrays = [np.arange(2.0 * n).reshape(n, 2) / 7 + n for n in (3, 1, 9, 5)]
     meta = {
-        "subject": ["007", "Zoë", None, "=1+1"], "age": pd.array([20, None, 40, 50], "Int64"), "mass/kg": [70.5, np.nan, 1e-3, 3.0],
-        "left": [True, False, True, True], "day": pd.to_datetime(["2020-01-02", None, "2021-03-04", "1999-12-31"]),
-    }  # fmt: skip
+        "subject": ["007", "Zoë", None, "=1+1"],
+        "age": pd.array([20, None, 40, 50], "Int64"),
+        "mass/kg": [70.5, np.nan, 1e-3, 3.0],
+        "left": [True, False, True, True],
+        "day": pd.to_datetime(["2020-01-02", None, "2021-03-04", "1999-12-31"]),
+    }
     return gt.Trajectories(arrays, meta, channels=["heel.x", "heel.y"], units="m", rate=120)
 
 
@@ -57,7 +60,11 @@ def test_everything_comes_back_in_any_order(path):
 
 
 def test_appending_keeps_each_dtype_and_column(path):
-    gt.write_archive(path, gt.Trajectories([np.full((2, 2), 0.1, "f4")], {"new": ["x"]}, channels=study().channels, units="m"), append=True)
+    gt.write_archive(
+        path,
+        gt.Trajectories([np.full((2, 2), 0.1, "f4")], {"new": ["x"]}, channels=study().channels, units="m"),
+        append=True,
+    )
     stored = gt.open_archive(path)
     assert np.array_equal(stored[2], study()[2]) and (stored[4] == np.float32(0.1)).all()
     assert stored.meta["new"].isna().tolist() == [True] * 4 + [False]
@@ -104,7 +111,13 @@ def _flip(file):
 
 
 @pytest.mark.parametrize(
-    "damage", [Path.unlink, _flip, lambda file: file.write_bytes(file.read_bytes()[:-9]), lambda file: shutil.copy(file.parents[1] / "1" / "0", file)]
+    "damage",
+    [
+        Path.unlink,
+        _flip,
+        lambda file: file.write_bytes(file.read_bytes()[:-9]),
+        lambda file: shutil.copy(file.parents[1] / "1" / "0", file),
+    ],
 )
 def test_a_damaged_chunk_is_named(path, damage):
     damage(next(path.glob("part-*/points/c/2/0")))
@@ -215,5 +228,7 @@ def test_places_past_two_to_the_31_do_not_overflow(path, monkeypatch):
 
     stored, far = gt.open_archive(path), 2**33
     ahead = reader.Part(stored._parts[0].location, "never read", {"samples": far, "dtype": "<f8"})
-    moved = reader.Archive([ahead, *stored._parts], stored._manifest, stored._rows, stored._starts + far, stored.lengths, stored.bounds)
+    moved = reader.Archive(
+        [ahead, *stored._parts], stored._manifest, stored._rows, stored._starts + far, stored.lengths, stored.bounds
+    )
     assert np.array_equal(gt.distances(moved), gt.distances(study()))

@@ -15,10 +15,16 @@ from gputraj.curves import path_length
 
 DATA, LABELS = families()
 CLUSTERERS = [
-    *(gt.KMeans(3, method) for method in ("sot", "dba", "smooth", "linear")), gt.KMeans(3, batch_size=12), gt.KMeans(3, init="random"),
-    gt.KMeans(3, matching="simplified", band=0.3), gt.KMedoids(3), gt.KMedoids(3, sample_size=12), gt.KMedoids(3, metric="average"),
-    gt.AgglomerativeClustering(3), gt.AgglomerativeClustering(3, linkage="ward", metric="procrustes"),
-]  # fmt: skip
+    *(gt.KMeans(3, method) for method in ("sot", "dba", "smooth", "linear")),
+    gt.KMeans(3, batch_size=12),
+    gt.KMeans(3, init="random"),
+    gt.KMeans(3, matching="simplified", band=0.3),
+    gt.KMedoids(3),
+    gt.KMedoids(3, sample_size=12),
+    gt.KMedoids(3, metric="average"),
+    gt.AgglomerativeClustering(3),
+    gt.AgglomerativeClustering(3, linkage="ward", metric="procrustes"),
+]
 
 
 @pytest.mark.parametrize("model", CLUSTERERS, ids=repr)
@@ -40,7 +46,9 @@ def test_constants_of_unequal_length(kind):
 
 
 def test_an_empty_cluster_is_reseeded():
-    model = gt.KMeans(3, init=[constant(value, 4) for value in (0, 10, 1000)]).fit([constant(value, 4) for value in (0, 1, 10, 11)])
+    model = gt.KMeans(3, init=[constant(value, 4) for value in (0, 10, 1000)]).fit(
+        [constant(value, 4) for value in (0, 1, 10, 11)]
+    )
     assert len(set(model.labels_)) == 3
 
 
@@ -67,7 +75,10 @@ def test_the_objective_never_rises_and_the_inertia_is_plain(method, band):
     data = walks(30)
     model = gt.KMeans(4, method, 20, band=band).fit(data)
     assert model.n_iter_ > 2 and (np.diff(model.history_) <= 1e-6 * model.history_[0]).all()
-    costs = [naive.dtw(each, model.cluster_centers_[label], band=band)[0] for each, label in zip(data, model.labels_, strict=True)]
+    costs = [
+        naive.dtw(each, model.cluster_centers_[label], band=band)[0]
+        for each, label in zip(data, model.labels_, strict=True)
+    ]
     assert model.inertia_ == pytest.approx(sum(costs), rel=1e-5) == -model.score(data)
 
 
@@ -91,35 +102,52 @@ def test_precomputed_distances():
 
 def test_the_right_number_of_clusters_is_best():
     found = gt.compare_clusterings(DATA, range(2, 6), truth=LABELS)
-    assert found.best == 3 and found.table.set_index("k").loc[3, ["ari", "nmi", "stability"]].tolist() == pytest.approx([1, 1, 1])
+    assert found.best == 3 and found.table.set_index("k").loc[3, ["ari", "nmi", "stability"]].tolist() == pytest.approx(
+        [1, 1, 1]
+    )
 
 
 @pytest.mark.parametrize("form", [list, gt.Trajectories])
 @pytest.mark.parametrize(
-    ("model", "grid"), [(gt.NearestCentroid(nodes=20), {"method": ["sot", "dba"]}), (gt.KNeighborsClassifier(), {"n_neighbors": [1, 3], "weights": ["distance"]})]
+    ("model", "grid"),
+    [
+        (gt.NearestCentroid(nodes=20), {"method": ["sot", "dba"]}),
+        (gt.KNeighborsClassifier(), {"n_neighbors": [1, 3], "weights": ["distance"]}),
+    ],
 )
 def test_classifiers_in_a_pipeline_and_a_search(model, grid, form):
     pipeline, names = make_pipeline(FunctionTransformer(), model), np.array(["one", "two", "three"])[LABELS]
-    search = GridSearchCV(pipeline, {f"{pipeline.steps[1][0]}__{name}": values for name, values in grid.items()}, cv=3, error_score="raise")
+    search = GridSearchCV(
+        pipeline,
+        {f"{pipeline.steps[1][0]}__{name}": values for name, values in grid.items()},
+        cv=3,
+        error_score="raise",
+    )
     assert search.fit(form(DATA), names).best_score_ == 1
     assert pickle.loads(pickle.dumps(search)).predict(DATA[:3]).tolist() == ["one", "two", "three"]
 
 
 def test_k_means_in_a_search():
-    assert GridSearchCV(gt.KMeans(), {"n_clusters": [1, 3]}, cv=2, error_score="raise").fit(DATA).best_params_ == {"n_clusters": 3}
+    assert GridSearchCV(gt.KMeans(), {"n_clusters": [1, 3]}, cv=2, error_score="raise").fit(DATA).best_params_ == {
+        "n_clusters": 3
+    }
 
 
 @pytest.mark.parametrize("band", [None, 0.1])
 @pytest.mark.parametrize("count", [1, 4])
 def test_neighbours_are_those_of_the_matrix(band, count):
     known, new = walks(300, 2, 2, 90), walks(70, 2, seed=1)
-    apart, rows = gt.KNeighborsClassifier(count, band=band, dtype="float64").fit(known, np.arange(300) % 2).kneighbors(new)
+    apart, rows = (
+        gt.KNeighborsClassifier(count, band=band, dtype="float64").fit(known, np.arange(300) % 2).kneighbors(new)
+    )
     matrix = gt.distances(new, known, band, dtype="float64")
     assert np.array_equal(rows, matrix.argsort(axis=1)[:, :count])
     np.testing.assert_allclose(apart, np.sort(matrix)[:, :count])
 
 
-@pytest.mark.parametrize(("name", "error"), [("GunPoint", 0.0933), ("ECG200", 0.23), ("ItalyPowerDemand", 0.0496), ("Trace", 0)])
+@pytest.mark.parametrize(
+    ("name", "error"), [("GunPoint", 0.0933), ("ECG200", 0.23), ("ItalyPowerDemand", 0.0496), ("Trace", 0)]
+)
 def test_published_nearest_neighbour_errors(recordings, name, error):
     train, test = (gt.load(recordings / "ucr" / name / f"{name}_{part}.tsv") for part in ("TRAIN", "TEST"))
     assert round(1 - gt.KNeighborsClassifier().fit(train, "label").score(test, test.meta["label"]), 4) == error
@@ -127,7 +155,9 @@ def test_published_nearest_neighbour_errors(recordings, name, error):
 
 def test_each_row_of_a_sweep_is_the_mean_that_it_names():
     data = gt.Trajectories(DATA, {"label": LABELS})
-    table = gt.sweep(data, methods=["sot", "dba", "smooth", "linear"], nodes=[10, 25], radii=[1, 3], seeds=[0, 1], by="label")
+    table = gt.sweep(
+        data, methods=["sot", "dba", "smooth", "linear"], nodes=[10, 25], radii=[1, 3], seeds=[0, 1], by="label"
+    )
     assert len(table) == 3 * 5 * 2 * 2
     for row in table[::7].itertuples():
         mean = gt.average_by(data, "label", row.method, row.nodes, row.radius, seed=row.seed)[row.label]

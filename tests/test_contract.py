@@ -22,7 +22,10 @@ def test_known_distances_and_paths(backend):
     assert gt.align([0, 1, 2, 3], [0, 0, 1, 2], band=0, backend=backend).distance ** 2 == pytest.approx(3)
 
 
-@pytest.mark.parametrize("limits", [{}, {"band": 0}, {"band": 0.2}, {"band": 0.5}, {"itakura": 1}, {"itakura": 2}, {"band": 0.3, "itakura": 1.5}])
+@pytest.mark.parametrize(
+    "limits",
+    [{}, {"band": 0}, {"band": 0.2}, {"band": 0.5}, {"itakura": 1}, {"itakura": 2}, {"band": 0.3, "itakura": 1.5}],
+)
 def test_every_pair_of_short_lengths_in_every_band(backend, limits):
     # Small whole numbers give many ties, and costs that are exact.
     series = [np.random.default_rng(n).integers(0, 3, (n, 1)) for n in range(1, 13)]
@@ -32,7 +35,12 @@ def test_every_pair_of_short_lengths_in_every_band(backend, limits):
         cost, path = naive.dtw(x, y, **limits)
         found = gt.align(x, y, backend=backend, **limits)
         assert found.path.tolist() == list(map(list, path))
-        assert found.distance == matrix[i, j] == np.sqrt(cost) == np.sqrt(((x[found.path[:, 0]] - y[found.path[:, 1]]) ** 2).sum())
+        assert (
+            found.distance
+            == matrix[i, j]
+            == np.sqrt(cost)
+            == np.sqrt(((x[found.path[:, 0]] - y[found.path[:, 1]]) ** 2).sum())
+        )
 
 
 @pytest.mark.parametrize(("dtype", "tolerance"), [("float32", 1e-5), ("float64", 1e-9)])
@@ -45,20 +53,35 @@ def test_distances_agree_with_the_oracle(backend, dtype, tolerance, channels):
 
 @pytest.mark.parametrize(
     "options",
-    [{"radius": 0}, {"radius": 1}, {"radius": 2.5}, {"radius": 40}, {"radius": 2, "closed": True}, {"radius": 9, "closed": True},
-     {"neighbourhood": [1, 0.8, 0.1]}, {"matching": "simplified"}, {"step": 0.3}, {"band": 0.15}, {"itakura": 2}],
+    [
+        {"radius": 0},
+        {"radius": 1},
+        {"radius": 2.5},
+        {"radius": 40},
+        {"radius": 2, "closed": True},
+        {"radius": 9, "closed": True},
+        {"neighbourhood": [1, 0.8, 0.1]},
+        {"matching": "simplified"},
+        {"step": 0.3},
+        {"band": 0.15},
+        {"itakura": 2},
+    ],
     ids=str,
-)  # fmt: skip
+)
 def test_sot_agrees_with_the_oracle(backend, options):
     data = [np.vstack([walk, walk[:1]]) for walk in walks(6, 3, 10, 30)]
     start, weights = naive.stretch(data[0], 12) + np.random.default_rng(0).normal(0, 0.1, (12, 3)), np.arange(1.0, 7)
-    literal = {"profile" if name == "neighbourhood" else name: value for name, value in options.items() if name != "matching"}
+    literal = {
+        "profile" if name == "neighbourhood" else name: value for name, value in options.items() if name != "matching"
+    }
     nodes, history = naive.sot(data, start, 3, weights, simplified="matching" in options, **literal)
     mean = gt.average(data, init=start, weights=weights, max_iter=3, tol=0, dtype="float64", backend=backend, **options)
     np.testing.assert_allclose(mean.nodes, nodes, atol=1e-9)
     np.testing.assert_allclose(mean.history, history, rtol=1e-9)
     limits = {name: options[name] for name in ("band", "itakura") if name in options}
-    assert mean.inertia == pytest.approx(sum(w * naive.dtw(x, nodes, **limits)[0] for x, w in zip(data, weights, strict=True)), rel=1e-9)
+    assert mean.inertia == pytest.approx(
+        sum(w * naive.dtw(x, nodes, **limits)[0] for x, w in zip(data, weights, strict=True)), rel=1e-9
+    )
     single = gt.average(data, init=start, weights=weights, max_iter=1, dtype="float32", backend=backend, **options)
     assert single.history[0] == pytest.approx(history[0], rel=1e-5)
 
@@ -68,7 +91,9 @@ def test_weights_count_as_repeats(backend):
     np.testing.assert_allclose(mean.nodes, 1)
     data = walks(4)
     weighted = gt.average(data, init=data[1], weights=[3, 1, 0, 2], max_iter=3, backend=backend, dtype="float64")
-    repeated = gt.average([data[k] for k in (0, 0, 0, 1, 3, 3)], init=data[1], max_iter=3, backend=backend, dtype="float64")
+    repeated = gt.average(
+        [data[k] for k in (0, 0, 0, 1, 3, 3)], init=data[1], max_iter=3, backend=backend, dtype="float64"
+    )
     np.testing.assert_allclose(weighted.nodes, repeated.nodes, atol=1e-9)
 
 
@@ -80,7 +105,15 @@ def test_whole_numbers_are_not_truncated(backend):
 
 @pytest.mark.parametrize("method", ["sot", "dba", "smooth", "linear"])
 @pytest.mark.parametrize(
-    ("data", "nodes"), [([[1.0], [3.0]], 5), (walks(3, 1), 1), (walks(1, 1), 9), ([constant(7, 4)] * 3, 6), (walks(3, 1, 2, 4), 40), (walks(3, 1), 2)]
+    ("data", "nodes"),
+    [
+        ([[1.0], [3.0]], 5),
+        (walks(3, 1), 1),
+        (walks(1, 1), 9),
+        ([constant(7, 4)] * 3, 6),
+        (walks(3, 1, 2, 4), 40),
+        (walks(3, 1), 2),
+    ],
 )
 def test_degenerate_input_gives_finite_means(backend, method, data, nodes):
     mean = gt.average(data, method, nodes, max_iter=5, backend=backend)
@@ -92,7 +125,9 @@ def test_degenerate_input_gives_finite_means(backend, method, data, nodes):
 def test_place_and_unit_do_not_matter(backend, shift, gain):
     data = list(gt.rowing_strokes(8))
     moved = [each * gain + shift for each in data]
-    np.testing.assert_allclose(gt.distances(moved, backend=backend) / gain, gt.distances(data, backend=backend), rtol=1e-5)
+    np.testing.assert_allclose(
+        gt.distances(moved, backend=backend) / gain, gt.distances(data, backend=backend), rtol=1e-5
+    )
     mean, other = (gt.average(each, nodes=30, max_iter=10, backend=backend).nodes for each in (data, moved))
     exact = np.log2(gain) % 1 == 0 and not shift
     np.testing.assert_allclose((other - shift) / gain, mean, rtol=0, atol=0 if exact else 0.01 * np.ptp(mean))
@@ -135,7 +170,9 @@ def test_bits_with_ties_and_tiny_values(cuda):
     same_bits(*(gt.average(data, nodes=20, max_iter=4, backend=each, dtype="float32") for each in (cuda, "cpu")))
 
 
-@pytest.mark.parametrize("options", [{"method": "smooth"}, {"method": "linear"}, {"trim": 0.2}, {"radius": 3, "closed": True}], ids=str)
+@pytest.mark.parametrize(
+    "options", [{"method": "smooth"}, {"method": "linear"}, {"trim": 0.2}, {"radius": 3, "closed": True}], ids=str
+)
 def test_bits_of_groups_variances_and_outliers(cuda, options):
     data, labels = [each[::8] for each in gt.rowing_strokes(18)], np.arange(18) % 3
     means = [gt.average_by(data, labels, nodes=15, max_iter=4, backend=each, **options) for each in (cuda, "cpu")]
@@ -143,15 +180,22 @@ def test_bits_of_groups_variances_and_outliers(cuda, options):
     for group in range(3):
         same_bits(means[0][group], means[1][group])
         assert spreads[0][group].to_frame().equals(spreads[1][group].to_frame())
-    assert gt.outliers(data, means[1], by=labels, backend=cuda).equals(gt.outliers(data, means[1], by=labels, backend="cpu"))
+    assert gt.outliers(data, means[1], by=labels, backend=cuda).equals(
+        gt.outliers(data, means[1], by=labels, backend="cpu")
+    )
 
 
 def test_bits_of_sweeps_and_clusters(cuda):
     data = walks(40, 3, 10, 25)
-    tables = [gt.sweep(data, nodes=[5, 18], radii=[1, 2], bands=[None, 0.2], max_iter=3, backend=each) for each in (cuda, "cpu")]
+    tables = [
+        gt.sweep(data, nodes=[5, 18], radii=[1, 2], bands=[None, 0.2], max_iter=3, backend=each)
+        for each in (cuda, "cpu")
+    ]
     assert tables[0].drop(columns=["seconds", "backend"]).equals(tables[1].drop(columns=["seconds", "backend"]))
     first, second = (gt.KMeans(3, nodes=10, n_init=2, backend=each).fit(data) for each in (cuda, "cpu"))
-    assert np.array_equal(first.labels_, second.labels_) and np.array_equal(first.cluster_centers_, second.cluster_centers_)
+    assert np.array_equal(first.labels_, second.labels_) and np.array_equal(
+        first.cluster_centers_, second.cluster_centers_
+    )
 
 
 @pytest.mark.parametrize("limit", [None, 60_000])

@@ -22,7 +22,12 @@ on_linux = pytest.mark.skipif(sys.platform != "linux", reason="NVRTC and Address
 def test_nvrtc_compiles_every_kernel(architecture):
     from machine_code import align_kernel, build
 
-    sources = [align_kernel(3, True), align_kernel(3, False, 32, True), align_kernel(2, True, 256, True, "float64"), align_kernel(60, True)]
+    sources = [
+        align_kernel(3, True),
+        align_kernel(3, False, 32, True),
+        align_kernel(2, True, 256, True, "float64"),
+        align_kernel(60, True),
+    ]
     for source in [*sources, device.source(np.dtype("float32"), 3), device.source(np.dtype("float64"), 7)]:
         assert build(source, architecture).binary.startswith(b"\x7fELF")
 
@@ -39,17 +44,38 @@ def test_the_hot_loop_is_tight(traced, most):
 
 @on_linux
 def test_the_kernels_pass_address_sanitizer():
-    runtime = subprocess.run(["g++", "-print-file-name=libasan.so"], capture_output=True, text=True, check=True).stdout.strip()
-    library = subprocess.run(["g++", "-print-file-name=libstdc++.so"], capture_output=True, text=True, check=True).stdout.strip()
-    environment = {"HOST_CUDA_SANITIZE": "1", "LD_PRELOAD": f"{runtime} {library}", "ASAN_OPTIONS": "detect_leaks=0:detect_stack_use_after_return=0"}
+    runtime = subprocess.run(
+        ["g++", "-print-file-name=libasan.so"], capture_output=True, text=True, check=True
+    ).stdout.strip()
+    library = subprocess.run(
+        ["g++", "-print-file-name=libstdc++.so"], capture_output=True, text=True, check=True
+    ).stdout.strip()
+    environment = {
+        "HOST_CUDA_SANITIZE": "1",
+        "LD_PRELOAD": f"{runtime} {library}",
+        "ASAN_OPTIONS": "detect_leaks=0:detect_stack_use_after_return=0",
+    }
     chosen = "host and ((edge and float32) or (long_pairs and lengths0) or sweeps or (channel_count and 150))"
-    arguments = [sys.executable, "-m", "pytest", "-qsx", "-p", "no:cacheprovider", str(Path(__file__).with_name("test_contract.py")), "-k", chosen]
+    arguments = [
+        sys.executable,
+        "-m",
+        "pytest",
+        "-qsx",
+        "-p",
+        "no:cacheprovider",
+        str(Path(__file__).with_name("test_contract.py")),
+        "-k",
+        chosen,
+    ]
     done = subprocess.run(arguments, capture_output=True, text=True, env=os.environ | environment)
     assert done.returncode == 0, done.stdout[-3000:] + done.stderr[-3000:]
     assert "5 passed" in done.stdout
 
 
-@pytest.mark.parametrize(("jobs", "length", "nodes", "team"), [(200_000, 400, 100, 1), (1_000_000, 48, 48, 1), (200, 400, 100, 32), (20, 20_000, 20_000, 256)])
+@pytest.mark.parametrize(
+    ("jobs", "length", "nodes", "team"),
+    [(200_000, 400, 100, 1), (1_000_000, 48, 48, 1), (200, 400, 100, 32), (20, 20_000, 20_000, 256)],
+)
 def test_the_kernel_follows_the_shape(jobs, length, nodes, team):
     assert plan(jobs, length, nodes, 3, 4, True, False, 132, 2**33).variant.team == team
 
@@ -78,7 +104,10 @@ def test_auto_takes_the_gpu_only_for_enough_work(card, monkeypatch):
 
 
 def test_with_no_gpu_the_message_says_what_to_install(python):
-    code = "import sys; sys.modules['cupy'] = None\nimport gputraj as gt\ntry: gt.align([1], [2], backend='cuda')\nexcept ValueError as e: print(e)"
+    code = (
+        "import sys; sys.modules['cupy'] = None\nimport gputraj as gt\ntry: gt.align([1], [2], "
+        "backend='cuda')\nexcept ValueError as e: print(e)"
+    )
     assert "cupy-cuda12x" in python(code)
 
 

@@ -82,7 +82,9 @@ def test_a_replay_finds_each_cycle_once(command, cut):
 def test_standard_input_with_a_rest_and_uneven_strokes(command, monkeypatch, cut):
     strokes = gt.rowing_strokes(30)
     rest = strokes[0][0] + np.random.default_rng(0).normal(0, 0.001, (400, 3))
-    text = "time;X;Y;Z\n" + files.rows(np.concatenate([rest, strokes.points]), ";", lambda k: [k / 100]).replace(".", ",")
+    text = "time;X;Y;Z\n" + files.rows(np.concatenate([rest, strokes.points]), ";", lambda k: [k / 100]).replace(
+        ".", ","
+    )
     monkeypatch.setattr("sys.stdin", io.StringIO(text))
     lines = [line for line in _lines(command("stream", "--cut", cut)) if "cycle" in line]
     assert 28 <= len(lines) <= 30 and all(1.7 < line["duration"] < 3.1 for line in lines[1:])
@@ -110,7 +112,10 @@ def test_a_gap_drops_its_cycle_and_the_stream_goes_on(command, monkeypatch):
     assert ["dropped" in line for line in lines] == [False, False, False, True, False, False]
 
 
-@pytest.mark.parametrize(("text", "message"), [("", "no samples"), ("1,2\n3\n", "line 2 has 1"), ("1,2\n3,x\n", "line 2"), ("1,2\n" * 99, "no whole cycle")])
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [("", "no samples"), ("1,2\n3\n", "line 2 has 1"), ("1,2\n3,x\n", "line 2"), ("1,2\n" * 99, "no whole cycle")],
+)
 def test_bad_streams_name_their_cause(command, monkeypatch, text, message):
     monkeypatch.setattr("sys.stdin", io.StringIO(text))
     assert message in command("stream", status=1).err
@@ -118,4 +123,6 @@ def test_bad_streams_name_their_cause(command, monkeypatch, text, message):
 
 def test_a_travelling_marker_is_refused(command):
     files.write_c3d("walk.c3d", gait(speed=1.3), events=files.strikes())
-    assert "--relative-to" in command("stream", "walk.c3d", "-m", "RHEE", "--cut", "event:Right Foot Strike", status=1).err
+    assert (
+        "--relative-to" in command("stream", "walk.c3d", "-m", "RHEE", "--cut", "event:Right Foot Strike", status=1).err
+    )

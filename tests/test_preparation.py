@@ -8,7 +8,7 @@ import pytest
 from motions import gait
 
 import gputraj as gt
-from gputraj.api import loading
+from gputraj.api import loader, loading
 
 STRIKE = "event:Right Foot Strike"
 
@@ -18,12 +18,17 @@ def load(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
     def call(motion=None, markers="RHEE", cut=STRIKE, **settings):
-        return gt.load(files.write_c3d("walk.c3d", motion or gait(), events=files.strikes()), markers, cut=cut, **settings)
+        return gt.load(
+            files.write_c3d("walk.c3d", motion or gait(), events=files.strikes()), markers, cut=cut, **settings
+        )
 
     return call
 
 
-@pytest.mark.parametrize(("cut", "first"), [(STRIKE, 25), ("peak:x", 25), ("trough:RHEE.z", 50), ("rise:RHEE.x=0.15", 100 / 12), ("fall:LHEE.x=0", 100)])
+@pytest.mark.parametrize(
+    ("cut", "first"),
+    [(STRIKE, 25), ("peak:x", 25), ("trough:RHEE.z", 50), ("rise:RHEE.x=0.15", 100 / 12), ("fall:LHEE.x=0", 100)],
+)
 def test_cuts_fall_where_they_should(load, cut, first):
     data = load(cut=cut)
     starts = data.meta["start"][data.meta["start"] > 1]
@@ -64,7 +69,9 @@ def test_short_gaps_are_filled_and_long_ones_drop_their_cycle(load):
     motion["RHEE"][160:166] = motion["RHEE"][350:380] = 0
     data = load(motion)
     np.testing.assert_allclose(data[1], data[0], atol=2e-3)
-    assert len(data) == 5 and data.dropped[["file", "start", "stop", "kind"]].to_numpy().tolist() == [["walk.c3d", 325, 425, "gap"]]
+    assert len(data) == 5 and data.dropped[["file", "start", "stop", "kind"]].to_numpy().tolist() == [
+        ["walk.c3d", 325, 425, "gap"]
+    ]
 
 
 def test_a_gap_in_every_cycle_names_marker_and_phase(load):
@@ -107,13 +114,15 @@ def test_units_are_never_mixed_unscaled(load):
     Path("a.mot").write_text(files.mot(np.random.default_rng(0).normal(size=(20, 6))))
     with pytest.raises(ValueError, match="different units"):
         gt.load("a.mot")
-    np.testing.assert_allclose(gt.load("a.mot", factors={"m": 1, "deg": 0.01})[0][:, 0], gt.load("a.mot", "knee")[0][:, 0] / 100)
+    np.testing.assert_allclose(
+        gt.load("a.mot", factors={"m": 1, "deg": 0.01})[0][:, 0], gt.load("a.mot", "knee")[0][:, 0] / 100
+    )
 
 
 def test_worker_processes_give_the_same_archive(load, monkeypatch):
     for k in range(5):
         files.write_c3d(f"{k}.c3d", gait(period=90 + k))
-    monkeypatch.setattr(loading, "_PROCESS_BYTES", 0)
+    monkeypatch.setattr(loader, "_PROCESS_BYTES", 0)
     monkeypatch.setattr(loading, "_BATCH_VALUES", 2000)
     assert str(gt.ingest(".", "a.zarr", markers="RHEE", cut="peak:x", n_jobs=2)) == "30 cycles kept, 0 dropped"
     stored, loaded = gt.open_archive("a.zarr"), gt.load(".", "RHEE", cut="peak:x", n_jobs=1)
@@ -128,7 +137,9 @@ def test_running_cycles(recordings, name, cycles):
 
 
 def test_auto_agrees_with_recorded_events(recordings):
-    marked, found = (gt.load(recordings / "walking/treadmill_events.c3d", "RHEE", cut=cut).meta for cut in (STRIKE, "auto"))
+    marked, found = (
+        gt.load(recordings / "walking/treadmill_events.c3d", "RHEE", cut=cut).meta for cut in (STRIKE, "auto")
+    )
     nearest = marked.iloc[[np.abs(marked["start"] - start).argmin() for start in found["start"]]]
     assert len(marked) == 10 and len(found) >= 9
     np.testing.assert_allclose(found["stop"] - found["start"], nearest["stop"] - nearest["start"], atol=2)

@@ -18,11 +18,18 @@ import gputraj as gt
 VALUES = np.random.default_rng(0).normal(100, 30, (12, 6)).round(3)
 HEEL = VALUES[:, :3]
 TEXTS = {
-    "a.trc": lambda values: files.trc(values, ["RHEE", "RTOE"]), "vicon.csv": files.vicon, "motive.csv": files.motive, "q.tsv": files.qualisys,
-    "a.mot": files.mot, "plain.txt": lambda values: files.rows(values, " "), "a.bvh": lambda values: files.bvh(np.hstack([values, values[:, :3]])),
+    "a.trc": lambda values: files.trc(values, ["RHEE", "RTOE"]),
+    "vicon.csv": files.vicon,
+    "motive.csv": files.motive,
+    "q.tsv": files.qualisys,
+    "a.mot": files.mot,
+    "plain.txt": lambda values: files.rows(values, " "),
+    "a.bvh": lambda values: files.bvh(np.hstack([values, values[:, :3]])),
     "A_TRAIN.tsv": lambda values: files.rows(values, "\t", lambda k: [k % 2]),
-    "a.ts": lambda values: "@classLabel true a b\n@data\n" + "".join(f"{row}:{row}:a\n" for row in files.rows(values).splitlines()),
-}  # fmt: skip
+    "a.ts": lambda values: (
+        "@classLabel true a b\n@data\n" + "".join(f"{row}:{row}:a\n" for row in files.rows(values).splitlines())
+    ),
+}
 sharing_a_folder = settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
 
 
@@ -64,7 +71,9 @@ def test_c3d_with_over_255_points():
 
 
 def test_c3d_with_spare_labels_and_a_name_twice():
-    content = Path(files.write_c3d("a.c3d", {"AAAA": HEEL, "BBBB": HEEL + 1}, parameters=[("POINT", "LABELZ2", ["SPARE"])])).read_bytes()
+    content = Path(
+        files.write_c3d("a.c3d", {"AAAA": HEEL, "BBBB": HEEL + 1}, parameters=[("POINT", "LABELZ2", ["SPARE"])])
+    ).read_bytes()
     recording = read("a.c3d", content.replace(b"BBBB", b"AAAA").replace(b"LABELZ2", b"LABELS2"))
     assert recording.names == ["AAAA", "AAAA_2"]
     np.testing.assert_allclose(recording["AAAA_2"] - recording["AAAA"], 1, atol=1e-4)
@@ -82,7 +91,9 @@ def test_angles_and_forces_are_not_lengths_and_their_zeros_are_data():
 def test_zeros_are_gaps_in_optical_markers_only():
     values = VALUES.copy()
     values[3, :3], values[5, 0] = 0, 0
-    optical = [read(name, TEXTS[name](values)) for name in list(TEXTS)[:4]] + [gt.read(files.write_c3d("a.c3d", {"RHEE": values[:, :3]}))]
+    optical = [read(name, TEXTS[name](values)) for name in list(TEXTS)[:4]] + [
+        gt.read(files.write_c3d("a.c3d", {"RHEE": values[:, :3]}))
+    ]
     for recording in optical:
         assert np.flatnonzero(np.isnan(recording["RHEE"]).any(axis=1)).tolist() == [3]
     assert not np.isnan(read("a.bvh", TEXTS["a.bvh"](values))["Hips"]).any()
@@ -113,7 +124,15 @@ def test_a_c3d_that_ends_early():
         read("a.c3d", content[: end + 7])
 
 
-@pytest.mark.parametrize("change", [str, lambda text: text.replace("\n", "\t\t\n"), lambda text: text.replace("\t", ","), lambda text: text.replace("\n", "\r\n")])
+@pytest.mark.parametrize(
+    "change",
+    [
+        str,
+        lambda text: text.replace("\n", "\t\t\n"),
+        lambda text: text.replace("\t", ","),
+        lambda text: text.replace("\n", "\r\n"),
+    ],
+)
 def test_trc_with_blanks_a_wrong_count_and_rounded_times(change):
     values = VALUES.copy()
     values[4, :3] = values[11, 3:] = np.nan
@@ -123,17 +142,24 @@ def test_trc_with_blanks_a_wrong_count_and_rounded_times(change):
 
 
 def test_makers_exports():
-    vicon, motive, qualisys, angles = (read(name, TEXTS[name](VALUES)) for name in ("vicon.csv", "motive.csv", "q.tsv", "a.mot"))
+    vicon, motive, qualisys, angles = (
+        read(name, TEXTS[name](VALUES)) for name in ("vicon.csv", "motive.csv", "q.tsv", "a.mot")
+    )
     assert [(each.rate, each.unit) for each in (vicon, motive, qualisys)] == [(100, "mm"), (120, "m"), (200, "mm")]
     assert vicon.events["Right Foot Strike"].tolist() == [2]
     assert angles.rate == 50 and angles.to_frame()["unit"].tolist()[:2] == ["deg", "m"]
 
 
-@pytest.mark.parametrize("inner", ["3 Yrotation Zrotation Xrotation", "6 Xposition Yposition Zposition Yrotation Zrotation Xrotation"])
+@pytest.mark.parametrize(
+    "inner", ["3 Yrotation Zrotation Xrotation", "6 Xposition Yposition Zposition Yrotation Zrotation Xrotation"]
+)
 def test_bvh_joints_have_their_own_order_and_channels(inner):
     motion = np.random.default_rng(0).uniform(-90, 90, (5, 6 + int(inner[0])))
     recording = read("a.bvh", files.bvh(motion, inner=inner))
-    hips, knee = Rotation.from_euler("ZXY", motion[:, 3:6], degrees=True), Rotation.from_euler("YZX", motion[:, -3:], degrees=True)
+    hips, knee = (
+        Rotation.from_euler("ZXY", motion[:, 3:6], degrees=True),
+        Rotation.from_euler("YZX", motion[:, -3:], degrees=True),
+    )
     place = motion[:, :3] + hips.apply(motion[:, 6:9] if inner[0] == "6" else [0, -2, 0])
     np.testing.assert_allclose(recording["Knee"], place, atol=1e-9)
     np.testing.assert_allclose(recording["Knee_End"], place + (hips * knee).apply([1, 0, 0]), atol=1e-9)
@@ -164,7 +190,9 @@ def test_damaged_text_is_read_or_refused_in_words(name, data):
     text = TEXTS.get(name, lambda values: files.long_table([values[:6], values[6:]]).to_csv(index=False))(VALUES)
     for _ in range(data.draw(st.integers(1, 3))):
         start = data.draw(st.integers(0, min(len(text), 400)))
-        filler = data.draw(st.sampled_from(["", "\n", ",", "\t", '"', "9" * 14, "1e999", "nan", "x", "\0", "{", ":", " "]))
+        filler = data.draw(
+            st.sampled_from(["", "\n", ",", "\t", '"', "9" * 14, "1e999", "nan", "x", "\0", "{", ":", " "])
+        )
         text = text[:start] + filler + text[start + data.draw(st.sampled_from([0, 1, 5, 60, 9999])) :]
     with suppress(ValueError):
         assert 0 < read(name, text).frames < 10**7
@@ -219,10 +247,15 @@ def test_every_real_recording_is_read(recordings):
 
 
 def test_one_trial_in_every_encoding(recordings):
-    trials = [gt.read(recordings / "c3d" / f"{name}.c3d") for name in ("Eb015pr", "Eb015pi", "Eb015vi", "Eb015vr", "TESTAPI", "TESTDPI")]
+    trials = [
+        gt.read(recordings / "c3d" / f"{name}.c3d")
+        for name in ("Eb015pr", "Eb015pi", "Eb015vi", "Eb015vr", "TESTAPI", "TESTDPI")
+    ]
     for trial in trials:
         assert (len(trial.names), trial.frames) == (26, 450)
-        np.testing.assert_allclose(*(np.hstack([s.values for s in each.signals]) for each in (trial, trials[0])), atol=0.3)
+        np.testing.assert_allclose(
+            *(np.hstack([s.values for s in each.signals]) for each in (trial, trials[0])), atol=0.3
+        )
 
 
 def test_a_vicon_export_matches_its_c3d(recordings):
@@ -233,5 +266,8 @@ def test_a_vicon_export_matches_its_c3d(recordings):
 
 
 def test_known_foot_strikes(recordings):
-    strikes = [gt.read(recordings / name).events["Right Foot Strike"].tolist() for name in ("walking/treadmill_events.c3d", "overground/HC002D06.c3d")]
+    strikes = [
+        gt.read(recordings / name).events["Right Foot Strike"].tolist()
+        for name in ("walking/treadmill_events.c3d", "overground/HC002D06.c3d")
+    ]
     assert strikes == [[6, 119, 233, 348, 460, 573, 685, 798, 911, 1026, 1139], [60, 151, 241]]

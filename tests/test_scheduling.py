@@ -36,10 +36,16 @@ def _everything(data, **options):
     model = gt.KMeans(3, nodes=10, n_init=2, max_iter=4, **options).fit(data)
     nearest = gt.KNeighborsClassifier(**options).fit(DATA[:9], range(9)).predict(data)
     return [
-        mean.nodes, mean.history, gt.variance(data, mean, **options).by_node()[:-1], model.labels_, model.cluster_centers_, nearest,
-        gt.distances(data, DATA[:4], **options), gt.normalise(data, mean, **options | {"memory_limit": None}).values,
+        mean.nodes,
+        mean.history,
+        gt.variance(data, mean, **options).by_node()[:-1],
+        model.labels_,
+        model.cluster_centers_,
+        nearest,
+        gt.distances(data, DATA[:4], **options),
+        gt.normalise(data, mean, **options | {"memory_limit": None}).values,
         gt.sweep(data, ["sot", "smooth", "linear"], 10, max_iter=2, **options)["heldout_inertia"],
-    ]  # fmt: skip
+    ]
 
 
 @pytest.fixture(scope="module")
@@ -100,7 +106,9 @@ def test_the_scheduler_option(stored, cluster, command):
 def test_nothing_listens_beyond_loopback(stored, cluster):
     gt.average(stored, max_iter=1, memory_limit=100_000)
     ours = [psutil.Process(), *psutil.Process().children(recursive=True)]
-    assert {each.laddr.ip for process in ours for each in process.net_connections() if each.status == "LISTEN"} == {"127.0.0.1"}
+    assert {each.laddr.ip for process in ours for each in process.net_connections() if each.status == "LISTEN"} == {
+        "127.0.0.1"
+    }
 
 
 def test_chunks_are_read_once_an_iteration_or_stay(stored, monkeypatch):
@@ -161,12 +169,16 @@ def test_k_means_resumes(tmp_path, method):
     data, model = walks(450, 2, 8, 12), gt.KMeans(4, method, n_init=1, max_iter=6, tol=0)
     centres, history = model.fit(data).cluster_centers_, model.history_
     model, iterations = _interrupted(lambda: model.fit(data, checkpoint=tmp_path / "c.npz"), after=9)
-    assert iterations <= 4 and np.array_equal(model.cluster_centers_, centres) and np.array_equal(model.history_, history)
+    assert (
+        iterations <= 4 and np.array_equal(model.cluster_centers_, centres) and np.array_equal(model.history_, history)
+    )
 
 
 def test_a_comparison_of_clusterings_resumes(tmp_path):
     data, options = walks(450, 2, 8, 12), {"repeats": 2, "n_init": 1, "max_iter": 4, "tol": 0}
-    found, iterations = _interrupted(lambda: gt.compare_clusterings(data, [2, 3], checkpoint=tmp_path / "c.npz", **options), after=22)
+    found, iterations = _interrupted(
+        lambda: gt.compare_clusterings(data, [2, 3], checkpoint=tmp_path / "c.npz", **options), after=22
+    )
     assert iterations < 16 and found.table.equals(gt.compare_clusterings(data, [2, 3], **options).table)
 
 
@@ -174,7 +186,12 @@ def test_a_checkpoint_serves_only_its_own_job(tmp_path):
     data, path = families()[0], tmp_path / "c.npz"
     changed = [each.copy() for each in data]
     changed[7][3, 1] += 1e-3
-    for own, options in [(data, {}), (changed, {}), (changed, {"radius": 2}), (changed, {"radius": 2, "weights": range(36)})]:
+    for own, options in [
+        (data, {}),
+        (changed, {}),
+        (changed, {"radius": 2}),
+        (changed, {"radius": 2, "weights": range(36)}),
+    ]:
         same_bits(gt.average(own, nodes=9, checkpoint=path, **options), gt.average(own, nodes=9, **options))
     path.write_text("my thesis")
     with pytest.raises(OSError, match="not a gputraj checkpoint"):

@@ -51,7 +51,9 @@ def test_each_scorer_ignores_what_it_says_and_nothing_else(change, closed, chann
 def test_a_mirror_is_ignored_when_asked():
     for channels in (2, 3, 4):
         targets = shapes(channels)
-        scores = gt.score_pairs(targets, [CHANGES["mirror"](shape, 0) for shape in targets], scorers=list(MIRRORING), mirror=True)
+        scores = gt.score_pairs(
+            targets, [CHANGES["mirror"](shape, 0) for shape in targets], scorers=list(MIRRORING), mirror=True
+        )
         np.testing.assert_allclose(scores, 1, atol=1e-6)
 
 
@@ -64,14 +66,19 @@ def test_start_and_sampling_do_not_matter(closed):
         times = np.union1d(range(len(path)), random.uniform(0, len(path) - 1, 60))
         dense = np.column_stack([np.interp(times, range(len(path)), column) for column in path.T])
         changed.append(np.roll(dense[:-1], 17, axis=0) if closed else dense)
-    assert (gt.score_pairs(targets, changed, closed) - gt.score_pairs(targets, responses, closed)).abs().max(axis=None) < 0.02
+    assert (gt.score_pairs(targets, changed, closed) - gt.score_pairs(targets, responses, closed)).abs().max(
+        axis=None
+    ) < 0.02
 
 
 @pytest.mark.parametrize("channels", [2, 3])
 @pytest.mark.parametrize("closed", [False, True])
 def test_degenerate_paths_score_finitely(closed, channels):
     line = np.linspace([0, 0], [1, 2], 9)
-    paths = [np.pad(path, ((0, 0), (0, channels - 2))) for path in (line, line[[0, -1]], circle(50), np.repeat(line, 3, axis=0), line[[0, 8, 0]])]
+    paths = [
+        np.pad(path, ((0, 0), (0, channels - 2)))
+        for path in (line, line[[0, -1]], circle(50), np.repeat(line, 3, axis=0), line[[0, 8, 0]])
+    ]
     assert np.isfinite(gt.score_pairs(paths * 5, [path for path in paths for _ in range(5)], closed)).all(axis=None)
     with pytest.raises(ValueError, match="single point"):
         gt.similarity([np.ones((4, channels))], paths)
@@ -102,15 +109,21 @@ def test_procrustes_agrees_with_scipy(channels):
 @pytest.mark.parametrize("closed", [False, True])
 def test_the_gpu_path_agrees(cuda, closed, channels):
     targets, responses = shapes(channels, 3), shapes(channels, 3, seed=1)
-    np.testing.assert_allclose(*(gt.score_pairs(targets, responses, closed, backend=each) for each in (cuda, "cpu")), atol=1e-5)
-    np.testing.assert_allclose(*(gt.similarity(targets, responses, closed=closed, backend=each) for each in (cuda, "cpu")), atol=1e-4)
+    np.testing.assert_allclose(
+        *(gt.score_pairs(targets, responses, closed, backend=each) for each in (cuda, "cpu")), atol=1e-5
+    )
+    np.testing.assert_allclose(
+        *(gt.similarity(targets, responses, closed=closed, backend=each) for each in (cuda, "cpu")), atol=1e-4
+    )
 
 
 def test_an_axis_is_never_dropped_unannounced():
     solid = shapes(3)
     with pytest.raises(ValueError, match="name a plane"):
         gt.similarity(solid, method="hu")
-    np.testing.assert_allclose(gt.similarity(solid, method="hu", plane="xz"), gt.similarity([each[:, ::2] for each in solid], method="hu"))
+    np.testing.assert_allclose(
+        gt.similarity(solid, method="hu", plane="xz"), gt.similarity([each[:, ::2] for each in solid], method="hu")
+    )
 
 
 def test_search_finds_the_top_of_the_matrix():
@@ -148,13 +161,23 @@ def test_a_saved_stack_is_plain_data_and_scores_alike(tmp_path):
     stack.save(tmp_path / "stack.json")
     assert json.loads((tmp_path / "stack.json").read_text())["kind"] == "constrained"
     loaded = gt.Stack.load(tmp_path / "stack.json")
-    np.testing.assert_allclose(gt.similarity(responses, targets, loaded, closed=True).diagonal(), stack.predict(scores), atol=1e-6)
+    np.testing.assert_allclose(
+        gt.similarity(responses, targets, loaded, closed=True).diagonal(), stack.predict(scores), atol=1e-6
+    )
     with pytest.raises(ValueError, match="closed outlines"):
         gt.similarity(responses, targets, loaded)
 
 
 def test_stacking_follows_people_on_triangles(recordings, command):
-    command("similarity", recordings / "triangles/triangles.csv", "--ratings", recordings / "triangles/ratings.csv", "--closed", "-o", "fit")
+    command(
+        "similarity",
+        recordings / "triangles/triangles.csv",
+        "--ratings",
+        recordings / "triangles/ratings.csv",
+        "--closed",
+        "-o",
+        "fit",
+    )
     found = pd.read_csv("fit/correlations.csv", index_col="method")["correlation"]
     assert found["constrained"] >= 0.76 and found["constrained"] > found[list(SCORERS)].max()
 

@@ -33,7 +33,9 @@ def test_channels_timing_and_warps_agree_with_the_oracle():
     paths = [np.array(naive.dtw(each, nodes)[1]) for each in data]
     matched = [[path[path[:, 1] == j, 0] for j in range(15)] for path in paths]
     values = np.array([[each[rows].mean(axis=0) for rows in own] for each, own in zip(data, matched, strict=True)])
-    phases = np.array([[rows.mean() / (len(each) - 1) for rows in own] for each, own in zip(data, matched, strict=True)])
+    phases = np.array(
+        [[rows.mean() / (len(each) - 1) for rows in own] for each, own in zip(data, matched, strict=True)]
+    )
     found, warped = gt.variance(data, nodes, dtype="float64"), gt.normalise(data, nodes, dtype="float64")
     np.testing.assert_allclose(found.channels, values.var(axis=0, ddof=1), rtol=1e-7)
     np.testing.assert_allclose(found.timing, phases.var(axis=0, ddof=1), atol=1e-12)
@@ -59,7 +61,10 @@ def test_trimming_ignores_spikes(method):
     spiked, reach = [each.copy() for each in clean], np.ptp(clean[0])
     for row in range(0, 50, 10):
         spiked[row][random.integers(len(spiked[row]), size=3), 2] += 10 * reach
-    expected, found = gt.average(clean, method, closed=True).nodes, gt.average(spiked, method, closed=True, trim=0.1).nodes
+    expected, found = (
+        gt.average(clean, method, closed=True).nodes,
+        gt.average(spiked, method, closed=True, trim=0.1).nodes,
+    )
     assert np.linalg.norm(found[:, None] - naive.stretch(expected, 2000), axis=2).min(axis=1).max() < 0.02 * reach
 
 

@@ -75,7 +75,12 @@ def test_units_in_titles_are_converted(load):
 
 
 def test_ids_stay_text(load):
-    assert load(TABLE.assign(id=TABLE["id"].map(["007", "7", "NA", "1e3"].__getitem__)).to_csv(index=False)).meta["id"].nunique() == 4
+    assert (
+        load(TABLE.assign(id=TABLE["id"].map(["007", "7", "NA", "1e3"].__getitem__)).to_csv(index=False))
+        .meta["id"]
+        .nunique()
+        == 4
+    )
 
 
 def test_unusual_columns_can_be_named(load):
@@ -107,7 +112,9 @@ def test_a_study_table_and_a_pattern_give_metadata(tmp_path):
     for k, subject in enumerate(["ann", "bob"]):
         (tmp_path / subject).mkdir()
         (tmp_path / subject / f"run_{k + 9}.txt").write_text(files.rows(ARRAYS[k]))
-    pd.DataFrame({"File": ["bob/run_10.txt", "ann\\run_9.txt"], "mass": [80.5, 60]}).to_csv(tmp_path / "study.csv", sep=";", decimal=",", index=False)
+    pd.DataFrame({"File": ["bob/run_10.txt", "ann\\run_9.txt"], "mass": [80.5, 60]}).to_csv(
+        tmp_path / "study.csv", sep=";", decimal=",", index=False
+    )
     data = gt.load(tmp_path / "study.csv", pattern="{subject}/run_{speed}")
     assert data.meta[["subject", "speed", "mass"]].to_numpy().tolist() == [["bob", 10, 80.5], ["ann", 9, 60]]
     assert np.array_equal(data[0], ARRAYS[1])

@@ -117,7 +117,9 @@ class KNeighborsClassifier(ClassifierMixin, Estimator):
     def predict_proba(self, X: Any) -> np.ndarray:
         apart, rows = self.kneighbors(X)
         votes = np.zeros((len(rows), len(self.classes_)))
-        shares = np.divide(apart[:, :1], apart, out=np.ones_like(apart), where=(apart > 0) & (self.weights == "distance"))
+        shares = np.divide(
+            apart[:, :1], apart, out=np.ones_like(apart), where=(apart > 0) & (self.weights == "distance")
+        )
         np.add.at(votes, (np.arange(len(rows))[:, None], self._codes[rows]), shares)
         return votes / votes.sum(axis=1, keepdims=True)
 

@@ -78,11 +78,21 @@ def medoids(data: Any, by: Any = None, sample_size: int = 300, **options: Any) -
     labels, keys, _ = group_labels(data, by)
     sample = Groups.of(labels, np.ones(len(data)), keys).thinned(checks.whole("sample_size", sample_size))
     members = (sample.rows[own] for own in sample.members())
-    return {key: int(rows[distances(data.take(rows), **options).sum(axis=1).argmin()]) for key, rows in zip(keys, members, strict=True)}
+    return {
+        key: int(rows[distances(data.take(rows), **options).sum(axis=1).argmin()])
+        for key, rows in zip(keys, members, strict=True)
+    }
 
 
 def compare_clusterings(
-    data: Any, ks: Any, *, truth: Any = None, repeats: int = 3, random_state: int = 0, checkpoint: str | os.PathLike | None = None, **options: Any
+    data: Any,
+    ks: Any,
+    *,
+    truth: Any = None,
+    repeats: int = 3,
+    random_state: int = 0,
+    checkpoint: str | os.PathLike | None = None,
+    **options: Any,
 ) -> Clusterings:
     """Fit `KMeans` with these options for each k.
 
@@ -103,17 +113,28 @@ def compare_clusterings(
     shared = {name: options[name] for name in ("band", "itakura", *Engine.OPTIONS) if name in options}
     rows, matrix = _sampled_distances(data, SILHOUETTE_SAMPLE, shared)
     own = sorted((name, value) for name, value in options.items() if name == "dtype" or name not in Engine.OPTIONS)
-    records, models, memory = [], {}, memory_at(checkpoint, data, "clusterings", *(part for pair in own for part in pair))
+    records, models, memory = (
+        [],
+        {},
+        memory_at(checkpoint, data, "clusterings", *(part for pair in own for part in pair)),
+    )
     chapters = Chapters(memory)
     for done, k in enumerate(ks, 1):
         seeds = range(random_state, random_state + checks.whole("repeats", repeats))
-        fits = [KMeans(k, random_state=seed, **options).resume(data, None, chapters.open(f"{k} {seed}")) for seed in seeds]
-        models[k] = model = min(fits, key=lambda fit: fit.inertia_ if fit.batch_size or not fit.n_iter_ else fit.history_[-1])
+        fits = [
+            KMeans(k, random_state=seed, **options).resume(data, None, chapters.open(f"{k} {seed}")) for seed in seeds
+        ]
+        models[k] = model = min(
+            fits, key=lambda fit: fit.inertia_ if fit.batch_size or not fit.n_iter_ else fit.history_[-1]
+        )
         agreements = [metrics.adjusted_rand_score(a.labels_, b.labels_) for a, b in combinations(fits, 2)]
         records.append({"k": k, "inertia": model.inertia_, "silhouette": _silhouette(matrix, model.labels_[rows])})
         records[-1] |= {"stability": np.mean(agreements or np.nan), "smallest": np.bincount(model.labels_).min()}
         if known is not None:
-            records[-1] |= {"ari": metrics.adjusted_rand_score(known, model.labels_), "nmi": metrics.normalized_mutual_info_score(known, model.labels_)}
+            records[-1] |= {
+                "ari": metrics.adjusted_rand_score(known, model.labels_),
+                "nmi": metrics.normalized_mutual_info_score(known, model.labels_),
+            }
         reporting.report("Cluster counts", done, len(ks))
     table = pd.DataFrame(records)
     return Clusterings(table, models, ks[int(table["silhouette"].fillna(-2).argmax())])

@@ -118,7 +118,12 @@ def distances(
 
 
 def _write_blocks(
-    out: str | os.PathLike, data: Trajectories, second: Trajectories, engine: Engine, limits: tuple[float, float], others: list[Trajectories]
+    out: str | os.PathLike,
+    data: Trajectories,
+    second: Trajectories,
+    engine: Engine,
+    limits: tuple[float, float],
+    others: list[Trajectories],
 ) -> Any:
     import zarr
 
@@ -132,7 +137,9 @@ def _write_blocks(
             aligner = engine.in_frame(data.take(np.arange(len(data))[down]), second.lengths.sum(), frame)
             for left in range(0 if others else top, len(second), side):
                 across = slice(left, left + side)
-                matrix[down, across] = block = distance_matrix(aligner, second.take(np.arange(len(second))[across]), limits)
+                matrix[down, across] = block = distance_matrix(
+                    aligner, second.take(np.arange(len(second))[across]), limits
+                )
                 if not others and left != top:
                     matrix[across, down] = block.T
     return zarr.open_array(os.fspath(out), mode="r")

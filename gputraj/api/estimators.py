@@ -29,7 +29,9 @@ class Estimator(BaseEstimator):
 
     def _random(self) -> np.random.Generator:
         state = self.random_state
-        return np.random.default_rng(check_random_state(state).randint(2**31) if isinstance(state, np.random.RandomState) else state)
+        return np.random.default_rng(
+            check_random_state(state).randint(2**31) if isinstance(state, np.random.RandomState) else state
+        )
 
     def _clusters(self, count: int) -> int:
         if checks.whole("n_clusters", self.n_clusters) > count:
@@ -44,7 +46,7 @@ class Estimator(BaseEstimator):
 
     def _aligner_for(self, data: Any) -> tuple[Trajectories, Aligner]:
         check_is_fitted(self)
-        data, engine = as_data(data), Engine(**self._settings(*Engine.OPTIONS) | {"dtype": self._dtype})
+        data, engine = as_data(data), Engine(self.backend, self._dtype, self.n_jobs, self.memory_limit)
         require_same_channels(data, self._references)
         return data, engine.aligner(data, self._references.lengths.sum(), [self._references], self._origin)
 

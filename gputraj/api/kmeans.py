@@ -92,22 +92,36 @@ class KMeans(ClusterMixin, TransformerMixin, Estimator):
         clusters, recipe = self.n_clusters, whole.recipe
         rows = draw_sample(data, whole.weights, max(_SAMPLE_PER_CLUSTER * clusters, _LEAST_SAMPLE), clusters, random)
         sample, weights = data.take(rows).load_samples(), whole.weights[rows]
-        runs, spread = checks.whole("n_init", self.n_init), checks.one_of("init", self.init, ["k-means++", "random"]) != "random"
+        runs, spread = (
+            checks.whole("n_init", self.n_init),
+            checks.one_of("init", self.init, ["k-means++", "random"]) != "random",
+        )
         aligner = self._engine().in_frame(sample, runs * clusters * recipe.nodes, whole.aligner.frame)
         starts = seed_centres(sample, aligner, weights, recipe.shape, clusters, runs, spread, random)
-        return Lloyd(aligner, weights, recipe).run(starts, _FINALISTS, _TRIAL_ITERATIONS)[0], len(rows) == len(whole.rows)
+        return Lloyd(aligner, weights, recipe).run(starts, _FINALISTS, _TRIAL_ITERATIONS)[0], len(rows) == len(
+            whole.rows
+        )
 
-    def fit(self, X: Any, y: Any = None, sample_weight: Any = None, checkpoint: str | os.PathLike | None = None) -> Self:
+    def fit(
+        self, X: Any, y: Any = None, sample_weight: Any = None, checkpoint: str | os.PathLike | None = None
+    ) -> Self:
         """`checkpoint` is a file from which an interrupted fit of the same data and settings goes on."""
         data = as_data(X)
-        settings = [part for name, value in self.get_params().items() if name == "dtype" or name not in Engine.OPTIONS for part in (name, value)]
-        return self.resume(data, sample_weight, memory_at(checkpoint, data, *settings, member_weights(data, sample_weight)))
+        settings = [
+            part
+            for name, value in self.get_params().items()
+            if name == "dtype" or name not in Engine.OPTIONS
+            for part in (name, value)
+        ]
+        return self.resume(
+            data, sample_weight, memory_at(checkpoint, data, *settings, member_weights(data, sample_weight))
+        )
 
     def resume(self, data: Trajectories, sample_weight: Any, memory: Memory) -> Self:
         """`fit`, with its passes over all the data kept in a memory."""
         random = self._random()
         weights = member_weights(data, sample_weight)
-        clusters = self._clusters(np.count_nonzero(weights))
+        clusters = self._clusters(int(np.count_nonzero(weights)))
         given = [] if isinstance(self.init, str) else [as_curves(list(self.init), data, "init")]
         if given and len(given[0]) != clusters:
             raise ValueError(f"init has {len(given[0])} centres, but n_clusters is {clusters}")
@@ -136,7 +150,9 @@ class KMeans(ClusterMixin, TransformerMixin, Estimator):
         self._remember(Trajectories(self.cluster_centers_, channels=data.channels, units=data.units), aligner)
         self.labels_, self.inertia_ = self._assess(data, aligner, weights)
         if not np.bincount(self.labels_, weights, clusters).all():
-            raise ValueError(f"the trajectories do not fill {clusters} clusters: too few of them are distinct under DTW")
+            raise ValueError(
+                f"the trajectories do not fill {clusters} clusters: too few of them are distinct under DTW"
+            )
         self.history_, self.converged_ = aligner.frame.squared(np.array(run.history)), run.converged
         self.n_iter_, self.backend_ = len(run.history), aligner.backend
         return self

@@ -25,7 +25,11 @@ def _checked_matrix(matrix: Any, square: bool) -> np.ndarray:
     matrix = np.asarray(matrix, np.float64)
     if matrix.ndim != 2 or not matrix.size or not (np.isfinite(matrix) & (matrix >= 0)).all():
         raise ValueError("precomputed distances must be a matrix of finite numbers, 0 or more")
-    if square and (matrix.shape != matrix.T.shape or not np.allclose(matrix, matrix.T) or matrix.trace() > 1e-6 * matrix.max() * len(matrix)):
+    if square and (
+        matrix.shape != matrix.T.shape
+        or not np.allclose(matrix, matrix.T)
+        or matrix.trace() > 1e-6 * matrix.max() * len(matrix)
+    ):
         raise ValueError("precomputed distances must be square and symmetric, with zeros on the diagonal")
     return matrix
 
@@ -72,7 +76,12 @@ class KMedoids(TransformerMixin, _FromDistances):
         n_jobs: int | None = None,
         memory_limit: int | str | None = None,
     ) -> None:
-        self.n_clusters, self.metric, self.metric_params, self.sample_size = n_clusters, metric, metric_params, sample_size
+        self.n_clusters, self.metric, self.metric_params, self.sample_size = (
+            n_clusters,
+            metric,
+            metric_params,
+            sample_size,
+        )
         self.band, self.itakura, self.random_state = band, itakura, random_state
         self.backend, self.dtype, self.n_jobs, self.memory_limit = backend, dtype, n_jobs, memory_limit
 
@@ -156,10 +165,16 @@ class AgglomerativeClustering(_FromDistances):
         checks.one_of("linkage", self.linkage, ["average", "complete", "single", "ward"])
         data = _checked_matrix(X, True) if self.metric == "precomputed" else as_data(X)
         count, clusters = len(data), self._clusters(len(data))
-        require_memory(f"a tree over {count:,} trajectories", 16 * count**2, self._engine().memory_limit, "use KMeans or KMedoids")
+        require_memory(
+            f"a tree over {count:,} trajectories", 16 * count**2, self._engine().memory_limit, "use KMeans or KMedoids"
+        )
         matrix = data if self.metric == "precomputed" else self._matrix(data)
-        self.linkage_ = hierarchy.linkage(squareform(matrix, checks=False), self.linkage) if count > 1 else np.empty((0, 4))
+        self.linkage_ = (
+            hierarchy.linkage(squareform(matrix, checks=False), self.linkage) if count > 1 else np.empty((0, 4))
+        )
         # Cut by the order of the merges, not by height, so that ties cannot leave fewer clusters.
         ranked = np.column_stack([self.linkage_[:, :2], np.arange(count - 1), self.linkage_[:, 3]])
-        self.labels_ = hierarchy.fcluster(ranked, count - clusters - 0.5, "distance") - 1 if count > 1 else np.zeros(1, np.int32)
+        self.labels_ = (
+            hierarchy.fcluster(ranked, count - clusters - 0.5, "distance") - 1 if count > 1 else np.zeros(1, np.int32)
+        )
         return self

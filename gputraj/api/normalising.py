@@ -53,8 +53,12 @@ class Normalised:
         count, points, width = self.values[rows].shape
         observations, point = np.repeat(np.arange(len(self.meta))[rows], points), np.tile(np.arange(points), count)
         table = pd.DataFrame(self.values[rows].reshape(-1, width), columns=list(self.channels))
-        own = pd.DataFrame({"point": point, "percent": point * 100 / max(points - 1, 1), "warp": self.warps[rows].ravel()})
-        return numbered("observation", observations, beside(self.meta.iloc[observations], own.join(apart(table, own, "_value"))))
+        own = pd.DataFrame(
+            {"point": point, "percent": point * 100 / max(points - 1, 1), "warp": self.warps[rows].ravel()}
+        )
+        return numbered(
+            "observation", observations, beside(self.meta.iloc[observations], own.join(apart(table, own, "_value")))
+        )
 
     def plot(self, ax: Any = None, channel: int | str = 0, **style: Any) -> Any:
         """Draw one channel of up to 200 observations from 0 to 100%. Returns the axes."""
@@ -99,9 +103,16 @@ def normalise(data: Any, template: Any = None, *, points: int = 101, by: Any = N
     data = as_data(data)
     labels, keys, names = group_labels(data, by)
     engine = Engine.split(options if template is None else {k: v for k, v in options.items() if k in Engine.OPTIONS})[0]
-    points = checks.whole("points", points, 2, MOST_NODES) if template is None else len(getattr(template, "nodes", template))
+    points = (
+        checks.whole("points", points, 2, MOST_NODES) if template is None else len(getattr(template, "nodes", template))
+    )
     count, width = len(keys) if names else len(data), len(data.channels)
-    require_memory(f"{count:,} observations", 16 * count * points * (width + 1), engine.memory_limit, "average them by subject, or select fewer")
+    require_memory(
+        f"{count:,} observations",
+        16 * count * points * (width + 1),
+        engine.memory_limit,
+        "average them by subject, or select fewer",
+    )
     if template is None:
         warps = np.broadcast_to(np.linspace(0, 1, points), (count, points))
         if names:

@@ -93,10 +93,14 @@ class OnlineSOT:
         step: float = 0.02,
         seed: int = 0,
     ) -> None:
-        self._recipe = Recipe("sot", checks.whole("nodes", nodes, 2), radius, closed=closed, band=band, step=step, seed=seed)
+        self._recipe = Recipe(
+            "sot", checks.whole("nodes", nodes, 2), radius, closed=closed, band=band, step=step, seed=seed
+        )
         self._shape = self._recipe.shape
         self._layout, self._random = Layout.of([self._shape]), np.random.default_rng(seed)
-        self._weights = np.exp(-checks.number("decay", decay, 0, 10) * np.arange(checks.whole("memory", memory, 1, 10_000)))
+        self._weights = np.exp(
+            -checks.number("decay", decay, 0, 10) * np.arange(checks.whole("memory", memory, 1, 10_000))
+        )
         self._cycles = deque[np.ndarray](maxlen=memory)
         self.count = 0
         for _ in range(2):

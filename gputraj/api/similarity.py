@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -13,17 +13,15 @@ from gputraj.api.inputs import as_data, require_memory
 from gputraj.backends import threads
 from gputraj.clustering.nearest import cheapest, merged
 from gputraj.engine import Engine
-from gputraj.recording import find_name
-from gputraj.scoring.combining import Blend, average_blend, levelled
+from gputraj.scoring.choice import DEFAULT_IGNORE, Scoring, plane_columns
 from gputraj.scoring.outlines import Outlines
-from gputraj.scoring.scorers import INVARIANCES, MIRRORING, SCORERS, Job, ignored_by, pair_scores
+from gputraj.scoring.scorers import INVARIANCES, SCORERS, pair_scores
 from gputraj.scoring.sequences import Setting, superpose
-from gputraj.trajectories import Trajectories, require_same_channels
+from gputraj.trajectories import Trajectories
 
 if TYPE_CHECKING:
     import pandas as pd
 
-DEFAULT_IGNORE = ("shift", "scale", "rotation")
 _BLOCK_ROWS = {"cpu": 256, "cuda": 8192}
 _PANEL = 4096
 
@@ -32,91 +30,16 @@ def scorers() -> pd.DataFrame:
     """Each scorer, with what it ignores, whether it needs a plane, and a path's score with itself."""
     import pandas as pd
 
-    rows = {name: {**{each: each in s.ignores for each in INVARIANCES}, "planar": s.planar, "best": s.best} for name, s in SCORERS.items()}
+    rows = {
+        name: {**{each: each in s.ignores for each in INVARIANCES}, "planar": s.planar, "best": s.best}
+        for name, s in SCORERS.items()
+    }
     return pd.DataFrame.from_dict(rows, orient="index").rename_axis("scorer")
 
 
-def _plane(plane: Any, data: Trajectories) -> list[int] | None:
-    if plane is None:
-        return None
-    columns = []
-    for each in plane:
-        if isinstance(each, str):
-            ends = [k for k, name in enumerate(data.channels) if name[-1].lower() == each.lower()]
-            each = ends[0] if len(ends) == 1 else data.channels.index(find_name(each, data.channels, "channel"))
-        columns.append(checks.whole("a channel of the plane", each, 0, len(data.channels) - 1))
-    if len(set(columns)) != 2 or len(columns) != 2:
-        raise ValueError(f'a plane is two different channels, such as "xy" or (0, 2); got {plane!r}')
-    return columns
-
-
-def _require_paths(data: Trajectories, plane: list[int] | None, what: str) -> None:
-    sizes = (data.bounds.high - data.bounds.low)[:, plane or slice(None)].max(axis=1)
-    if not sizes.all():
-        raise ValueError(f"{what} {sizes.argmin()} is a single point{' in that plane' * bool(plane)}, which has no shape to compare")
-    if not 1e-140 < sizes.min() <= sizes.max() < 1e140:
-        raise ValueError(f"the sizes of the paths must lie between 1e-140 and 1e140")
-    if len({data.units[k] for k in plane or range(len(data.units))}) > 1:
-        raise ValueError("the channels are in different units, so they make no shape; scale them, or name a plane")
-
-
-class Scoring(NamedTuple):
-    """What a call scores with; a single scorer has no blend."""
-
-    job: Job
-    blend: Blend | None
-
-    @staticmethod
-    def of(
-        data: Trajectories,
-        other: Trajectories,
-        method: Any,
-        closed: bool = False,
-        plane: Any = None,
-        mirror: bool = False,
-        ignore: Any = DEFAULT_IGNORE,
-    ) -> Scoring:
-        require_same_channels(data, other)
-        columns, wanted = _plane(plane, data), {checks.one_of("ignore", each, INVARIANCES) for each in checks.names(ignore)}
-        _require_paths(data, columns, "trajectory")
-        _require_paths(other, columns, "target")
-        channels, mirror, blend = len(columns or data.channels), bool(mirror) or "mirror" in wanted, None
-        wanted |= {"mirror"} if mirror else set()
-        if hasattr(method, "blend"):
-            blend, fitted = method.blend(), method.conditions_
-            if fitted.get("closed", closed) != bool(closed):
-                raise ValueError(f"the stack was fitted to {'closed outlines' if fitted['closed'] else 'open paths'}; score with closed set as it was then")
-            mirror = fitted.get("mirror", mirror)
-            names = blend.names
-        elif isinstance(method, str) and method == "average":
-            usable = [name for name, scorer in SCORERS.items() if channels == 2 or not scorer.planar]
-            names = tuple(name for name in usable if wanted <= set(ignored_by(name, closed, mirror)))
-        else:
-            names = checks.names(method)
-        for name in names:
-            if SCORERS[checks.one_of("method", name, ["average", *SCORERS] if len(names) == 1 else SCORERS)].planar and channels != 2:
-                raise ValueError(f'{name} compares planar paths, and these have {channels} channels; name a plane, such as plane="xy"')
-        if not names:
-            raise ValueError("no scorers were named")
-        if blend is None and not (isinstance(method, str) and method in SCORERS):
-            blend = average_blend(names, closed, channels)
-        elif blend is None and mirror and method not in MIRRORING and "mirror" not in SCORERS[method].ignores:
-            raise ValueError(f"{method} cannot ignore a mirror; these can: {', '.join(MIRRORING)}")
-        return Scoring(Job(names, columns, bool(closed), mirror), blend)
-
-    @property
-    def best(self) -> float:
-        """The score of a path with itself."""
-        return float(self.combine(np.array(SCORERS[name].best) for name in self.job.names))
-
-    def combine(self, scores: Iterator[np.ndarray]) -> np.ndarray:
-        if self.blend is None:
-            return next(scores)
-        names, gains, offset = self.blend
-        return sum((gain * levelled(name, own) for name, gain, own in zip(names, gains, scores, strict=True)), np.array(offset))
-
-
-def _score_block(block: Trajectories, backend: str, scoring: Scoring, targets: list[np.ndarray], top: int) -> np.ndarray:
+def _score_block(
+    block: Trajectories, backend: str, scoring: Scoring, targets: list[np.ndarray], top: int
+) -> np.ndarray:
     """(block, targets) scores; or with `top`, for each target the (2, top) places and negated scores of its best."""
     job = scoring.job
     described = zip(job.names, job.describe(block, backend), map(job.setting(backend).xp.asarray, targets), strict=True)
@@ -124,7 +47,9 @@ def _score_block(block: Trajectories, backend: str, scoring: Scoring, targets: l
     return cheapest(-scores.T, top) if top else scores
 
 
-def _blocks(data: Trajectories, other: Trajectories, scoring: Scoring, engine: Engine, top: int = 0) -> Iterator[tuple[np.ndarray, slice, np.ndarray]]:
+def _blocks(
+    data: Trajectories, other: Trajectories, scoring: Scoring, engine: Engine, top: int = 0
+) -> Iterator[tuple[np.ndarray, slice, np.ndarray]]:
     """Targets are described a panel at a time, and the data once for each panel."""
     work = 2e3 * len(data) * len(scoring.job.names) * (len(other) + 10)
     light = len(scoring.job.names) == 1 and len(other) <= 64
@@ -141,7 +66,9 @@ def _runs(rows: np.ndarray) -> list[np.ndarray]:
     return np.array_split(rows, -(-len(rows) // _BLOCK_ROWS["cpu"]))
 
 
-def _prepare(data: Any, other: Any, method: Any, closed: bool, options: dict[str, Any]) -> tuple[Trajectories, Trajectories, Scoring, Engine]:
+def _prepare(
+    data: Any, other: Any, method: Any, closed: bool, options: dict[str, Any]
+) -> tuple[Trajectories, Trajectories, Scoring, Engine]:
     data = as_data(data)
     other = data if other is None else as_data(other)
     own = {name: options.pop(name) for name in ("plane", "mirror", "ignore") if name in options}
@@ -149,14 +76,21 @@ def _prepare(data: Any, other: Any, method: Any, closed: bool, options: dict[str
 
 
 def _matrix(data: Trajectories, other: Trajectories, scoring: Scoring, engine: Engine) -> np.ndarray:
-    require_memory(f"a {len(data):,} by {len(other):,} matrix", 8 * len(data) * len(other), engine.memory_limit, "search for the best few instead")
+    require_memory(
+        f"a {len(data):,} by {len(other):,} matrix",
+        8 * len(data) * len(other),
+        engine.memory_limit,
+        "search for the best few instead",
+    )
     matrix = np.empty((len(data), len(other)))
     for rows, panel, scores in _blocks(data, other, scoring, engine):
         matrix[rows, panel] = scores
     return matrix
 
 
-def similarity(data: Any, other: Any = None, method: Any = "average", closed: bool = False, **options: Any) -> np.ndarray:
+def similarity(
+    data: Any, other: Any = None, method: Any = "average", closed: bool = False, **options: Any
+) -> np.ndarray:
     """The `(len(data), len(other))` scores; higher is more alike. A pair's score does not depend on the others.
 
     Parameters
@@ -183,7 +117,9 @@ def similarity(data: Any, other: Any = None, method: Any = "average", closed: bo
     return _matrix(*_prepare(data, other, method, closed, options))
 
 
-def dissimilarity(data: Any, other: Any = None, method: Any = "average", closed: bool = False, **options: Any) -> np.ndarray:
+def dissimilarity(
+    data: Any, other: Any = None, method: Any = "average", closed: bool = False, **options: Any
+) -> np.ndarray:
     """How far each score falls short of a perfect one, as clustering takes it."""
     first, second, scoring, engine = _prepare(data, other, method, closed, options)
     apart = np.maximum(scoring.best - _matrix(first, second, scoring, engine), 0)
@@ -203,7 +139,14 @@ def _ranked(best: np.ndarray, same: bool) -> pd.DataFrame:
     if not best.shape[2]:
         raise ValueError("a single trajectory has no other to match; give targets")
     target, rank = np.divmod(np.arange(len(best) * best.shape[2]), best.shape[2])
-    return pd.DataFrame({"target": target, "rank": rank + 1, "trajectory": best[:, 0].ravel().astype(np.int64), "score": -best[:, 1].ravel()})
+    return pd.DataFrame(
+        {
+            "target": target,
+            "rank": rank + 1,
+            "trajectory": best[:, 0].ravel().astype(np.int64),
+            "score": -best[:, 1].ravel(),
+        }
+    )
 
 
 def best_of(scores: np.ndarray, k: int, same: bool = False) -> pd.DataFrame:
@@ -211,7 +154,9 @@ def best_of(scores: np.ndarray, k: int, same: bool = False) -> pd.DataFrame:
     return _ranked(cheapest(-scores.T, k + same), same)
 
 
-def search(data: Any, targets: Any = None, k: int = 10, method: Any = "average", closed: bool = False, **options: Any) -> pd.DataFrame:
+def search(
+    data: Any, targets: Any = None, k: int = 10, method: Any = "average", closed: bool = False, **options: Any
+) -> pd.DataFrame:
     """The `k` trajectories most like each target, with no matrix of all pairs. The options are those of `similarity`.
 
     With no targets, each trajectory is one, and is not its own match.
@@ -224,7 +169,12 @@ def search(data: Any, targets: Any = None, k: int = 10, method: Any = "average",
     same = targets is None
     data, targets, scoring, engine = _prepare(data, targets, method, closed, options)
     k = min(checks.whole("k", k) + same, len(data))
-    require_memory(f"{k:,} matches for each of {len(targets):,} targets", 64 * k * len(targets), engine.memory_limit, "ask for fewer")
+    require_memory(
+        f"{k:,} matches for each of {len(targets):,} targets",
+        64 * k * len(targets),
+        engine.memory_limit,
+        "ask for fewer",
+    )
     best = np.full((len(targets), 2, k), np.inf)
     for rows, panel, found in _blocks(data, targets, scoring, engine, k):
         found[:, 0] = rows[found[:, 0].astype(np.int64)]
@@ -232,17 +182,26 @@ def search(data: Any, targets: Any = None, k: int = 10, method: Any = "average",
     return _ranked(best, same)
 
 
-def overlay(data: Trajectories, target: Trajectories, closed: bool = False, plane: Any = None, ignore: Any = DEFAULT_IGNORE) -> Trajectories:
+def overlay(
+    data: Trajectories, target: Trajectories, closed: bool = False, plane: Any = None, ignore: Any = DEFAULT_IGNORE
+) -> Trajectories:
     """A target's outline, and then each of `data` laid over it by the best shift, scale and rotation."""
-    columns = _plane(plane, data)
-    setting, (own, theirs) = Setting(np, "cpu", closed, "mirror" in ignore), (Outlines.of(each, columns, closed, np) for each in (target, data))
-    turned = superpose(theirs.points[:, None], own.points[None], setting)[:, 0] if "rotation" in ignore else theirs.points
+    columns = plane_columns(plane, data)
+    setting, (own, theirs) = (
+        Setting(np, "cpu", closed, "mirror" in ignore),
+        (Outlines.of(each, columns, closed, np) for each in (target, data)),
+    )
+    turned = (
+        superpose(theirs.points[:, None], own.points[None], setting)[:, 0] if "rotation" in ignore else theirs.points
+    )
     points = np.concatenate([own.points, turned]).transpose(0, 2, 1) * own.radii + own.centres
     shown = columns or range(len(target.channels))
     return Trajectories(points, channels=[target.channels[k] for k in shown], units=[target.units[k] for k in shown])
 
 
-def score_pairs(targets: Any, responses: Any, closed: bool = False, *, scorers: Any = None, **options: Any) -> pd.DataFrame:
+def score_pairs(
+    targets: Any, responses: Any, closed: bool = False, *, scorers: Any = None, **options: Any
+) -> pd.DataFrame:
     """Each response against its own target, or all against a single one: a row a pair, and a column a scorer.
 
     By default, all scorers that suit the number of channels. The options are those of `similarity`.
@@ -250,10 +209,15 @@ def score_pairs(targets: Any, responses: Any, closed: bool = False, *, scorers: 
     import pandas as pd
 
     mirror = bool(options.pop("mirror", False))
-    responses, targets, scoring, engine = _prepare(responses, targets, scorers or "average", closed, {"ignore": (), **options})
+    responses, targets, scoring, engine = _prepare(
+        responses, targets, scorers or "average", closed, {"ignore": (), **options}
+    )
     if len(targets) not in (1, len(responses)):
         raise ValueError(f"there are {len(targets)} targets for {len(responses)} responses")
-    job, backend = scoring.job._replace(mirror=mirror or scoring.job.mirror), engine.machine(len(targets.channels), 4e4 * len(responses)).backend
+    job, backend = (
+        scoring.job._replace(mirror=mirror or scoring.job.mirror),
+        engine.machine(len(targets.channels), 4e4 * len(responses)).backend,
+    )
 
     def run(rows: np.ndarray) -> np.ndarray:
         return pair_scores(job, targets.take(rows % len(targets)), responses.take(rows), backend)

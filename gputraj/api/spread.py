@@ -69,7 +69,9 @@ class Variance:
 
     def by_node(self) -> np.ndarray:
         """The values of `to_frame`."""
-        return np.column_stack([self.phase, np.append(self.across, np.nan)[: len(self.timing)], self.timing, self.channels])
+        return np.column_stack(
+            [self.phase, np.append(self.across, np.nan)[: len(self.timing)], self.timing, self.channels]
+        )
 
     def to_frame(self) -> pd.DataFrame:
         """A row for each node; `across_variance` is that of the segment which starts there."""
@@ -79,7 +81,7 @@ class Variance:
         return pd.DataFrame(self.by_node(), columns=names).rename_axis("node")
 
     def plot(self, ax: Any = None, channels: Any = None, **style: Any) -> Any:
-        """Draw the mean with one SD: `across` in a plane, or for one channel the aligned spread in time. Returns the axes."""
+        """Draw the mean with one SD: `across` in a plane, or one channel's aligned spread in time. Returns the axes."""
         from gputraj import plotting
 
         view, ax = plotting.View.of(self.nodes, self.names, self.units, channels).timed(self.phase), plotting.axes(ax)
@@ -115,7 +117,11 @@ def compare(
     if closed:
         require_closed(data, groups)
     nodes = curves.points.reshape(len(keys), -1, len(data.channels))
-    return Comparison.of(engine.aligner(data, nodes.shape[1], [curves]), groups, nodes, closed, check_band(band, itakura)), keys, nodes
+    return (
+        Comparison.of(engine.aligner(data, nodes.shape[1], [curves]), groups, nodes, closed, check_band(band, itakura)),
+        keys,
+        nodes,
+    )
 
 
 def variance_by(data: Any, means: Mapping[Any, Any], by: Any, **options: Any) -> dict[Any, Variance]:
@@ -124,9 +130,11 @@ def variance_by(data: Any, means: Mapping[Any, Any], by: Any, **options: Any) ->
     comparison, keys, nodes = compare(data, means, by, **options)
     found, aligner = moments(comparison), comparison.aligner
     across, channels = aligner.frame.squared(found.across), aligner.frame.squared(found.channels)
-    columns = across, channels, found.timing, found.phase, comparison.groups.sizes.tolist(), nodes
-    rows = zip(*columns, strict=True)
-    return {key: Variance(*row, data.channels, data.units, aligner.backend) for key, row in zip(keys, rows, strict=True)}  # type: ignore[call-arg]
+    sizes, about = comparison.groups.sizes.tolist(), (data.channels, data.units, aligner.backend)
+    return {
+        key: Variance(across[k], channels[k], found.timing[k], found.phase[k], sizes[k], nodes[k], *about)
+        for k, key in enumerate(keys)
+    }
 
 
 def variance(data: Any, mean: Any, **options: Any) -> Variance:
@@ -194,4 +202,6 @@ def outliers(data: Any, mean: Any = None, *, by: Any = None, **options: Any) -> 
     if "rate" in meta:
         start, rate = (pd.to_numeric(meta.get(name, 0), errors="coerce") for name in ("start", "rate"))
         table["time"] = (start + table["sample"]) / rate
-    return apart(meta, ["trajectory", *table]).join(table).sort_values(["score", "shape"], ascending=False, kind="stable")
+    return (
+        apart(meta, ["trajectory", *table]).join(table).sort_values(["score", "shape"], ascending=False, kind="stable")
+    )

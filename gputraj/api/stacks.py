@@ -38,7 +38,7 @@ def _ratings(ratings: Any, count: int) -> np.ndarray:
     return ratings
 
 
-def _folds(count: int, items: Any, folds: int) -> list[tuple[np.ndarray, np.ndarray]]:
+def _folds(count: int, items: Any, folds: int) -> list[tuple[Any, Any]]:
     """Masks of training and test pairs. No item of a test pair appears in its training pairs."""
     codes = np.arange(count) if items is None else pd.factorize(np.asarray(items, object).ravel())[0]
     if len(codes) not in (count, 2 * count):
@@ -68,7 +68,9 @@ class Stack(RegressorMixin, BaseEstimator):
         table, self.conditions_ = _table(scores), dict(getattr(scores, "attrs", {}))
         values, ratings = _levelled(table, list(table)), _ratings(ratings, len(table))
         centres, spreads = values.mean(axis=0), np.where(values.std(axis=0) > 1e-9, values.std(axis=0), 1.0)
-        weights, self.slope_ = fit_weights(checks.one_of("kind", self.kind, KINDS), (values - centres) / spreads, ratings)
+        weights, self.slope_ = fit_weights(
+            checks.one_of("kind", self.kind, KINDS), (values - centres) / spreads, ratings
+        )
         self.calibration_ = pd.DataFrame({"mean": centres, "sd": spreads}, index=list(table))
         self.weights_, self.intercept_ = pd.Series(weights, index=list(table), name="weight"), float(ratings.mean())
         return self
@@ -77,7 +79,13 @@ class Stack(RegressorMixin, BaseEstimator):
         check_is_fitted(self)
         used = self.weights_.to_numpy() != 0
         centres, spreads = self.calibration_.to_numpy()[used].T
-        return blend_of(tuple(self.weights_.index[used]), centres, spreads, self.slope_ * self.weights_.to_numpy()[used], self.intercept_)
+        return blend_of(
+            tuple(self.weights_.index[used]),
+            centres,
+            spreads,
+            self.slope_ * self.weights_.to_numpy()[used],
+            self.intercept_,
+        )
 
     def predict(self, scores: Any) -> np.ndarray:
         names, gains, offset = self.blend()
@@ -105,7 +113,14 @@ class Stack(RegressorMixin, BaseEstimator):
     def to_dict(self) -> dict[str, Any]:
         check_is_fitted(self)
         scorers = self.calibration_.join(self.weights_).to_dict("index")
-        return {"gputraj_stack": _FORMAT, "kind": self.kind, "conditions": self.conditions_, "intercept": self.intercept_, "slope": self.slope_, "scorers": scorers}
+        return {
+            "gputraj_stack": _FORMAT,
+            "kind": self.kind,
+            "conditions": self.conditions_,
+            "intercept": self.intercept_,
+            "slope": self.slope_,
+            "scorers": scorers,
+        }
 
     def save(self, path: str | os.PathLike) -> None:
         """As JSON."""

@@ -45,9 +45,13 @@ class Sweep:
         from gputraj import plotting
 
         ax = plotting.axes(ax)
-        relative = self.table["inertia"] / self.table["inertia"].groupby(np.arange(len(self.table)) * len(self.lengths) // len(self.table)).transform("min")
+        relative = self.table["inertia"] / self.table["inertia"].groupby(
+            np.arange(len(self.table)) * len(self.lengths) // len(self.table)
+        ).transform("min")
         for method, rows in self.table.groupby("method", sort=False):
-            ax.scatter(relative[rows.index], rows["turning_angle"], s=16, label=method, color=plotting.METHOD_COLOURS[method])
+            ax.scatter(
+                relative[rows.index], rows["turning_angle"], s=16, label=method, color=plotting.METHOD_COLOURS[method]
+            )
         ax.set(xlabel="inertia over the group's least", ylabel="mean turning angle (degrees)")
         ax.legend()
         return ax
@@ -106,7 +110,9 @@ def run_sweep(
     rows, unseen = groups.count * len(recipes), np.full((groups.count, len(recipes)), np.nan)
     if held.any():
         tested = groups.take(held)
-        matching = aligner.match(aligner.assign(tested.rows, tested.labels + groups.count, None, fitted.count, len(recipes)))
+        matching = aligner.match(
+            aligner.assign(tested.rows, tested.labels + groups.count, None, fitted.count, len(recipes))
+        )
         costs = tested.total(matching.costs(aligner.references(fits.nodes, fits.layout.plain())))
         shares = np.bincount(tested.labels, tested.weights, groups.count) / np.bincount(groups.labels, groups.weights)
         unseen[shares > 0] = aligner.frame.squared(costs)[shares > 0] / shares[shares > 0, None]

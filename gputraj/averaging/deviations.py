@@ -51,7 +51,9 @@ def _along(pair: _Pair, sample: int, segment: int) -> float:
     """How far past the middle of a segment a sample lies."""
     total, at = -0.5 * pair.spans[segment], segment * pair.channels
     for channel in range(pair.channels):
-        total += (pair.samples[sample * pair.channels + channel] - pair.nodes[at + channel]) * pair.directions[at + channel]
+        total += (pair.samples[sample * pair.channels + channel] - pair.nodes[at + channel]) * pair.directions[
+            at + channel
+        ]
     return total
 
 
@@ -90,7 +92,11 @@ def _match_nodes(pair: _Pair, offsets: Pointer, phases: Pointer, nearest: Pointe
         start, stop = span(pair.path, j, pair.size, pair.length)
         previous, offset = j - 1 if j else pair.size - 1, advance(offsets, j * channels)
         node, forward = advance(pair.nodes, j * channels), advance(pair.directions, j * channels)
-        backward, ahead_span, behind_span = advance(pair.directions, previous * channels), pair.spans[j], pair.spans[previous]
+        backward, ahead_span, behind_span = (
+            advance(pair.directions, previous * channels),
+            pair.spans[j],
+            pair.spans[previous],
+        )
         for channel in range(channels):
             offset[channel] = 0.0
         share = 1 / (stop - start)
@@ -171,7 +177,13 @@ def _measure(
 
 
 def measure(
-    samples: np.ndarray, starts: np.ndarray, lengths: np.ndarray, labels: np.ndarray, paths: np.ndarray, curves: Curves, closed: bool
+    samples: np.ndarray,
+    starts: np.ndarray,
+    lengths: np.ndarray,
+    labels: np.ndarray,
+    paths: np.ndarray,
+    curves: Curves,
+    closed: bool,
 ) -> np.ndarray:
     """A row for each trajectory, which `parts` takes apart."""
     size, channels = curves.nodes.shape[1:]

@@ -38,7 +38,9 @@ class Groups:
     def beside(self, other: "Groups") -> "Groups":
         """These groups, and then the others."""
         labels = np.append(self.labels, other.labels + self.count)
-        return Groups(np.append(self.rows, other.rows), labels, np.append(self.weights, other.weights), self.count + other.count)
+        return Groups(
+            np.append(self.rows, other.rows), labels, np.append(self.weights, other.weights), self.count + other.count
+        )
 
     def members(self) -> list[np.ndarray]:
         return np.split(np.argsort(self.labels, kind="stable"), np.cumsum(self.sizes)[:-1])

@@ -12,7 +12,12 @@ from gputraj.compiled.jit import jit
 
 @jit
 def _add_stretched(
-    samples: np.ndarray, starts: np.ndarray, lengths: np.ndarray, labels: np.ndarray, gains: np.ndarray, sums: np.ndarray
+    samples: np.ndarray,
+    starts: np.ndarray,
+    lengths: np.ndarray,
+    labels: np.ndarray,
+    gains: np.ndarray,
+    sums: np.ndarray,
 ) -> None:
     for member in range(len(labels)):
         for point in range(sums.shape[1]):
@@ -25,7 +30,9 @@ def _add_stretched(
 def _sums(batch: Batch, units: np.ndarray, sizes: list[int]) -> np.ndarray:
     parts = [np.zeros((len(units), size, batch.samples.shape[1]), np.int64) for size in sizes]
     for part in parts:
-        _add_stretched(batch.samples, batch.starts, batch.lengths, batch.labels, batch.weights * units[batch.labels], part)
+        _add_stretched(
+            batch.samples, batch.starts, batch.lengths, batch.labels, batch.weights * units[batch.labels], part
+        )
     return np.concatenate(parts, axis=1)
 
 

@@ -62,7 +62,9 @@ def _smooth_start(
     starts = [*examples, linear_means(aligner, sample, [recipe.nodes])[recipe.nodes]] if init is None else [init]
     pilots = _iterate(aligner, sample, [sot] * len(starts), starts, np.zeros((groups.count, len(starts))), FORGETFUL)
     means = pilots.nodes.reshape(groups.count, len(starts), recipe.nodes, -1)
-    ceilings = [ceiling(list(own[:_PILOT_SEEDS]), [each[g] for each in examples], recipe.closed) for g, own in enumerate(means)]
+    ceilings = [
+        ceiling(list(own[:_PILOT_SEEDS]), [each[g] for each in examples], recipe.closed) for g, own in enumerate(means)
+    ]
     best = means[np.arange(groups.count), pilots.inertia.reshape(groups.count, -1).argmin(axis=1)]
     return best if init is None else init, np.array(ceilings)
 
@@ -90,7 +92,12 @@ def _starts(
 
 
 def _iterate(
-    aligner: Aligner, groups: Groups, recipes: Sequence[Recipe], starts: list[np.ndarray], ceilings: np.ndarray, memory: Memory
+    aligner: Aligner,
+    groups: Groups,
+    recipes: Sequence[Recipe],
+    starts: list[np.ndarray],
+    ceilings: np.ndarray,
+    memory: Memory,
 ) -> Fits:
     layout = Layout.of([recipe.shape for recipe in recipes], groups.count)
     warped = np.tile([recipe.iterates for recipe in recipes], groups.count)

@@ -39,7 +39,9 @@ def _place(node: int, size: int) -> int:
 
 
 @helper
-def _solve(means: np.ndarray, counts: np.ndarray, strength: float, closed: bool, work: np.ndarray, out: np.ndarray) -> float:
+def _solve(
+    means: np.ndarray, counts: np.ndarray, strength: float, closed: bool, work: np.ndarray, out: np.ndarray
+) -> float:
     """Put the best nodes for a strength in `out`, by banded elimination. Gives the inertia that they add."""
     size, channels = means.shape
     side = _BAND + 1  # work[p] holds row p of the matrix from its diagonal on, then the right-hand sides
@@ -75,7 +77,9 @@ def _solve(means: np.ndarray, counts: np.ndarray, strength: float, closed: bool,
 
 
 @jit
-def _fit(means: np.ndarray, counts: np.ndarray, inertia: float, most_turning: float, closed: bool, out: np.ndarray) -> None:
+def _fit(
+    means: np.ndarray, counts: np.ndarray, inertia: float, most_turning: float, closed: bool, out: np.ndarray
+) -> None:
     """`counts` have a mean of 1, and `inertia` is on their scale."""
     work = np.empty((len(means), _BAND + 1 + means.shape[1]))
     low, high = _WEAKEST, min(4 * np.log2(len(means)), 40.0)
@@ -96,7 +100,9 @@ def _fit(means: np.ndarray, counts: np.ndarray, inertia: float, most_turning: fl
     _solve(means, counts, 2.0**best, closed, work, out)
 
 
-def smooth_update(moved: Native, nodes: Native, sums: Sums, layout: Layout, assignment: Assignment, ceilings: np.ndarray) -> Native:
+def smooth_update(
+    moved: Native, nodes: Native, sums: Sums, layout: Layout, assignment: Assignment, ceilings: np.ndarray
+) -> Native:
     """Redo the update from `nodes` to `moved` for the references that have a ceiling above 0 and have samples."""
     if not ceilings.any():
         return moved
@@ -107,6 +113,8 @@ def smooth_update(moved: Native, nodes: Native, sums: Sums, layout: Layout, assi
         means = samples[own, : nodes.shape[1]] / counts[own, None] * ratios[reference]
         usual, step = counts[own].mean(), layout.steps[reference]
         inertia = objective[reference] * assignment.units[reference // assignment.copies, 1] / usual
-        _fit(means, counts[own] / usual, inertia, ceilings[reference], bool(layout.rules[reference, CLOSED]), moved[own])
+        _fit(
+            means, counts[own] / usual, inertia, ceilings[reference], bool(layout.rules[reference, CLOSED]), moved[own]
+        )
         moved[own] = (1 - step) * nodes[own] + step * moved[own]
     return moved

@@ -39,12 +39,16 @@ class Comparison(NamedTuple):
     references: References
 
     @staticmethod
-    def of(aligner: Aligner, groups: Groups, nodes: np.ndarray, closed: bool, band: tuple[float, float]) -> "Comparison":
+    def of(
+        aligner: Aligner, groups: Groups, nodes: np.ndarray, closed: bool, band: tuple[float, float]
+    ) -> "Comparison":
         """`nodes` is (groups, nodes, channels), in the users' coordinates."""
         nodes = aligner.frame.enter(nodes)
         layout = Layout.of([Shape(nodes.shape[1], band=band)], groups.count)
         references = aligner.references(nodes.reshape(-1, nodes.shape[2]), layout)
-        return Comparison(aligner, groups, Curves.of(nodes, closed), closed, aligner.match(groups.assign(aligner)), references)
+        return Comparison(
+            aligner, groups, Curves.of(nodes, closed), closed, aligner.match(groups.assign(aligner)), references
+        )
 
     def each_member(self, function: Callable[[Batch, Curves, bool], np.ndarray], *shape: int) -> np.ndarray:
         answers = np.empty((len(self.groups.rows), *shape))
@@ -53,7 +57,9 @@ class Comparison(NamedTuple):
         return answers
 
 
-def _call(function: Callable[[Batch, Curves, bool], np.ndarray], curves: Curves, closed: bool, batch: Batch) -> np.ndarray:
+def _call(
+    function: Callable[[Batch, Curves, bool], np.ndarray], curves: Curves, closed: bool, batch: Batch
+) -> np.ndarray:
     return function(batch, curves, closed)
 
 
@@ -62,11 +68,24 @@ def _measured(batch: Batch, curves: Curves, closed: bool) -> Iterator[tuple[slic
     step = max(_CACHED_VALUES // (2 * curves.nodes[0].size), 1)
     for first in range(0, len(batch.labels), step):
         run = slice(first, first + step)
-        yield run, measure(batch.samples, batch.starts[run], batch.lengths[run], batch.labels[run], batch.paths[run], curves, closed)
+        yield (
+            run,
+            measure(
+                batch.samples,
+                batch.starts[run],
+                batch.lengths[run],
+                batch.labels[run],
+                batch.paths[run],
+                curves,
+                closed,
+            ),
+        )
 
 
 @jit
-def _add_moments(rows: np.ndarray, labels: np.ndarray, weights: np.ndarray, units: np.ndarray, lengthy: int, sums: np.ndarray) -> None:
+def _add_moments(
+    rows: np.ndarray, labels: np.ndarray, weights: np.ndarray, units: np.ndarray, lengthy: int, sums: np.ndarray
+) -> None:
     """The first `lengthy` entries of a row are lengths, and the rest phases; each kind and power has its unit."""
     width = rows.shape[1]
     for member in range(len(labels)):
@@ -90,13 +109,15 @@ def _moment_sums(batch: Batch, curves: Curves, closed: bool, units: np.ndarray) 
 def moments(comparison: Comparison) -> Moments:
     """One pass. With weights, n - 1 becomes `sum(w) - sum(w^2) / sum(w)`, so their scale does not matter."""
     aligner, groups, curves, closed, matching, references = comparison
-    count, size, channels = curves.nodes.shape
+    size, channels = curves.nodes.shape[1:]
     farthest = (aligner.reach[groups.rows] + np.abs(curves.nodes).max(axis=(1, 2))[groups.labels]) * channels**0.5
     bounds = groups.total(farthest[:, None] ** np.arange(3))
     units, mass = units_for(bounds), bounds[:, :1]
     sums = from_words(matching.total(partial(_moment_sums, curves=curves, closed=closed, units=units), references))
     lengthy = np.arange(sums.shape[-1]) < 2 * size * channels
-    mean, square = (sums[:, power] / np.where(lengthy, units[:, 1 + power, None], units[:, :1]) / mass for power in (0, 1))
+    mean, square = (
+        sums[:, power] / np.where(lengthy, units[:, 1 + power, None], units[:, :1]) / mass for power in (0, 1)
+    )
     freedom = 1 - groups.total(groups.weights[:, None] / mass[groups.labels]) / mass
     freedom[(groups.sizes < 2) | (freedom[:, 0] <= 0)] = np.nan
     aligned, residual, timing = parts(np.maximum(square - mean * mean, 0) / freedom, channels)
@@ -119,7 +140,14 @@ MISFITS = ("shape", "timing", "worst", "sample", "node")
 
 @jit
 def _misfits(
-    samples: np.ndarray, starts: np.ndarray, lengths: np.ndarray, labels: np.ndarray, paths: np.ndarray, nodes: np.ndarray, phase: np.ndarray, out: np.ndarray
+    samples: np.ndarray,
+    starts: np.ndarray,
+    lengths: np.ndarray,
+    labels: np.ndarray,
+    paths: np.ndarray,
+    nodes: np.ndarray,
+    phase: np.ndarray,
+    out: np.ndarray,
 ) -> None:
     size = nodes.shape[1]
     for member in range(len(labels)):

@@ -31,7 +31,9 @@ def typical(data: Trajectories, groups: Groups) -> Groups:
     return groups.take(merit == best[groups.labels])
 
 
-def seeded_starts(data: Trajectories, groups: Groups, frame: Frame, wanted: Sequence[tuple[int, int]]) -> list[np.ndarray]:
+def seeded_starts(
+    data: Trajectories, groups: Groups, frame: Frame, wanted: Sequence[tuple[int, int]]
+) -> list[np.ndarray]:
     """For each (seed, nodes): a typical trajectory of each group, stretched to (groups, nodes, channels)."""
     candidates = typical(data, groups)
     rows = candidates.rows[np.argsort(candidates.labels, kind="stable")]

@@ -38,7 +38,9 @@ def default_memory_limit() -> int:
     return int(total * 3 // 4)
 
 
-def describe_machine(backend: str, channels: int, jobs: int, memory_limit: int | None, work: float = math.inf) -> Machine:
+def describe_machine(
+    backend: str, channels: int, jobs: int, memory_limit: int | None, work: float = math.inf
+) -> Machine:
     """Settle the backend here. Half of the memory is for samples that stay; the rest is working space."""
     limit = memory_limit or default_memory_limit()
     if backend == "auto":

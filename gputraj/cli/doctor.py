@@ -14,9 +14,18 @@ def _same_bits() -> bool:
 
     data, answers = gt.rowing_strokes(40), []
     for backend in ("cpu", "cuda"):
-        means = [gt.average(data, closed=True, max_iter=5, backend=backend, dtype=dtype) for dtype in ("float32", "float64")]
+        means = [
+            gt.average(data, closed=True, max_iter=5, backend=backend, dtype=dtype) for dtype in ("float32", "float64")
+        ]
         path = gt.align(data[0], data[1], band=0.2, backend=backend).path
-        answers.append([*(mean.nodes for mean in means), *(mean.history for mean in means), gt.distances(data, backend=backend), path])
+        answers.append(
+            [
+                *(mean.nodes for mean in means),
+                *(mean.history for mean in means),
+                gt.distances(data, backend=backend),
+                path,
+            ]
+        )
     return all(map(np.array_equal, *answers))
 
 
@@ -37,7 +46,11 @@ def doctor() -> None:
     typer.echo(f"Memory limit: {default_memory_limit() / 1e9:.1f} GB")
     typer.echo(f"Compiled kernels: {CACHE_FOLDER or 'not kept, since no folder can be written; set NUMBA_CACHE_DIR'}")
     for package, (extra, purpose) in _EXTRAS.items():
-        found = f"{package} {metadata.version(package)}" if util.find_spec(package) else f'missing; install the "{extra}" extra'
+        found = (
+            f"{package} {metadata.version(package)}"
+            if util.find_spec(package)
+            else f'missing; install the "{extra}" extra'
+        )
         typer.echo(f"For {purpose}: {found}")
     with working():
         if gt.align([0, 0], [3, 4], backend="cpu").distance != 5:
@@ -46,7 +59,10 @@ def doctor() -> None:
         if reason := device.missing():
             typer.echo(f"GPU: none, so everything runs on the CPU. {reason}")
             return
-        typer.echo(f"GPU: {', '.join(device.names())}; {device.free_bytes() / 1e9:.1f} GB free; CuPy {device.arrays().__version__}")
+        typer.echo(
+            f"GPU: {', '.join(device.names())}; {device.free_bytes() / 1e9:.1f} GB free; CuPy "
+            f"{device.arrays().__version__}"
+        )
         if not _same_bits():
             raise ValueError("the GPU does not give the CPU's bits; use --backend cpu, and please report this")
         typer.echo("GPU check: the same bits as the CPU")

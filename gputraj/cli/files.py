@@ -32,13 +32,19 @@ def _some(texts: list[str]) -> str:
 def _describe_set(lengths: Any, meta: Any) -> None:
     import numpy as np
 
-    typer.echo(f"  {len(lengths):,} trajectories of {lengths.min():,} to {lengths.max():,} samples (median {np.median(lengths):g})")
+    typer.echo(
+        f"  {len(lengths):,} trajectories of {lengths.min():,} to {lengths.max():,} samples (median "
+        f"{np.median(lengths):g})"
+    )
     for name, column in () if meta is None else meta.items():
         counts = column.value_counts(dropna=False, sort=False)
         if len(counts) > min(_SHOWN, len(column) / 2) and column.dtype.kind in "iuf":
             typer.echo(f"  {name}: from {column.min():g} to {column.max():g}")
         else:
-            typer.echo(f"  {name} ({len(counts):,}): {_some([f'{value} x{count:,}' for value, count in counts[: _SHOWN + 1].items()])}")
+            typer.echo(
+                f"  {name} ({len(counts):,}): "
+                f"{_some([f'{value} x{count:,}' for value, count in counts[: _SHOWN + 1].items()])}"
+            )
 
 
 def info(
@@ -55,7 +61,10 @@ def info(
     for text in inputs:
         if is_archive(text):
             data = gt.open_archive(text)
-            typer.echo(f"{text}\n  channels: {_some([f'{c} ({u})' if u else c for c, u in zip(data.channels, data.units, strict=True)])}")
+            typer.echo(
+                f"{text}\n  channels: "
+                f"{_some([f'{c} ({u})' if u else c for c, u in zip(data.channels, data.units, strict=True)])}"
+            )
             _describe_set(data.lengths, data.meta)
             typer.echo(f"  left out at ingest: {len(data.dropped):,}")
             continue
@@ -78,7 +87,13 @@ def ingest(
     reading: Keywords,
     append: Annotated[bool, option("Add to an existing archive.", "--append")] = False,
     overwrite: Annotated[bool, option("Replace an existing archive.", "--overwrite")] = False,
-    report: Annotated[Path | None, option("The folder for the picture of the cuts and the table of what was dropped; by default NAME_ingest, beside the archive.")] = None,
+    report: Annotated[
+        Path | None,
+        option(
+            "The folder for the picture of the cuts and the table of what was dropped; by default NAME_ingest, beside "
+            "the archive."
+        ),
+    ] = None,
     jobs: Annotated[int | None, option("Files read at once.", "--jobs", "--n-jobs", "-j")] = None,
 ) -> None:
     """Read recordings, prepare them, cut them into cycles, and store them in an archive."""

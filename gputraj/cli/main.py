@@ -8,17 +8,19 @@ from typing import Annotated
 import typer
 
 from gputraj import __version__
-from gputraj.cli import clusters, doctor, files, means, scores, stream
+from gputraj.cli import clusters, doctor, files, means, scores, stream, sweeps
 
 INTERRUPTED = 130
 
-app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, context_settings={"help_option_names": ["-h", "--help"]})
+app = typer.Typer(
+    add_completion=False, pretty_exceptions_enable=False, context_settings={"help_option_names": ["-h", "--help"]}
+)
 for _command in (
     means.demo,
     files.info,
     files.ingest,
     means.average,
-    means.sweep,
+    sweeps.sweep,
     clusters.cluster,
     means.outliers,
     means.export,
@@ -31,7 +33,9 @@ for _command in (
 
 
 @app.callback(invoke_without_command=True)
-def overview(context: typer.Context, version: Annotated[bool, typer.Option("--version", help="Show the version.")] = False) -> None:
+def overview(
+    context: typer.Context, version: Annotated[bool, typer.Option("--version", help="Show the version.")] = False
+) -> None:
     """Mean curves, variance, clustering and similarity of trajectories. Start with: gputraj demo"""
     if version or context.invoked_subcommand is None:
         typer.echo(f"gputraj {__version__}" if version else context.get_help())
@@ -42,7 +46,9 @@ def run(arguments: Sequence[str] | None = None) -> int:
     """Gives the exit status: 1 for bad input or storage, 2 for bad usage, 130 after Ctrl-C."""
     try:
         status = app(arguments, prog_name="gputraj", standalone_mode=False) or 0
-        message = "interrupted; the same command goes on from its last saved iteration, if it has one" * (status == INTERRUPTED)
+        message = "interrupted; the same command goes on from its last saved iteration, if it has one" * (
+            status == INTERRUPTED
+        )
     except typer.TyperException as error:
         status, message = 2, error.format_message()
     except OSError as error:

@@ -1,22 +1,38 @@
 """Commands that make means, and compare trajectories with them."""
 
 import itertools
-import tomllib
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import gputraj as gt
 from gputraj.cli import options
-from gputraj.cli.options import Balance, By, Closed, Inputs, Keywords, Method, Nodes, Out, Overwrite, Weights, Where, given, grouped, listed, option, parsed, whole_numbers
+from gputraj.cli.options import (
+    Balance,
+    By,
+    Closed,
+    Inputs,
+    Keywords,
+    Method,
+    Nodes,
+    Out,
+    Overwrite,
+    Weights,
+    Where,
+    given,
+    grouped,
+    listed,
+    option,
+)
 
 _ALL_GROUPS = grouped(warping=options.warping, reading=options.reading, computing=options.computing)
-_SWEEP_KEYS = ["methods", "nodes", "radii", "matchings", "bands", "seeds", "by", "closed", "holdout", "weights", "balance", "itakura", "step", "max_iter", "tol"]
 
 
 @grouped(computing=options.computing)
 def demo(
     computing: Keywords,
-    out: Annotated[Path | None, option("The folder for the results; by default a new gputraj-demo.", "--out", "-o")] = None,
+    out: Annotated[
+        Path | None, option("The folder for the results; by default a new gputraj-demo.", "--out", "-o")
+    ] = None,
     overwrite: Overwrite = False,
 ) -> None:
     """Average synthetic rowing strokes by SOT and by DBA. It needs no files."""
@@ -24,7 +40,9 @@ def demo(
     from gputraj.report.sweeps import report_demo
 
     names = (Path("gputraj-demo" + f"-{k}" * (k > 1)) for k in itertools.count(1))
-    with reported("demo", out or next(name for name in names if overwrite or not name.exists()), overwrite, computing) as report:
+    with reported(
+        "demo", out or next(name for name in names if overwrite or not name.exists()), overwrite, computing
+    ) as report:
         data = gt.rowing_strokes()
         sweep = gt.run_sweep(data, ["sot", "dba"], closed=True, **computing)
         report_demo(report, data, sweep, [gt.variance(data, mean, **computing) for mean in sweep.means])
@@ -53,70 +71,24 @@ def average(
     from gputraj.report.means import report_means
 
     groups, shares = listed(by), given(weights=weights, balance=balance)
-    with reported("average", out, overwrite, computing, inputs=inputs, by=groups, where=where, **reading, **shares) as report:
+    with reported(
+        "average", out, overwrite, computing, inputs=inputs, by=groups, where=where, **reading, **shares
+    ) as report:
         data, checkpoint = data_from(inputs, reading, where), report.folder.checkpoint
-        means = gt.average_by(data, groups, method, nodes, closed=closed, trim=trim, step=step, checkpoint=checkpoint, **shares, **warping, **computing)
+        means = gt.average_by(
+            data,
+            groups,
+            method,
+            nodes,
+            closed=closed,
+            trim=trim,
+            step=step,
+            checkpoint=checkpoint,
+            **shares,
+            **warping,
+            **computing,
+        )
         report_means(report, data, groups, means, gt.variance_by(data, means, groups, **shares, **computing))
-
-
-def _sweep_file(path: Path | None) -> Keywords:
-    from gputraj import checks
-
-    if path is None:
-        return {}
-    try:
-        grid = tomllib.loads(path.read_text("utf-8-sig"))
-    except ValueError as error:
-        raise ValueError(f"{path} is not TOML: {error}") from None
-    grid = grid["sweep"] if list(grid) == ["sweep"] and isinstance(grid["sweep"], dict) else grid
-    for key in grid:
-        if key not in _SWEEP_KEYS:
-            raise ValueError(f"{path}: there is no setting {key!r}; {checks.suggest(key, _SWEEP_KEYS)}")
-    if not isinstance(grid.get("closed", False), bool):
-        raise ValueError(f"{path}: closed must be true or false")
-    return grid
-
-
-def _band(text: Any) -> Any:
-    return None if str(text).lower() == "none" else parsed("bands", str(text), float, "0.1,none")
-
-
-@grouped(reading=options.reading, computing=options.computing)
-def sweep(
-    inputs: Inputs,
-    out: Out,
-    reading: Keywords,
-    computing: Keywords,
-    methods: Annotated[str, option("Any of sot, dba, smooth and linear; sot,dba by default.", "--methods", "--method")] = "",
-    nodes: Annotated[str, option("Such as 25,50,100.")] = "",
-    radii: Annotated[str, option("Of SOT's neighbourhood, such as 1,2,5.", "--radii", "--radius")] = "",
-    matchings: Annotated[str, option("neighbourhood, simplified, or both.")] = "",
-    bands: Annotated[str, option("Sakoe-Chiba bands, such as 0.1,none.")] = "",
-    seeds: Annotated[str, option("Such as 0,1 or 0:4.")] = "",
-    config: Annotated[Path | None, option("A TOML file of these settings; options take precedence.")] = None,
-    by: By = None,
-    where: Where = None,
-    closed: Closed = False,
-    holdout: Annotated[float | None, option("The share for the held-out inertia; 0.2 by default.")] = None,
-    max_iter: Annotated[int | None, option("The most iterations; 100 by default.")] = None,
-    weights: Weights = None,
-    balance: Balance = None,
-    overwrite: Overwrite = False,
-) -> None:
-    """Compare methods and settings, in shared passes over the data."""
-    from gputraj.cli.running import data_from, reported
-    from gputraj.report.sweeps import report_sweep
-
-    grid = _sweep_file(config) | given(
-        methods=listed(methods), nodes=whole_numbers("--nodes", nodes), matchings=listed(matchings), bands=listed(bands),
-        radii=[parsed("--radii", each, float, "1,2,5") for each in listed(radii)], seeds=whole_numbers("--seeds", seeds),
-        by=listed(by), closed=closed, holdout=holdout, max_iter=max_iter, weights=weights, balance=balance,
-    )  # fmt: skip
-    if "bands" in grid:
-        grid["bands"] = list(map(_band, grid["bands"] if isinstance(grid["bands"], list) else [grid["bands"]]))
-    with reported("sweep", out, overwrite, computing, inputs=inputs, where=where, **reading, **grid) as report:
-        data = data_from(inputs, reading, where)
-        report_sweep(report, data, grid.get("by"), gt.run_sweep(data, checkpoint=report.folder.checkpoint, **grid, **computing))
 
 
 @_ALL_GROUPS
@@ -153,9 +125,13 @@ def export(
     warping: Keywords,
     reading: Keywords,
     computing: Keywords,
-    method: Annotated[str, option("The mean to warp onto: sot, dba or smooth; or linear, to normalise time only.")] = "sot",
+    method: Annotated[
+        str, option("The mean to warp onto: sot, dba or smooth; or linear, to normalise time only.")
+    ] = "sot",
     points: Annotated[int, option("Points in each observation.", "--points", "--nodes")] = 101,
-    by: Annotated[list[str] | None, option("Average each group, such as subject, into one observation.", metavar="COLUMNS")] = None,
+    by: Annotated[
+        list[str] | None, option("Average each group, such as subject, into one observation.", metavar="COLUMNS")
+    ] = None,
     where: Where = None,
     closed: Closed = False,
     overwrite: Overwrite = False,
@@ -165,8 +141,28 @@ def export(
     from gputraj.report.exports import report_export
 
     groups = listed(by)
-    with reported("export", out, overwrite, computing, inputs=inputs, method=method, points=points, by=groups, where=where, **reading) as report:
+    with reported(
+        "export",
+        out,
+        overwrite,
+        computing,
+        inputs=inputs,
+        method=method,
+        points=points,
+        by=groups,
+        where=where,
+        **reading,
+    ) as report:
         data, template = data_from(inputs, reading, where), None
         if method != "linear":
-            template = gt.average(data, method, points, closed=closed, balance=groups or None, checkpoint=report.folder.checkpoint, **warping, **computing)
+            template = gt.average(
+                data,
+                method,
+                points,
+                closed=closed,
+                balance=groups or None,
+                checkpoint=report.folder.checkpoint,
+                **warping,
+                **computing,
+            )
         report_export(report, gt.normalise(data, template, points=points, by=groups, **computing), template)

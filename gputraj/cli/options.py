@@ -20,7 +20,9 @@ Inputs = Annotated[list[str], typer.Argument(help="An archive; or files, folders
 Out = Annotated[Path, option("The folder for the results.", "--out", "-o")]
 Overwrite = Annotated[bool, option("Replace the results of an earlier run.", "--overwrite")]
 By = Annotated[list[str] | None, option("Metadata columns that form groups, such as subject,side.", metavar="COLUMNS")]
-Where = Annotated[list[str] | None, option("Take only these, such as side=left or subject=1,2.", metavar="COLUMN=VALUES")]
+Where = Annotated[
+    list[str] | None, option("Take only these, such as side=left or subject=1,2.", metavar="COLUMN=VALUES")
+]
 Closed = Annotated[bool, option("The curves are cycles, which end where they start.", "--closed")]
 Method = Annotated[str, option("sot, dba, smooth, or linear for no warping.")]
 Nodes = Annotated[int, option("Points on a mean.")]
@@ -81,10 +83,21 @@ def given(**values: Any) -> Keywords:
 
 
 def reading(
-    marker: Annotated[list[str] | None, option("Markers or channels to take; all by default.", "--marker", "--markers", "-m", metavar="NAMES")] = None,
+    marker: Annotated[
+        list[str] | None,
+        option("Markers or channels to take; all by default.", "--marker", "--markers", "-m", metavar="NAMES"),
+    ] = None,
     relative_to: Annotated[list[str] | None, option("Subtract these markers' mean position.", metavar="NAMES")] = None,
-    cut: Annotated[str | None, option("event:NAME, event:NAME..NAME, peak:CHANNEL, trough:CHANNEL, rise:CHANNEL=VALUE, fall:CHANNEL=VALUE or auto.")] = None,
-    duration: Annotated[str | None, option("Keep cycles within these seconds, such as 0.8:1.4.", metavar="MIN:MAX")] = None,
+    cut: Annotated[
+        str | None,
+        option(
+            "event:NAME, event:NAME..NAME, peak:CHANNEL, trough:CHANNEL, rise:CHANNEL=VALUE, fall:CHANNEL=VALUE or "
+            "auto."
+        ),
+    ] = None,
+    duration: Annotated[
+        str | None, option("Keep cycles within these seconds, such as 0.8:1.4.", metavar="MIN:MAX")
+    ] = None,
     unit: Annotated[str | None, option("The unit to convert lengths to; m by default.")] = None,
     file_unit: Annotated[str | None, option("The unit of files that state none.")] = None,
     rate: Annotated[float | None, option("Samples a second, in place of the files' own.")] = None,
@@ -93,24 +106,47 @@ def reading(
     centre: Annotated[bool, option("Subtract each trajectory's mean.", "--centre", "--center")] = False,
     absolute: Annotated[bool, option("Accept cycles that lie in different places.", "--absolute")] = False,
     scale: Annotated[str | None, option("rms: unit RMS radius; z: unit SD in each channel.")] = None,
-    factor: Annotated[list[str] | None, option("To mix units, a factor for each, such as m=1,deg=0.01.", metavar="UNIT=NUMBER")] = None,
+    factor: Annotated[
+        list[str] | None, option("To mix units, a factor for each, such as m=1,deg=0.01.", metavar="UNIT=NUMBER")
+    ] = None,
     heading: Annotated[str | None, option("Face one way: travel, or a left and a right marker.")] = None,
     up: Annotated[str | None, option("The axis that points up, for --heading.", metavar="AXIS")] = None,
     mirror: Annotated[str | None, option("Take the left side too, reflected along this axis.", metavar="AXIS")] = None,
     pattern: Annotated[str | None, option("Metadata from the paths, such as {subject}/run_{speed}.c3d.")] = None,
     format: Annotated[str | None, option("The format, where the files' endings do not tell.")] = None,
-    id: Annotated[list[str] | None, option("A table's columns that tell trajectories apart.", metavar="COLUMNS")] = None,
+    id: Annotated[
+        list[str] | None, option("A table's columns that tell trajectories apart.", metavar="COLUMNS")
+    ] = None,
     time: Annotated[str | None, option("A table's time column, or none.", metavar="COLUMN")] = None,
 ) -> Keywords:
     """Reading files"""
-    factors = {name: parsed("--factor", value, float, "deg=0.01") for name, _, value in (each.rpartition("=") for each in listed(factor))}
-    limits = duration and tuple(parsed("--duration", part, float, "0.8:1.4") for part in duration.replace(",", ":").split(":"))
+    factors = {
+        name: parsed("--factor", value, float, "deg=0.01")
+        for name, _, value in (each.rpartition("=") for each in listed(factor))
+    }
+    limits = duration and tuple(
+        parsed("--duration", part, float, "0.8:1.4") for part in duration.replace(",", ":").split(":")
+    )
     names = {"markers": marker, "relative_to": relative_to, "heading": heading, "id": id}
     return given(
-        **{name: listed(value) for name, value in names.items()}, cut=cut, duration=limits, unit=unit, file_unit=file_unit,
-        rate=rate, max_gap=max_gap, lowpass=lowpass, centre=centre, absolute=absolute, scale=scale, factors=factors or None,
-        up=up, mirror=mirror, pattern=pattern, format=format, time=time,
-    )  # fmt: skip
+        **{name: listed(value) for name, value in names.items()},
+        cut=cut,
+        duration=limits,
+        unit=unit,
+        file_unit=file_unit,
+        rate=rate,
+        max_gap=max_gap,
+        lowpass=lowpass,
+        centre=centre,
+        absolute=absolute,
+        scale=scale,
+        factors=factors or None,
+        up=up,
+        mirror=mirror,
+        pattern=pattern,
+        format=format,
+        time=time,
+    )
 
 
 def warping(

@@ -68,7 +68,9 @@ def _selected(data: Trajectories, conditions: list[str]) -> Trajectories:
         if not listed(values):
             raise ValueError(f"--where takes COLUMN=VALUE, not {condition!r}")
         known = data.column(name).dropna().unique().tolist()
-        spellings = {str(value): value for value in known} | {f"{value:g}": value for value in known if isinstance(value, float)}
+        spellings = {str(value): value for value in known} | {
+            f"{value:g}": value for value in known if isinstance(value, float)
+        }
         for value in listed(values):
             if value not in spellings:
                 raise ValueError(f"no trajectory has {name} {value!r}; {checks.suggest(value, spellings)}")
@@ -81,9 +83,12 @@ def data_from(inputs: list[str], reading: Keywords, where: list[str] | None = No
         if len(inputs) > 1:
             raise ValueError("give one archive, or plain files; ingest --append adds files to an archive")
         if reading:
-            raise ValueError(f"{inputs[0]} is an archive, and options for reading files ({', '.join(reading)}) apply when it is ingested")
+            raise ValueError(
+                f"{inputs[0]} is an archive, and options for reading files ({', '.join(reading)}) apply when it is "
+                "ingested"
+            )
         return _selected(open_archive(inputs[0]), where or [])
-    from gputraj.api.loading import Loader
+    from gputraj.api.loader import Loader
 
     loader = Loader(inputs, **reading)
     data, outcome = loader.whole(), loader.outcome

@@ -18,7 +18,13 @@ def _fit(report: Any, data: Any, targets: Any, ratings: Path, columns: list[str]
     first, second = pairs["target"].to_numpy(), pairs["response"].to_numpy()
     scores = gt.score_pairs(targets.take(first), data.take(second), **scoring)
     items = pairs[["target", "response"]] if targets is data else first
-    report_stack(report, pairs, scores, gt.Stack(kind).fit(scores, pairs["rating"]), gt.Stack.cross_validate(scores, pairs["rating"], items))
+    report_stack(
+        report,
+        pairs,
+        scores,
+        gt.Stack(kind).fit(scores, pairs["rating"]),
+        gt.Stack.cross_validate(scores, pairs["rating"], items),
+    )
 
 
 @grouped(reading=options.reading, computing=options.computing)
@@ -27,16 +33,27 @@ def similarity(
     out: Out,
     reading: Keywords,
     computing: Keywords,
-    targets: Annotated[list[str] | None, option("An archive or files to compare with; by default the inputs themselves.", "--targets", "--target", "-t")] = None,
-    top: Annotated[int | None, option("Only find so many best matches of each target, with no matrix.", "--top", "-k")] = None,
+    targets: Annotated[
+        list[str] | None,
+        option("An archive or files to compare with; by default the inputs themselves.", "--targets", "--target", "-t"),
+    ] = None,
+    top: Annotated[
+        int | None, option("Only find so many best matches of each target, with no matrix.", "--top", "-k")
+    ] = None,
     method: Annotated[str, option("average, a scorer, or several to average.")] = "average",
     model: Annotated[Path | None, option("Score with a stack.json that --ratings made.")] = None,
     ratings: Annotated[Path | None, option("Fit a stack to this table of targets, responses and ratings.")] = None,
-    columns: Annotated[str, option("The ratings table's target, response and rating; by default its first three columns.")] = "",
+    columns: Annotated[
+        str, option("The ratings table's target, response and rating; by default its first three columns.")
+    ] = "",
     kind: Annotated[str, option("Of stack: constrained, stack or average.")] = "constrained",
-    closed: Annotated[bool, option("The paths are outlines, which may start anywhere and run either way.", "--closed")] = False,
+    closed: Annotated[
+        bool, option("The paths are outlines, which may start anywhere and run either way.", "--closed")
+    ] = False,
     plane: Annotated[str, option("Two channels to project onto, such as xz.")] = "",
-    ignore: Annotated[str, option("Any of shift, scale, rotation, mirror and direction; the first three by default.")] = "",
+    ignore: Annotated[
+        str, option("Any of shift, scale, rotation, mirror and direction; the first three by default.")
+    ] = "",
     where: Where = None,
     overwrite: Overwrite = False,
 ) -> None:

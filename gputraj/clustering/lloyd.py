@@ -36,7 +36,9 @@ class Lloyd:
     def nearest(self, centres: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """(rows, runs) labels and costs, by the method's own matching."""
         runs, clusters = centres.shape[:2]
-        references = self.aligner.references(centres.reshape(-1, centres.shape[3]), Layout.of([self.recipe.shape], runs * clusters))
+        references = self.aligner.references(
+            centres.reshape(-1, centres.shape[3]), Layout.of([self.recipe.shape], runs * clusters)
+        )
         return nearest_in_runs(self.aligner.match(self.aligner.assign(rows, copies=runs * clusters)), references, runs)
 
     def filled(self, centres: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -56,11 +58,18 @@ class Lloyd:
                 worst = np.argsort(-costs[:, run] * (sizes[run, labels[:, run]] > 1), kind="stable")
                 picks = worst.take(np.arange(len(empty)) + attempt, mode="wrap")
                 own = centres[run, labels[picks, run]][None]
-                centres[run, empty] = self.moved(own, rows[picks], np.arange(len(empty))[:, None], np.zeros(len(empty)))[0]
+                centres[run, empty] = self.moved(
+                    own, rows[picks], np.arange(len(empty))[:, None], np.zeros(len(empty))
+                )[0]
         return labels, costs
 
     def moved(
-        self, centres: np.ndarray, rows: np.ndarray, labels: np.ndarray, ceilings: np.ndarray, steps: np.ndarray | None = None
+        self,
+        centres: np.ndarray,
+        rows: np.ndarray,
+        labels: np.ndarray,
+        ceilings: np.ndarray,
+        steps: np.ndarray | None = None,
     ) -> np.ndarray:
         """The centres after one update. `steps` is the share of the way that each goes."""
         (runs, clusters), aligner = centres.shape[:2], self.aligner
@@ -73,7 +82,9 @@ class Lloyd:
             return centres + (layout.steps * (groups.sizes > 0)).reshape(runs, clusters, 1, 1) * (means - centres)
         assignment = groups.assign(aligner)
         sums = aligner.match(assignment).sums(aligner.references(nodes, layout))
-        moved = smooth_update(aligner.update(nodes, sums, layout, assignment), nodes, sums, layout, assignment, ceilings.ravel())
+        moved = smooth_update(
+            aligner.update(nodes, sums, layout, assignment), nodes, sums, layout, assignment, ceilings.ravel()
+        )
         return to_host(moved).reshape(centres.shape)
 
     def _ceilings(self, centres: np.ndarray) -> np.ndarray:

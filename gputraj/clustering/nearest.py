@@ -44,7 +44,9 @@ def merged(kept: np.ndarray, found: np.ndarray, count: int) -> np.ndarray:
     return np.take_along_axis(both, np.lexsort((both[:, 0], both[:, 1]))[:, None, :count], 2)
 
 
-def neighbours(aligner: Aligner, other: Trajectories, count: int, band: tuple[float, float]) -> tuple[np.ndarray, np.ndarray]:
+def neighbours(
+    aligner: Aligner, other: Trajectories, count: int, band: tuple[float, float]
+) -> tuple[np.ndarray, np.ndarray]:
     """For each of the aligner's trajectories, the distances and the rows of its nearest in `other`."""
     kept = np.empty((len(aligner.lengths), 2, 0))
     for _, panel, found in cost_panels(aligner, other, band, digest=partial(cheapest, count=count)):

@@ -13,7 +13,9 @@ def stretched(data: Trajectories, frame: Frame, nodes: int) -> np.ndarray:
     return stretch_all(frame.enter(data.points), offsets_of(data.lengths), data.lengths, nodes)
 
 
-def draw_sample(data: Trajectories, weights: np.ndarray, size: int, clusters: int, random: np.random.Generator) -> np.ndarray:
+def draw_sample(
+    data: Trajectories, weights: np.ndarray, size: int, clusters: int, random: np.random.Generator
+) -> np.ndarray:
     """Sorted rows of weight above 0: all, or so many at random, with some of each kind if most are copies."""
     rows = np.flatnonzero(weights)
     if len(rows) <= size:
@@ -26,7 +28,14 @@ def draw_sample(data: Trajectories, weights: np.ndarray, size: int, clusters: in
 
 
 def seed_centres(
-    sample: Trajectories, aligner: Aligner, weights: np.ndarray, shape: Shape, clusters: int, runs: int, spread: bool, random: np.random.Generator
+    sample: Trajectories,
+    aligner: Aligner,
+    weights: np.ndarray,
+    shape: Shape,
+    clusters: int,
+    runs: int,
+    spread: bool,
+    random: np.random.Generator,
 ) -> np.ndarray:
     """(runs, clusters, nodes, channels): distinct trajectories, by greedy k-means++ if `spread`, else at random."""
     curves = stretched(sample, aligner.frame, shape.nodes)
@@ -35,12 +44,17 @@ def seed_centres(
     if len(numbers) < clusters:
         raise ValueError(f"there are only {len(numbers)} distinct trajectories, too few for {clusters} clusters")
     trials = 2 + int(np.log(clusters)) if spread else 1
-    matching, layout = aligner.match(aligner.assign(np.arange(len(sample)), copies=runs * trials)), Layout.of([shape._replace(plain=True)], runs * trials)
+    matching, layout = (
+        aligner.match(aligner.assign(np.arange(len(sample)), copies=runs * trials)),
+        Layout.of([shape._replace(plain=True)], runs * trials),
+    )
     least, free, chosen = np.full((runs, len(sample)), np.inf), np.ones((runs, len(sample)), bool), []
     for step in range(clusters):
         odds = np.cumsum(weights * free * (least + 1e-30 if step and spread else 1), axis=1)
         draws = random.random((runs, trials if step else 1)) * odds[:, -1:]
-        picks = np.broadcast_to([np.searchsorted(own, draw, "right") for own, draw in zip(odds, draws, strict=True)], (runs, trials))
+        picks = np.broadcast_to(
+            [np.searchsorted(own, draw, "right") for own, draw in zip(odds, draws, strict=True)], (runs, trials)
+        )
         best = np.zeros(runs, np.int64)
         if spread:
             costs = matching.costs(aligner.references(curves[picks].reshape(-1, curves.shape[2]), layout))

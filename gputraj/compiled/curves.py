@@ -35,7 +35,9 @@ def turns(curve: np.ndarray, closed: bool) -> tuple[float, int]:
             difference = curve[after, channel] - curve[j, channel]
             square += difference * difference
             if previous >= 0:
-                dot += difference * (curve[previous + 1 if previous + 1 < size else 0, channel] - curve[previous, channel])
+                dot += difference * (
+                    curve[previous + 1 if previous + 1 < size else 0, channel] - curve[previous, channel]
+                )
         if square > 0:
             if previous >= 0:
                 total += np.arccos(min(max(dot / (np.sqrt(square) * np.sqrt(previous_square)), -1.0), 1.0))

@@ -66,7 +66,7 @@ def from_words(words: np.ndarray) -> np.ndarray:
 
 
 def _emit_rounded(vectors: Vectors, values: Value) -> Value:
-    """The nearest int64. Only AVX-512 converts vectors; elsewhere, adding a large constant leaves each half in the low bits."""
+    """The nearest int64. AVX2 cannot convert vectors, but adding a large constant leaves a half in the low bits."""
     builder, words = vectors.builder, vectors.integers(64)
     if REGISTER_BITS == 512:
         return builder.fptosi(vectors.call("rint", values), words)

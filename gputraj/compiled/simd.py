@@ -61,7 +61,9 @@ class Vectors:
     def call(self, name: str, *arguments: Value) -> Value:
         """An LLVM intrinsic whose arguments and result have one type."""
         kind = arguments[0].type
-        suffix = f"v{self.lanes}{'f' if kind == self.real else 'i'}{self.bits if kind == self.real else kind.element.width}"
+        suffix = (
+            f"v{self.lanes}{'f' if kind == self.real else 'i'}{self.bits if kind == self.real else kind.element.width}"
+        )
         signature = ir.FunctionType(kind, [kind] * len(arguments))
         function = cgutils.get_or_insert_function(self.builder.module, signature, f"llvm.{name}.{suffix}")
         return self.builder.call(function, arguments)
@@ -79,7 +81,9 @@ class Flags:
 
     def append_less(self, first: Value, second: Value) -> None:
         vectors, builder = self.vectors, self.builder
-        first, second = (builder.bitcast(value, vectors.integer) for value in (first, second))  # floats of 0 or more order as their bits do
+        first, second = (
+            builder.bitcast(value, vectors.integer) for value in (first, second)
+        )  # floats of 0 or more order as their bits do
         if REGISTER_BITS == 512:  # a funnel shift takes in the sign
             difference = builder.sub(first, second)
             self.halves[0] = vectors.call("fshl", self.halves[0], difference, vectors.integer([1] * vectors.lanes))
@@ -89,7 +93,9 @@ class Flags:
         less, half = builder.sext(builder.icmp_signed("<", first, second), vectors.integer), self.count // 16
         total = builder.add(*(builder.zext(builder.bitcast(each, narrow), wide) for each in (self.halves[half], less)))
         one = wide([1] * wide.count)
-        self.halves[half] = builder.bitcast(builder.trunc(builder.lshr(builder.add(total, one), one), narrow), vectors.integer)
+        self.halves[half] = builder.bitcast(
+            builder.trunc(builder.lshr(builder.add(total, one), one), narrow), vectors.integer
+        )
         self.count += 1
 
     def word(self) -> Value:
@@ -97,7 +103,9 @@ class Flags:
         early, late = (each if vectors.bits == 32 else builder.trunc(each, kind) for each in self.halves)
         if REGISTER_BITS == 512:
             return early
-        joined = builder.or_(builder.and_(early, kind([0xFFFF] * kind.count)), builder.shl(late, kind([16] * kind.count)))
+        joined = builder.or_(
+            builder.and_(early, kind([0xFFFF] * kind.count)), builder.shl(late, kind([16] * kind.count))
+        )
         return vectors.call("bitreverse", joined)
 
 

@@ -13,7 +13,17 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 
 from gputraj.compiled.bands import allowed, sakoe_chiba
 from gputraj.compiled.jit import helper
-from gputraj.compiled.simd import REGISTER_BITS, Flags, Pointer, Value, Vectors, index, instruction, keep_rolled, lanes_of
+from gputraj.compiled.simd import (
+    REGISTER_BITS,
+    Flags,
+    Pointer,
+    Value,
+    Vectors,
+    index,
+    instruction,
+    keep_rolled,
+    lanes_of,
+)
 
 TILE = 4
 _AT_ONCE = 4 if REGISTER_BITS == 512 else 2
@@ -141,11 +151,18 @@ def set_limits(scratch: Scratch, strip: int, tiles: int) -> tuple[int, int, int,
                 limits[end * lanes + lane] = limits[end * lanes + lane - 1]
             continue
         last_i, last_j = shapes[LAST_SAMPLE * lanes + lane], shapes[LAST_NODE * lanes + lane]
-        band, slope, first = shapes[BAND * lanes + lane], shapes[SLOPE * lanes + lane], shapes[FIRST_COLUMN * lanes + lane]
+        band, slope, first = (
+            shapes[BAND * lanes + lane],
+            shapes[SLOPE * lanes + lane],
+            shapes[FIRST_COLUMN * lanes + lane],
+        )
         for s in range(TILE):
             i = min(max(shapes[SAMPLE * lanes + lane] + (strip * TILE + s), 0.0), last_i)
             low, high = allowed(i, last_i, last_j, band, slope) if slope > 0 else sakoe_chiba(i, last_i, last_j, band)
-            limits[2 * s * lanes + lane], limits[(2 * s + 1) * lanes + lane] = np.int32(low + first), np.int32(high + first)
+            limits[2 * s * lanes + lane], limits[(2 * s + 1) * lanes + lane] = (
+                np.int32(low + first),
+                np.int32(high + first),
+            )
     start, clear_start, clear_stop, stop = tiles * TILE, 0, tiles * TILE, 0
     for lane in range(lanes):
         start = min(start, limits[lane])
@@ -156,7 +173,7 @@ def set_limits(scratch: Scratch, strip: int, tiles: int) -> tuple[int, int, int,
 
 
 @helper
-def step_back(word: int, i: int, column: int) -> tuple[int, int, int]:
+def step_back(word: int, i: int, column: int) -> tuple[int, int, Any]:
     """Follow a path from a cell until it leaves its node or its tile.
 
     Gives the node's path entry (final once the node is left), and the next cell. A tie goes to the

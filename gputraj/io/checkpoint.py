@@ -48,9 +48,12 @@ class Checkpoint(Memory):
             self._save()
 
     def _save(self) -> None:
-        arrays: dict[str, Any] = {k: to_host(v) if hasattr(v, "get") else np.asarray(v) for k, v in self.unsaved.items()}
+        arrays: dict[str, Any] = {
+            k: to_host(v) if hasattr(v, "get") else np.asarray(v) for k, v in self.unsaved.items()
+        }
+        arrays[_MARK] = self.job
         with replacing(self.path) as file:
-            np.savez(file, **arrays, **{_MARK: np.array(self.job)})
+            np.savez(file, **arrays)
         self.unsaved, self.saved_at = {}, time.monotonic()
 
 

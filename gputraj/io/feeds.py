@@ -35,7 +35,9 @@ class Replay:
     def since(self, start: int) -> Recording:
         signals = [signal._replace(values=signal.values[start : self.count]) for signal in self.recording.signals]
         events = {name: samples - start for name, samples in self.recording.events.items()}
-        return replace(self.recording, signals=signals, events=events, lengths=np.array([self.count - start]), claimed_frames=None)
+        return replace(
+            self.recording, signals=signals, events=events, lengths=np.array([self.count - start]), claimed_frames=None
+        )
 
 
 class LineFeed:
@@ -47,7 +49,9 @@ class LineFeed:
         if not cells:
             raise ValueError("there are no samples on standard input")
         titled = not all(is_number(cell) or cell in MISSING for cell in cells)
-        titles = [split_unit(cell) for cell in cells] if titled else [(name, "") for name in default_channels(len(cells))]
+        titles = (
+            [split_unit(cell) for cell in cells] if titled else [(name, "") for name in default_channels(len(cells))]
+        )
         names = [name.lower() if len(name) == 1 else name for name, _ in titles]
         roles = [role_of(name) for name in names]
         if clock not in (None, "none"):
@@ -64,7 +68,11 @@ class LineFeed:
         for number, line in enumerate(lines, 1):
             line = line.strip(" \r\n\ufeff")
             if line and not line.startswith("#"):
-                cells = re.split("[;\t]", line.replace(",", ".")) if re.search("[;\t]", line) else line.split("," if "," in line else None)
+                cells = (
+                    re.split("[;\t]", line.replace(",", "."))
+                    if re.search("[;\t]", line)
+                    else line.split("," if "," in line else None)
+                )
                 yield number, [cell.strip(' "') for cell in cells]
 
     def _values(self, number: int, cells: list[str]) -> list[float]:

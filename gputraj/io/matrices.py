@@ -25,7 +25,9 @@ def new_matrix(path: str | os.PathLike, shape: tuple[int, int], side: int) -> It
         raise ValueError(f"the matrix needs {size / 1e9:,.1f} GB, and the disk has {free / 1e9:,.1f} GB free")
     draft, chunks = draft_of(target), (min(side, shape[0]), min(side, shape[1]))
     try:
-        yield zarr.create_array(draft, shape=shape, chunks=chunks, dtype="f8", fill_value=np.nan, compressors=[Crc32cCodec()])
+        yield zarr.create_array(
+            draft, shape=shape, chunks=chunks, dtype="f8", fill_value=np.nan, compressors=[Crc32cCodec()]
+        )
         draft.rename(target)
     finally:
         shutil.rmtree(draft, ignore_errors=True)

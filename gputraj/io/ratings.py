@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from gputraj.io.formats.tables import read_columns
+from gputraj.io.formats.columns import read_columns
 from gputraj.recording import find_name
 from gputraj.trajectories import Trajectories
 
@@ -19,13 +19,20 @@ def _rows(names: pd.Series, data: Trajectories) -> np.ndarray:
     meta = data.meta
     keys = [meta["id"]] if "id" in meta else []
     if not keys and "file" in meta and meta["file"].is_unique:
-        keys = [meta["file"], meta["file"].map(lambda file: Path(file).name), meta["file"].map(lambda file: Path(file).stem)]
+        keys = [
+            meta["file"],
+            meta["file"].map(lambda file: Path(file).name),
+            meta["file"].map(lambda file: Path(file).stem),
+        ]
     options = [key for key in map(_spelt, keys or [pd.Series(range(len(data)))]) if key.is_unique]
     if not options:
         raise ValueError("ratings need trajectories with different ids")
     rows = max((key.get_indexer(_spelt(names)) for key in options), key=lambda found: (found >= 0).sum())
     if rows.min() < 0:
-        raise ValueError(f"its column {names.name} has {_spelt(names)[rows.argmin()]!r}, which is no trajectory's {keys[0].name if keys else 'row'}")
+        raise ValueError(
+            f"its column {names.name} has {_spelt(names)[rows.argmin()]!r}, which is no trajectory's "
+            f"{keys[0].name if keys else 'row'}"
+        )
     return rows
 
 
@@ -36,7 +43,15 @@ def read_ratings(path: Path, columns: list[str], targets: Trajectories, response
         table = table.drop(columns="", errors="ignore")
         names = [find_name(name, table, "column") for name in columns] or list(table)[:3]
         if len(names) != 3 or table[names[2]].dtype.kind not in "iuf" or table[names[2]].hasnans:
-            raise ValueError("it needs a column of targets, one of responses, and one with a number for each pair; name them")
-        return pd.DataFrame({"target": _rows(table[names[0]], targets), "response": _rows(table[names[1]], responses), "rating": table[names[2]]})
+            raise ValueError(
+                "it needs a column of targets, one of responses, and one with a number for each pair; name them"
+            )
+        return pd.DataFrame(
+            {
+                "target": _rows(table[names[0]], targets),
+                "response": _rows(table[names[1]], responses),
+                "rating": table[names[2]],
+            }
+        )
     except ValueError as error:
         raise ValueError(f"cannot read {path}: {error}") from None

@@ -47,10 +47,18 @@ def _study(path: Path) -> list[Source] | None:
     columns = sheet.columns(row + 1, len(sheet.lines), len(titles), range(len(titles)))
     names = [name.lower() if role_of(name) else name for name in sheet.cells(row)]
     if None in columns[column]:
-        raise ValueError(f"line {sheet.line_number(row + 1 + list(columns[column]).index(None))} of {path} names no file")
+        raise ValueError(
+            f"line {sheet.line_number(row + 1 + list(columns[column]).index(None))} of {path} names no file"
+        )
     if sheet.separator == ";":
-        columns = [np.array([re.sub(r"^(-?\d+),(\d+)$", r"\1.\2", c) if c else c for c in cells], object) for cells in columns]
-    meta = {name: typed(cells).tolist() for k, (name, cells) in enumerate(zip(names, columns, strict=True)) if k != column and name}
+        columns = [
+            np.array([re.sub(r"^(-?\d+),(\d+)$", r"\1.\2", c) if c else c for c in cells], object) for cells in columns
+        ]
+    meta = {
+        name: typed(cells).tolist()
+        for k, (name, cells) in enumerate(zip(names, columns, strict=True))
+        if k != column and name
+    }
     files = [path.parent / str(name).replace("\\", "/") for name in columns[column]]
     return [Source(file, {name: values[k] for name, values in meta.items()}) for k, file in enumerate(files)]
 
@@ -62,7 +70,9 @@ def _in_folder(folder: Path) -> Iterator[Path]:
             folders.clear()
             continue
         folders[:] = [name for name in folders if not name.startswith(".") and name != "__MACOSX"]
-        yield from (Path(place, name) for name in names if Path(name).suffix.lower() in SUFFIXES and not _NOT_DATA.match(name))
+        yield from (
+            Path(place, name) for name in names if Path(name).suffix.lower() in SUFFIXES and not _NOT_DATA.match(name)
+        )
 
 
 def _expand(text: str) -> list[Path]:
@@ -81,7 +91,9 @@ def _expand(text: str) -> list[Path]:
 def _from_paths(sources: list[Source], pattern: str) -> list[Source]:
     """`{name}` captures part of one folder's or file's name, and `*` skips such a part."""
     parts = re.split(r"\{(\w+)\}", pattern)
-    pieces = [f"(?P<{part}>[^/]+?)" if k % 2 else re.escape(part).replace(r"\*", "[^/]*?") for k, part in enumerate(parts)]
+    pieces = [
+        f"(?P<{part}>[^/]+?)" if k % 2 else re.escape(part).replace(r"\*", "[^/]*?") for k, part in enumerate(parts)
+    ]
     try:
         compiled = re.compile(r"(?:^|/)" + "".join(pieces) + r"(?:\.[^./]+)?$", re.IGNORECASE)
     except re.error as error:
@@ -91,8 +103,14 @@ def _from_paths(sources: list[Source], pattern: str) -> list[Source]:
     matches = [compiled.search(source.path.absolute().as_posix()) for source in sources]
     if None in matches:
         raise ValueError(f"{sources[matches.index(None)].path} does not fit the pattern {pattern!r}")
-    columns = {name: typed(np.array([match[name] for match in matches if match], object)).tolist() for name in compiled.groupindex}
-    return [Source(path, {name: values[k] for name, values in columns.items()} | meta) for k, (path, meta) in enumerate(sources)]
+    columns = {
+        name: typed(np.array([match[name] for match in matches if match], object)).tolist()
+        for name in compiled.groupindex
+    }
+    return [
+        Source(path, {name: values[k] for name, values in columns.items()} | meta)
+        for k, (path, meta) in enumerate(sources)
+    ]
 
 
 def find_sources(paths: Any, pattern: str | None = None) -> list[Source]:
@@ -103,7 +121,9 @@ def find_sources(paths: Any, pattern: str | None = None) -> list[Source]:
         sources = [Source(Path(row.pop("file")), row) for row in paths.to_dict("records")]
     else:
         texts = [paths] if isinstance(paths, str | os.PathLike) else paths
-        sources = [each for text in texts for path in _expand(os.fspath(text)) for each in _study(path) or [Source(path, {})]]
+        sources = [
+            each for text in texts for path in _expand(os.fspath(text)) for each in _study(path) or [Source(path, {})]
+        ]
     unique: dict[tuple[Path, str], Source] = {}
     resolved = cache(lambda folder: Path(folder).resolve())  # once a folder, since a collection has thousands of files
     for source in sources:

@@ -89,7 +89,9 @@ def rises(values: np.ndarray, level: float) -> np.ndarray:
     lasts = clear[1:][np.diff((heights[clear] >= 0).astype(np.int8)) > 0]
     below = np.flatnonzero(heights < 0)
     before = below[np.searchsorted(below, lasts) - 1]
-    return known[before] + (known[before + 1] - known[before]) * heights[before] / (heights[before] - heights[before + 1])
+    return known[before] + (known[before + 1] - known[before]) * heights[before] / (
+        heights[before] - heights[before + 1]
+    )
 
 
 def on_channel(cut: Cut, values: np.ndarray) -> np.ndarray:

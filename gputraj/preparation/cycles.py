@@ -57,7 +57,9 @@ def _side(recording: Recording, how: Preparation, left: bool) -> tuple[Track, Pr
             right = _side(recording, how, False)[0]
             midline = (np.nanmean(values[:, columns]) + np.nanmean(right.values[:, right.points[:, axis]])) / 2
         values[:, columns] = 2 * midline - values[:, columns]
-        track = track._replace(values=values, forward=None if track.forward is None else track.forward * (1 - 2 * np.eye(3)[axis]))
+        track = track._replace(
+            values=values, forward=None if track.forward is None else track.forward * (1 - 2 * np.eye(3)[axis])
+        )
     return track, own
 
 
@@ -71,7 +73,9 @@ def pattern_of(recording: Recording, how: Preparation, earlier: Pattern | None =
     return (earlier.renewed if earlier else Pattern.of)(track.values[: recording.lengths[0], track.wanted])
 
 
-def _spans(recording: Recording, track: Track, values: np.ndarray, how: Preparation, pattern: Pattern | None) -> np.ndarray:
+def _spans(
+    recording: Recording, track: Track, values: np.ndarray, how: Preparation, pattern: Pattern | None
+) -> np.ndarray:
     """(cycles, 2): the first and the last position of each in one take."""
     if how.cut.kind == "event":
         starts = recording.events[find_name(how.cut.name, recording.events, "event")]
@@ -87,11 +91,17 @@ def _spans(recording: Recording, track: Track, values: np.ndarray, how: Preparat
 
 def _gap_reason(track: Track, first: int, last: int, how: Preparation) -> str:
     missing = np.isnan(track.values[first : last + 1, [*track.wanted, track.trigger]])
-    frames, owner = np.flatnonzero(missing.any(axis=1)), track.owners[[*track.wanted, track.trigger][missing.sum(axis=0).argmax()]]
+    frames, owner = (
+        np.flatnonzero(missing.any(axis=1)),
+        track.owners[[*track.wanted, track.trigger][missing.sum(axis=0).argmax()]],
+    )
     if track.origin_gaps is not None and track.origin_gaps[first + frames].any():
         owner = " or ".join(how.relative_to)
     phases = frames[[0, -1]] / max(last - first, 1)
-    return f"{owner} is missing for {len(frames)} frames, from {phases[0]:.0%} to {phases[1]:.0%} of the {'cycle' if how.cut else 'recording'}"
+    return (
+        f"{owner} is missing for {len(frames)} frames, from {phases[0]:.0%} to {phases[1]:.0%} of the "
+        f"{'cycle' if how.cut else 'recording'}"
+    )
 
 
 def refuse_travel(track: Track, cycles: list[np.ndarray], how: Preparation) -> None:
@@ -102,7 +112,8 @@ def refuse_travel(track: Track, cycles: list[np.ndarray], how: Preparation) -> N
     steps = np.array([np.abs(end - cycle[0])[placed].max() for cycle, end in zip(cycles, ends, strict=False)])
     if len(steps) and np.median(steps) > np.median([np.ptp(cycle[:, placed], axis=0).max() for cycle in cycles]) / 2:
         raise Unsuitable(
-            f"{track.owners[placed[0]]} travels {np.median(steps):.3g} {track.units[placed[0]] or 'units'} a cycle, so the cycles lie in "
+            f"{track.owners[placed[0]]} travels {np.median(steps):.3g} {track.units[placed[0]] or 'units'} a cycle, so "
+            "the cycles lie in "
             "different places and their mean would mean nothing; take positions relative to the body (--relative-to, "
             "relative_to=), centred (--centre, centre=True), or absolute (--absolute, absolute=True)"
         )
@@ -115,7 +126,11 @@ def _one_side(recording: Recording, how: Preparation, pattern: Pattern | None, l
     dropped: list[tuple[float, float, str, str]] = []
     if how.cut:
         found = [_spans(recording, track, track.values[start:stop], how, pattern) for start, stop in extents]
-        dropped = [(0, b - a - 1, UNCUT, "no whole cycle was found") for (a, b), own in zip(extents, found, strict=True) if not len(own)]
+        dropped = [
+            (0, b - a - 1, UNCUT, "no whole cycle was found")
+            for (a, b), own in zip(extents, found, strict=True)
+            if not len(own)
+        ]
         takes, spans = np.repeat(takes, list(map(len, found))), np.concatenate(found)
     places = spans + extents[takes, :1]
     firsts, lasts = np.floor(places[:, 0]).astype(np.int64), np.ceil(places[:, 1]).astype(np.int64)
@@ -132,15 +147,21 @@ def _one_side(recording: Recording, how: Preparation, pattern: Pattern | None, l
     odd = ~gappy & ((durations < limits[:, 0]) | (durations > limits[:, 1]))
     for k in np.flatnonzero(gappy | odd):
         lasting = f"{durations[k] / rate:.3g} s" if rate else f"{durations[k]:.0f} samples"
-        reason = _gap_reason(track, firsts[k], lasts[k], how) if gappy[k] else f"it lasts {lasting}, {'outside the limits' if how.duration else 'far from the median'}"
+        reason = (
+            _gap_reason(track, firsts[k], lasts[k], how)
+            if gappy[k]
+            else f"it lasts {lasting}, {'outside the limits' if how.duration else 'far from the median'}"
+        )
         which = f"trajectory {takes[k]}: " * (len(extents) > 1)
-        dropped.append((*spans[k], GAP if gappy[k] else DURATION, which + reason))
+        dropped.append((spans[k, 0], spans[k, 1], GAP if gappy[k] else DURATION, which + reason))
     kept, lengths = ~(gappy | odd), np.maximum(np.rint(durations).astype(np.int64), 1 if how.cut else 0) + 1
     if how.cut:
-        cycles = [at(track.values, np.linspace(*places[k], lengths[k])) for k in np.flatnonzero(kept)]
+        cycles = [at(track.values, np.linspace(places[k, 0], places[k, 1], lengths[k])) for k in np.flatnonzero(kept)]
         refuse_travel(track, cycles, how)
         if track.forward is not None:
-            headings = (np.nansum(track.forward[a + 1 : b + 1], axis=0) for a, b in zip(firsts[kept], lasts[kept], strict=True))
+            headings = (
+                np.nansum(track.forward[a + 1 : b + 1], axis=0) for a, b in zip(firsts[kept], lasts[kept], strict=True)
+            )
             cycles = [track.turn(cycle, forward, str(how.up)) for cycle, forward in zip(cycles, headings, strict=True)]
         points = np.concatenate([track.values[:0], *cycles])
     else:
@@ -163,7 +184,13 @@ def _preview(track: Track, how: Preparation, kept: np.ndarray, dropped: np.ndarr
     values = track.values[::step]
     widest = np.nan_to_num(np.fmax.reduce(values) - np.fmin.reduce(values))[track.wanted].argmax()
     column, name = (track.trigger, how.cut.channel) if how.cut.channel else (track.wanted[widest], track.names[widest])
-    return Preview(f"{name} ({track.units[column]})".removesuffix(" ()"), np.arange(len(values)) * step, values[:, column].copy(), kept, dropped)
+    return Preview(
+        f"{name} ({track.units[column]})".removesuffix(" ()"),
+        np.arange(len(values)) * step,
+        values[:, column].copy(),
+        kept,
+        dropped,
+    )
 
 
 def cycles_of(recording: Recording, how: Preparation, pattern: Pattern | None) -> list[Cycles]:

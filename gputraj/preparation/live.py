@@ -49,7 +49,9 @@ def _cycles_in(window: Recording, first: int, how: Preparation, pattern: Pattern
     about, pieces = (how.rate or window.rate, found.units[0]), np.split(found.points, np.cumsum(found.lengths))
     kept = zip(found.columns["start"].tolist(), found.columns["stop"].tolist(), pieces, strict=False)
     cycles = [LiveCycle(first + a, first + b, samples, "", *about) for a, b, samples in kept if _is_movement(samples)]
-    lost = [LiveCycle(first + a, first + b, pieces[-1], why, *about) for a, b, kind, why in found.dropped if kind != UNCUT]
+    lost = [
+        LiveCycle(first + a, first + b, pieces[-1], why, *about) for a, b, kind, why in found.dropped if kind != UNCUT
+    ]
     return sorted(cycles + (lost if cycles else []), key=lambda cycle: cycle.start)
 
 

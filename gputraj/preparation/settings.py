@@ -38,7 +38,9 @@ class Preparation:
     duration: tuple[float, float] | None = None
 
     def __post_init__(self) -> None:
-        tidy: dict[str, Any] = {name: checks.names(getattr(self, name)) for name in ("markers", "relative_to", "heading")}
+        tidy: dict[str, Any] = {
+            name: checks.names(getattr(self, name)) for name in ("markers", "relative_to", "heading")
+        }
         tidy["cut"] = self.cut if isinstance(self.cut, Cut | None) else Cut.parse(self.cut)
         for name in ("unit", "file_unit"):
             if getattr(self, name) is not None:
@@ -56,7 +58,9 @@ class Preparation:
         if self.duration is not None:
             if len(self.duration) != 2:
                 raise ValueError("duration must be the shortest and the longest, in seconds")
-            checks.number("the longest duration", self.duration[1], checks.number("the shortest duration", self.duration[0]))
+            checks.number(
+                "the longest duration", self.duration[1], checks.number("the shortest duration", self.duration[0])
+            )
         if self.heading and len(self.heading) != 2 and self.heading != ("travel",):
             raise ValueError('heading must be "travel", or a marker on the left and one on the right')
         if self.heading and not self.up:

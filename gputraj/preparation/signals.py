@@ -40,7 +40,9 @@ def low_pass(values: np.ndarray, cutoff: float, rate: float) -> np.ndarray:
     for columns in [np.flatnonzero(whole), *np.flatnonzero(~whole)[:, None]]:
         for start, stop in runs_of(known[:, columns[0]]) if len(columns) else ():
             margin = min(stop - start - 1, int(3 * rate / cutoff))
-            values[start:stop, columns] = signal.sosfiltfilt(sections, values[start:stop, columns], axis=0, padlen=margin)
+            values[start:stop, columns] = signal.sosfiltfilt(
+                sections, values[start:stop, columns], axis=0, padlen=margin
+            )
     return values
 
 

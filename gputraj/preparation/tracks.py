@@ -13,7 +13,15 @@ from gputraj.units import METRES
 
 _USUAL_GAP = 0.1  # seconds
 _USUAL_GAP_FRAMES = 10
-_TO_LEFT = [("Right", "Left"), ("right", "left"), ("RIGHT", "LEFT"), (r"(?<![^:])R", "L"), (r"(?<![^:])r", "l"), ("R(?![a-zA-Z])", "L"), ("r(?![a-zA-Z])", "l")]
+_TO_LEFT = [
+    ("Right", "Left"),
+    ("right", "left"),
+    ("RIGHT", "LEFT"),
+    (r"(?<![^:])R", "L"),
+    (r"(?<![^:])r", "l"),
+    ("R(?![a-zA-Z])", "L"),
+    ("r(?![a-zA-Z])", "l"),
+]
 
 
 class Track(NamedTuple):
@@ -50,13 +58,19 @@ def left_side(recording: Recording, how: Preparation) -> Preparation:
     def swap(name: str) -> str:
         signal, columns = recording.locate(name)
         left = recording.locate(_left_name(signal.name, recording.names, "marker"))[0]
-        return left.name if len(columns) == len(signal.channels) else left.name.removesuffix(bare(left.name)) + left.channels[columns[0]]
+        return (
+            left.name
+            if len(columns) == len(signal.channels)
+            else left.name.removesuffix(bare(left.name)) + left.channels[columns[0]]
+        )
 
     markers, cut = tuple(map(swap, how.markers)), how.cut
     if all(recording.locate(a)[0] is recording.locate(b)[0] for a, b in zip(markers, how.markers, strict=True)):
         raise ValueError(f"no left counterpart of {', '.join(how.markers)} was found; name the right side's markers")
     if cut and cut.kind == "event":
-        name, until = (_left_name(each, list(recording.events), "event") if each else "" for each in (cut.name, cut.until))
+        name, until = (
+            _left_name(each, list(recording.events), "event") if each else "" for each in (cut.name, cut.until)
+        )
         if name == find_name(cut.name, recording.events, "event"):
             raise ValueError(f"no left counterpart of the event {name!r} was found")
         cut = cut._replace(name=name, until=until)
@@ -74,7 +88,11 @@ def _unit_of(signal: Signal, how: Preparation) -> str:
 
 def _cleaned(recording: Recording, signals: list[Signal], how: Preparation) -> np.ndarray:
     values = signals[0].values if len(signals) == 1 else np.concatenate([signal.values for signal in signals], axis=1)
-    gains = [METRES[unit] / METRES[how.unit] if (unit := _unit_of(s, how)) in METRES else 1.0 for s in signals for _ in s.channels]
+    gains = [
+        METRES[unit] / METRES[how.unit] if (unit := _unit_of(s, how)) in METRES else 1.0
+        for s in signals
+        for _ in s.channels
+    ]
     values = values * gains if set(gains) != {1.0} else values
     rate, gaps = how.rate or recording.rate, not np.isfinite(values.sum())
     if gaps and np.isinf(values).any():
@@ -92,7 +110,9 @@ def _cleaned(recording: Recording, signals: list[Signal], how: Preparation) -> n
 def _positions(recording: Recording, names: tuple[str, ...], how: Preparation) -> np.ndarray:
     """(markers, frames, axes)."""
     signals = [recording.locate(name)[0] for name in names]
-    if odd := [signal.name for signal in signals if signal.kind == OTHER or len(signal.channels) != len(signals[0].channels)]:
+    if odd := [
+        signal.name for signal in signals if signal.kind == OTHER or len(signal.channels) != len(signals[0].channels)
+    ]:
         raise ValueError(f"{odd[0]} is not a position like the others")
     return np.array(np.split(_cleaned(recording, signals, how), len(signals), axis=1), np.float64)
 
@@ -101,7 +121,11 @@ def _chosen(recording: Recording, how: Preparation) -> list[tuple[Signal, list[i
     if how.markers:
         return [recording.locate(name) for name in how.markers]
     signals = [signal for signal in recording.signals if signal.kind == MARKER]
-    signals = signals or [s for s in recording.signals if recording.meta is None and len(recording.lengths) == 1 and s.kind == DERIVED and s.unit]
+    signals = signals or [
+        s
+        for s in recording.signals
+        if recording.meta is None and len(recording.lengths) == 1 and s.kind == DERIVED and s.unit
+    ]
     return [(signal, list(range(len(signal.channels)))) for signal in signals or recording.signals]
 
 
@@ -147,7 +171,9 @@ def track_of(recording: Recording, how: Preparation) -> Track:
             forward = np.cross(np.eye(3)[AXES.index(str(how.up))], right - left)
     if origin is not None:
         if not places or any(len(columns) != origin.shape[1] for columns in places):
-            raise ValueError(f"only positions with {origin.shape[1]} axes can be taken relative to {', '.join(how.relative_to)}")
+            raise ValueError(
+                f"only positions with {origin.shape[1]} axes can be taken relative to {', '.join(how.relative_to)}"
+            )
         values = np.array(values, np.float64)
         values[:, places] -= origin[:, None]
     placed, column = [int(k) for columns in places for k in columns], firsts[trigger[0].name] + trigger[1][0]

@@ -18,7 +18,12 @@ def report_export(report: Report, normalised: Normalised, template: Mean | None)
     count, points, width = normalised.values.shape
     step = max(_BLOCK_VALUES // (points * (width + len(normalised.meta.columns))), 1)
     report.csv("values.csv", (normalised.to_frame(slice(first, first + step)) for first in range(0, count, step)))
-    arrays = {"values": normalised.values, "warps": normalised.warps, "channels": normalised.channels, "units": normalised.units}
+    arrays = {
+        "values": normalised.values,
+        "warps": normalised.warps,
+        "channels": normalised.channels,
+        "units": normalised.units,
+    }
     np.savez(report.folder.draft / "arrays.npz", **arrays)  # type: ignore[arg-type]
     if template is not None:
         report.csv("template.csv", [node_table(pd.DataFrame(index=[0]), [template.nodes], template.channels)])
@@ -28,7 +33,17 @@ def report_export(report: Report, normalised: Normalised, template: Mean | None)
         normalised.plot(ax, column)
     report.picture("values.png", figure, "The first channels of up to 200 observations.")
     observations = numbered("observation", range(count), normalised.meta)
-    report.table("observations.csv", observations, "Observations", "In the order of the first axis of the arrays in arrays.npz.")
-    report.figures |= {"observations": count, "points": points, "channels": normalised.channels, "units": normalised.units}
+    report.table(
+        "observations.csv", observations, "Observations", "In the order of the first axis of the arrays in arrays.npz."
+    )
+    report.figures |= {
+        "observations": count,
+        "points": points,
+        "channels": normalised.channels,
+        "units": normalised.units,
+    }
     how = "evenly spaced in time" if template is None else f"warped onto their {template.method} mean"
-    report.finding = f"{count:,} observations of {points} points and {width} channels, {how}: values.csv is the long table, and arrays.npz is for spm1d."
+    report.finding = (
+        f"{count:,} observations of {points} points and {width} channels, {how}: values.csv is the long table, and "
+        "arrays.npz is for spm1d."
+    )

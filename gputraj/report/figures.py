@@ -22,13 +22,20 @@ def panels(titles: list[str], columns: int = 4, height: float | None = None) -> 
     figure, axes = Figure((_WIDTH, total)), []
     for k, title in enumerate(titles):
         left, bottom = k % columns * width + _LEFT, total - _LEGEND - (k // columns + 1) * height + _BELOW
-        ax = figure.add_axes((left / _WIDTH, bottom / total, (width - _LEFT - 0.15) / _WIDTH, (height - _BELOW - _ABOVE) / total))
+        ax = figure.add_axes(
+            (left / _WIDTH, bottom / total, (width - _LEFT - 0.15) / _WIDTH, (height - _BELOW - _ABOVE) / total)
+        )
         letters = int(13.5 * width)
-        ax.set_title(literal(title if len(title) <= letters else "…" + title[1 - letters :]), fontsize=9, x=0.5 - 0.25 / width, y=1)
+        ax.set_title(
+            literal(title if len(title) <= letters else "…" + title[1 - letters :]),
+            fontsize=9,
+            x=0.5 - 0.25 / width,
+            y=1,
+        )
         ax.spines[["top", "right"]].set_visible(False)
         for axis in (ax.xaxis, ax.yaxis):
             axis.set_major_locator(MaxNLocator(4 if columns > 1 else 6, steps=[1, 2, 2.5, 5, 10]))
-            axis.label.set_size(9)
+            axis.label.set_fontsize(9)
         ax.tick_params(labelsize=8)
         axes.append(ax)
     return figure, axes
@@ -36,9 +43,18 @@ def panels(titles: list[str], columns: int = 4, height: float | None = None) -> 
 
 def legend(figure: Figure) -> None:
     """One entry for each label, above all panels."""
-    entries = {label: handle for ax in figure.axes for handle, label in zip(*ax.get_legend_handles_labels(), strict=True)}
+    entries = {
+        label: handle for ax in figure.axes for handle, label in zip(*ax.get_legend_handles_labels(), strict=True)
+    }
     if entries:
-        figure.legend(entries.values(), [label[:60] for label in entries], loc="upper center", ncols=6 if max(map(len, entries)) < 24 else 3, frameon=False, fontsize=8)
+        figure.legend(
+            entries.values(),
+            [label[:60] for label in entries],
+            loc="upper center",
+            ncols=6 if max(map(len, entries)) < 24 else 3,
+            frameon=False,
+            fontsize=8,
+        )
 
 
 def png(figure: Figure) -> bytes:

@@ -22,7 +22,9 @@ class Folder:
             if not overwrite:
                 raise FileExistsError(f"{path} holds earlier results; add --overwrite to replace them")
         elif self.path.exists() and not all(each.name.startswith(".") for each in self.path.iterdir()):
-            raise FileExistsError(f"{path} holds files that this command did not write, so it is left alone; name another folder")
+            raise FileExistsError(
+                f"{path} holds files that this command did not write, so it is left alone; name another folder"
+            )
         inside = self.path / self.path.name if self.path.is_dir() else self.path
         self.draft, self.checkpoint = draft_of(inside), inside.with_name(f".{self.path.name}.checkpoint.npz")
 
@@ -30,7 +32,11 @@ class Folder:
         """The files that an earlier run says it wrote."""
         try:
             summary = json.loads((self.path / SUMMARY).read_bytes())
-            return set(summary["files"]) if "gputraj" in summary["versions"] and self.only in (None, summary["command"]) else set()
+            return (
+                set(summary["files"])
+                if "gputraj" in summary["versions"] and self.only in (None, summary["command"])
+                else set()
+            )
         except (OSError, ValueError, KeyError, TypeError):
             return set()
 
@@ -57,7 +63,9 @@ class Folder:
         present = {path.name for path in self.path.iterdir()}
         old = self._ours() & present
         if theirs := (new & present) - old:
-            raise FileExistsError(f"{self.shown / min(theirs)} was not written by gputraj, so it is left alone; move it")
+            raise FileExistsError(
+                f"{self.shown / min(theirs)} was not written by gputraj, so it is left alone; move it"
+            )
         for name in [*sorted(new - {SUMMARY}), SUMMARY]:
             os.replace(self.draft / name, self.path / name)
         for name in old - new:

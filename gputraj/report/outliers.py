@@ -18,7 +18,8 @@ from gputraj.trajectories import Trajectories
 
 _DRAWN, _DOTS = 6, 3000
 _NOTE = (
-    "shape is the RMS distance from the group's trimmed mean, and timing the RMS difference in phase; their scores are robust SDs "
+    "shape is the RMS distance from the group's trimmed mean, and timing the RMS difference in phase; their scores "
+    "are robust SDs "
     "above the group's median. worst, sample, phase and time (seconds into the file) describe the farthest step."
 )
 
@@ -35,7 +36,9 @@ def _draw_worst(report: Report, data: Trajectories, worst: pd.DataFrame, means: 
     report.picture("worst.png", figure, "The trajectories that fit worst, each over its group's mean.")
 
 
-def report_outliers(report: Report, data: Trajectories, by: list[str], means: dict[Any, Mean], table: pd.DataFrame) -> None:
+def report_outliers(
+    report: Report, data: Trajectories, by: list[str], means: dict[Any, Mean], table: pd.DataFrame
+) -> None:
     labels, keys, _ = group_labels(data, by)
     own = [means[keys[label]] for label in labels[table.index[:_DRAWN]]]
     _draw_worst(report, data, table[:_DRAWN], own)
@@ -44,7 +47,10 @@ def report_outliers(report: Report, data: Trajectories, by: list[str], means: di
     ax.scatter(dots["shape_score"], dots["timing_score"], s=12, c=np.where(dots["flagged"], colour(1), "#8a929c"))
     ax.set(xlabel="shape (robust SDs above the median)", ylabel="timing (robust SDs above the median)")
     report.picture("scores.png", figure, f"Shape against timing. Orange is flagged: together they pass {FLAG_SCORE:g}.")
-    report.scene = scene_of(data.take(np.flatnonzero(labels == labels[table.index[0]])), {"trimmed mean": own[0].nodes, "worst": data[int(table.index[0])]})
+    report.scene = scene_of(
+        data.take(np.flatnonzero(labels == labels[table.index[0]])),
+        {"trimmed mean": own[0].nodes, "worst": data[int(table.index[0])]},
+    )
     ours = table.columns[len(data.meta.columns) :]
     first = [name for name in ("file", "id", "cycle") if name in table] + ["score", "flagged"]
     ordered = table[list(dict.fromkeys([*first, *ours, *table]))]
@@ -54,6 +60,7 @@ def report_outliers(report: Report, data: Trajectories, by: list[str], means: di
     report.figures |= {"trajectories": len(table), "flagged": flagged}
     when = f"{top['time']:.2f} s into its file, " if "time" in ours and pd.notna(top["time"]) else ""
     report.finding = (
-        f"{flagged:,} of {len(table):,} trajectories are flagged; none was deleted. The least typical is {trajectory_title(data, table.index[0])}, "
+        f"{flagged:,} of {len(table):,} trajectories are flagged; none was deleted. The least typical is "
+        f"{trajectory_title(data, table.index[0])}, "
         f"with a score of {top['score']:.1f}; it is farthest from the mean {when}at {top['phase']:.0%} of its duration."
     )

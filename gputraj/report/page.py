@@ -76,18 +76,43 @@ class Report:
         self.csv(name, [table])
         shown = table.iloc[:_SHOWN_ROWS, :_SHOWN_COLUMNS]
         rows = [list(map(_cell, row.values())) for row in _plain(shown.set_axis(range(shown.shape[1]), axis=1))]
-        part = f"The first {len(shown):,} of {len(table):,} rows and {shown.shape[1]} of {table.shape[1]} columns." * (shown.shape != table.shape)
+        part = f"The first {len(shown):,} of {len(table):,} rows and {shown.shape[1]} of {table.shape[1]} columns." * (
+            shown.shape != table.shape
+        )
         numeric = [kind.kind in "iuf" for kind in shown.dtypes]
-        self._tables.append({"name": name, "title": title, "note": f"{note} {part}", "columns": list(map(_cell, shown)), "numeric": numeric, "rows": rows})
+        self._tables.append(
+            {
+                "name": name,
+                "title": title,
+                "note": f"{note} {part}",
+                "columns": list(map(_cell, shown)),
+                "numeric": numeric,
+                "rows": rows,
+            }
+        )
 
     def finish(self) -> None:
         draft = self.folder.draft
         files = sorted([*(path.name for path in draft.iterdir()), "report.html", SUMMARY])
         settings = _plain({name: value for name, value in self.settings.items() if value is not None and value != []})
-        about = {"command": self.command, "finding": self.finding, "backend": self.backend or None, "settings": settings, "versions": versions()}
+        about = {
+            "command": self.command,
+            "finding": self.finding,
+            "backend": self.backend or None,
+            "settings": settings,
+            "versions": versions(),
+        }
         summary = about | {"figures": _plain(self.figures), "files": files}
         (draft / SUMMARY).write_text(json.dumps(summary, indent=1), "utf-8")
         page, script = ((resources.files(__package__) / name).read_text("utf-8") for name in ("page.html", "scene.js"))
         template = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True).from_string(page)
-        text = template.render(about, cell=_cell, pictures=self._pictures, tables=self._tables, scene=self.scene, script=script, files=files)
+        text = template.render(
+            about,
+            cell=_cell,
+            pictures=self._pictures,
+            tables=self._tables,
+            scene=self.scene,
+            script=script,
+            files=files,
+        )
         (draft / "report.html").write_text(text, "utf-8", "replace")

@@ -14,7 +14,11 @@ _MOST_MEANS, _MOST_SAMPLES, _MOST_MARKERS, _MOST_POINTS = 10, 30, 20, 120
 def _markers(channels: Sequence[str]) -> list[list[int]]:
     """The columns of each x, y, z."""
     stems = [name[:-1] for name in channels]
-    return [[k, k + 1, k + 2] for k in range(len(channels) - 2) if len(set(stems[k : k + 3])) == 1 and "".join(name[-1:] for name in channels[k : k + 3]).lower() == "xyz"]
+    return [
+        [k, k + 1, k + 2]
+        for k in range(len(channels) - 2)
+        if len(set(stems[k : k + 3])) == 1 and "".join(name[-1:] for name in channels[k : k + 3]).lower() == "xyz"
+    ]
 
 
 def scene_of(data: Trajectories, means: dict[str, np.ndarray]) -> dict[str, Any] | None:
@@ -35,11 +39,18 @@ def scene_of(data: Trajectories, means: dict[str, np.ndarray]) -> dict[str, Any]
     arm = float(f"{radius / 4:.1g}")
     return {
         "curves": [
-            {"name": name[:60] * (k == 0), "colour": tint, "width": width, "points": ((path - centre) / radius).round(3).tolist()}
+            {
+                "name": name[:60] * (k == 0),
+                "colour": tint,
+                "width": width,
+                "points": ((path - centre) / radius).round(3).tolist(),
+            }
             for (name, _, tint, width), own in zip(curves, paths, strict=True)
             for k, path in enumerate(own)
         ],
-        "axes": [{"name": name, "direction": direction.tolist()} for name, direction in zip("xyz", basis.T, strict=True)],
+        "axes": [
+            {"name": name, "direction": direction.tolist()} for name, direction in zip("xyz", basis.T, strict=True)
+        ],
         "arm": arm / radius,
         "scale": f"each axis is {arm:g} {data.units[markers[0][0]]}".strip() + " long",
     }

@@ -15,12 +15,21 @@ from gputraj.trajectories import Trajectories
 
 def _inert(texts: Any) -> Any:
     """A spreadsheet would run text that starts as a formula does; an apostrophe stops that. Numbers are safe."""
-    risky = compute.and_not(compute.match_substring_regex(texts, r"^(\s*[=+\-@]|[\t\r])"), compute.match_substring_regex(texts, r"^[-+]?\d+(\.\d+)?$"))
-    return compute.if_else(risky, compute.replace_substring_regex(texts, r"(?s)^(.*)$", r"'\1"), texts) if compute.any(risky).as_py() else texts
+    risky = compute.and_not(
+        compute.match_substring_regex(texts, r"^(\s*[=+\-@]|[\t\r])"),
+        compute.match_substring_regex(texts, r"^[-+]?\d+(\.\d+)?$"),
+    )
+    return (
+        compute.if_else(risky, compute.replace_substring_regex(texts, r"(?s)^(.*)$", r"'\1"), texts)
+        if compute.any(risky).as_py()
+        else texts
+    )
 
 
 def _arrow(table: pd.DataFrame) -> pa.Table:
-    columns = [pa.array(c) if c.dtype.kind in "biuf" else _inert(pa.array(c.astype("string"))) for _, c in table.items()]
+    columns = [
+        pa.array(c) if c.dtype.kind in "biuf" else _inert(pa.array(c.astype("string"))) for _, c in table.items()
+    ]
     return pa.table(columns, _inert(pa.array(list(map(str, table)))).to_pylist())
 
 
@@ -37,7 +46,9 @@ def key_table(keys: Iterable[Any], names: Sequence[str]) -> pd.DataFrame:
     return pd.DataFrame(keys, columns=names).convert_dtypes() if names else pd.DataFrame(index=range(len(keys)))
 
 
-def node_table(keys: pd.DataFrame, blocks: Sequence[np.ndarray], columns: Sequence[str], counter: str = "node") -> pd.DataFrame:
+def node_table(
+    keys: pd.DataFrame, blocks: Sequence[np.ndarray], columns: Sequence[str], counter: str = "node"
+) -> pd.DataFrame:
     """A row for each node of each group's (nodes, columns) block."""
     sizes = [len(block) for block in blocks]
     nodes = pd.DataFrame({counter: np.concatenate([np.arange(size) for size in sizes])})
@@ -51,7 +62,9 @@ def trajectory_table(data: Trajectories, rows: np.ndarray, table: pd.DataFrame) 
 
 
 def group_title(key: Any, names: Sequence[str]) -> str:
-    return ", ".join(f"{name} {value}" for name, value in zip(names, key if isinstance(key, tuple) else (key,), strict=False))
+    return ", ".join(
+        f"{name} {value}" for name, value in zip(names, key if isinstance(key, tuple) else (key,), strict=False)
+    )
 
 
 def trajectory_title(data: Trajectories, row: int) -> str:

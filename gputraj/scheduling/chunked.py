@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from contextlib import nullcontext
 from functools import partial, reduce
 from itertools import zip_longest
-from typing import Any
+from typing import Any, ClassVar
 from weakref import WeakValueDictionary
 
 import numpy as np
@@ -30,7 +30,7 @@ BLOCK_BYTES = {"cpu": 2**24, "cuda": 2**28}
 class _Budget:
     """The bytes that one aligner's shards may still keep in this process."""
 
-    _all: WeakValueDictionary[str, "_Budget"] = WeakValueDictionary()
+    _all: ClassVar[WeakValueDictionary[str, "_Budget"]] = WeakValueDictionary()
     _lock = threading.Lock()
     remaining: int
 
@@ -106,7 +106,7 @@ class ShardMatching:
         busy = [
             block
             for block, part in self.parts.items()
-            if active is None or active.reshape(-1, part.copies).any(axis=1)[part.labels].any()
+            if active is None or active.reshape(-1, part.copies)[np.unique(part.labels)].any()
         ]
         return reduce(add, (self._ask(block, fetched) for block in busy), 0)
 
@@ -120,7 +120,9 @@ def deal(data: Trajectories, slots: list[Slot], itemsize: int) -> list[tuple[Slo
     order = data.reading_order()
     ends, shares = np.cumsum(data.lengths[order]), np.cumsum([slot.share for slot in slots])
     dealt = []
-    for slot, rows in zip(slots, np.split(order, np.searchsorted(ends, ends[-1] * shares[:-1] / shares[-1])), strict=True):
+    for slot, rows in zip(
+        slots, np.split(order, np.searchsorted(ends, ends[-1] * shares[:-1] / shares[-1])), strict=True
+    ):
         size = min(BLOCK_BYTES[slot.machine.backend], slot.machine.memory_limit // (8 * max(slot.machine.jobs, 2)))
         if len(rows):
             dealt.append((slot, data.blocks(size // (itemsize * len(data.channels)), rows)))
@@ -133,7 +135,7 @@ class ChunkedAligner(Aligner):
         dealt, name = deal(data, workers.slots, frame.dtype.itemsize), uuid.uuid4().hex
         self.backend = "+".join(sorted({slot.machine.backend for slot, _ in dealt}))
         self.block_of, self.row_in_block = np.empty(len(data), np.int32), np.empty(len(data), np.int32)
-        self.shards, self.blocks = [], list[tuple[int, int]]()
+        self.shards, self.blocks = list[tuple[Slot, Any]](), list[tuple[int, int]]()
         for slot, blocks in dealt:
             for block, rows in enumerate(blocks):
                 self.block_of[rows], self.row_in_block[rows] = len(self.blocks), np.arange(len(rows))

@@ -32,7 +32,11 @@ def levelled(name: str, scores: np.ndarray) -> np.ndarray:
 
 def polylines(count: int, channels: int, random: np.random.Generator) -> list[np.ndarray]:
     """Random shapes of 3 to 9 corners, of various sizes and places."""
-    return [random.normal(size=(random.integers(3, 10), channels)) * random.lognormal(0, 0.4) + random.normal(0, 0.5, channels) for _ in range(count)]
+    return [
+        random.normal(size=(random.integers(3, 10), channels)) * random.lognormal(0, 0.4)
+        + random.normal(0, 0.5, channels)
+        for _ in range(count)
+    ]
 
 
 def calibration_key(closed: bool, channels: int) -> str:
@@ -45,11 +49,15 @@ def measure_calibration() -> dict[str, dict[str, list[float]]]:
     for closed, channels in ((False, 2), (True, 2), (False, 3), (True, 3)):
         random = np.random.default_rng(0)
         targets, others = (polylines(_CALIBRATION_PAIRS, channels, random) for _ in range(2))
-        others[::2] = [shape + random.normal(0, random.uniform(0, 0.5) * shape.std(), shape.shape) for shape in targets[::2]]
+        others[::2] = [
+            shape + random.normal(0, random.uniform(0, 0.5) * shape.std(), shape.shape) for shape in targets[::2]
+        ]
         names = tuple(name for name, scorer in SCORERS.items() if channels == 2 or not scorer.planar)
         scores = pair_scores(Job(names, None, closed, False), Trajectories(targets), Trajectories(others), "cpu")
         columns = {name: levelled(name, column) for name, column in zip(names, scores.T, strict=True)}
-        table[calibration_key(closed, channels)] = {n: [round(c.mean(), 5), round(c.std(), 5)] for n, c in columns.items()}
+        table[calibration_key(closed, channels)] = {
+            n: [round(c.mean(), 5), round(c.std(), 5)] for n, c in columns.items()
+        }
     return table
 
 
@@ -58,7 +66,9 @@ def stored_calibration() -> dict[str, dict[str, list[float]]]:
     return json.loads((resources.files(__package__) / "calibration.json").read_text("utf-8"))
 
 
-def blend_of(names: tuple[str, ...], centres: np.ndarray, spreads: np.ndarray, weights: np.ndarray, intercept: float = 0.0) -> Blend:
+def blend_of(
+    names: tuple[str, ...], centres: np.ndarray, spreads: np.ndarray, weights: np.ndarray, intercept: float = 0.0
+) -> Blend:
     gains = weights / spreads
     return Blend(names, tuple(gains.tolist()), intercept - float((gains * centres).sum()))
 

@@ -67,5 +67,11 @@ def corners_and_lengths(outlines: Outlines) -> Array:
     ends = (outlines.points[..., -1] - outlines.points[..., 0]) * (not outlines.closed)
     radii = xp.sqrt((outlines.points * outlines.points).sum(axis=1))
     corners = (turns**4 / (turns**4 + 0.4**4)).sum(axis=1)
-    parts = 2 * xp.log(length), xp.sqrt((ends * ends).sum(axis=1)) / 2, xp.log1p(turns.sum(axis=1)), xp.log1p(corners) / 2, 3 * radii.mean(axis=1)
+    parts = (
+        2 * xp.log(length),
+        xp.sqrt((ends * ends).sum(axis=1)) / 2,
+        xp.log1p(turns.sum(axis=1)),
+        xp.log1p(corners) / 2,
+        3 * radii.mean(axis=1),
+    )
     return xp.stack(parts, axis=1)

@@ -59,7 +59,9 @@ def _resample(samples: np.ndarray, lengths: np.ndarray, longest: int, closed: bo
             share, after = (point * spacing - passed) / steps[i] if steps[i] > 0 else 0.0, i + 1 if i + 1 < count else 0
             for channel in range(channels):
                 here = np.float64(path[i, channel])
-                out[row, channel, point] = (here - path[0, channel] + share * (path[after, channel] - here)) * (1 / total)
+                out[row, channel, point] = (here - path[0, channel] + share * (path[after, channel] - here)) * (
+                    1 / total
+                )
         for channel in range(channels):
             out[row, channel, points], out[row, channel, points + 1] = total, path[0, channel]
         start += count
@@ -79,7 +81,10 @@ def low_pass(given: int, harmonics: float, closed: bool) -> np.ndarray:
     line = np.zeros((given, 2))
     line[0, 0] = line[-1, 1] = 1
     rest = np.eye(given) - line @ np.hstack([1 - here, here]).T
-    return line @ np.hstack([1 - there, there]).T + rest @ (np.sin(here * waves) * gains * 2 / (given - 1)) @ np.sin(there * waves).T
+    return (
+        line @ np.hstack([1 - there, there]).T
+        + rest @ (np.sin(here * waves) * gains * 2 / (given - 1)) @ np.sin(there * waves).T
+    )
 
 
 @dataclass(eq=False)
@@ -98,7 +103,9 @@ class Outlines:
         dense = np.empty((len(data), samples.shape[1], _DENSE + 2))
         _resample(samples, data.lengths, int(data.lengths.max()), closed, dense)
         dense = xp.asarray(dense)
-        points = (dense.reshape(-1, _DENSE + 2)[:, :_DENSE] @ xp.asarray(low_pass(_DENSE, _HARMONICS, closed))).reshape(*dense.shape[:2], POINTS)
+        points = (dense.reshape(-1, _DENSE + 2)[:, :_DENSE] @ xp.asarray(low_pass(_DENSE, _HARMONICS, closed))).reshape(
+            *dense.shape[:2], POINTS
+        )
         centres = points.mean(axis=2)
         points -= centres[..., None]
         radii = xp.sqrt(xp.einsum("ncp,ncp->n", points, points) / POINTS) + TINY

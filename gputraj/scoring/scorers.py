@@ -37,7 +37,9 @@ def _feature(describe: Callable[[Outlines], Array], ignores: tuple[str, ...], pl
 
 SCORERS = {
     "grid": Scorer(rasters.placed, rasters.on_shared_grid, ("direction",), True, width=4096),
-    "centred": Scorer(partial(rasters.placed, centred=True), rasters.on_shared_grid, ("shift", "direction"), True, width=4096),
+    "centred": Scorer(
+        partial(rasters.placed, centred=True), rasters.on_shared_grid, ("shift", "direction"), True, width=4096
+    ),
     "normalised": Scorer(rasters.normalised, rasters.product, ("shift", "scale", "direction"), True, width=4),
     "vector": Scorer(sequences.points, sequences.correlation, ("shift", "scale")),
     "log_polar": Scorer(rasters.log_polar, rasters.best_circular_shift, _BLIND, True, width=256, exact=False),
@@ -80,7 +82,9 @@ class Job(NamedTuple):
     def _width(self, name: str, descriptors: Array) -> int:
         channels = descriptors.shape[1]
         own = 4 * channels * channels * (2 * POINTS if self.closed else 1)
-        return SCORERS[name].width or max(own, POINTS * channels * (SCORERS[name].compare is sequences.warped_procrustes))
+        return SCORERS[name].width or max(
+            own, POINTS * channels * (SCORERS[name].compare is sequences.warped_procrustes)
+        )
 
     def compare(self, name: str, a: Array, b: Array, backend: str, paired: bool = False) -> np.ndarray:
         """Every path against every target; or if `paired`, each against its own, as one column."""
@@ -93,7 +97,9 @@ class Job(NamedTuple):
         for left in range(0, scores.shape[1], across):
             for top in range(0, len(a), step := max(pairs // across, 1)):
                 targets = b[top : top + step, None] if paired else b[None, left : left + across]
-                scores[top : top + step, left : left + across] = to_host(compare(a[top : top + step, None], targets, setting))
+                scores[top : top + step, left : left + across] = to_host(
+                    compare(a[top : top + step, None], targets, setting)
+                )
         return scores
 
 

@@ -66,11 +66,15 @@ def _fit(cross: Array, mirror: bool, xp: Any) -> Array:
 def _fit_in_space(m: list[list[Array]], mirror: bool, xp: Any) -> Array:
     """In closed form, some twenty times quicker than an SVD: the largest singular value from the cubic, and the sum
     of the other two from the cofactors, which stay accurate for lines and planes."""
-    cofactors = [[m[i - 2][j - 2] * m[i - 1][j - 1] - m[i - 2][j - 1] * m[i - 1][j - 2] for j in range(3)] for i in range(3)]
+    cofactors = [
+        [m[i - 2][j - 2] * m[i - 1][j - 1] - m[i - 2][j - 1] * m[i - 1][j - 2] for j in range(3)] for i in range(3)
+    ]
     squares, pairs = (sum(entry * entry for row in matrix for entry in row) for matrix in (m, cofactors))
     determinant = sum(m[0][j] * cofactors[0][j] for j in range(3))
     radius = xp.sqrt(xp.maximum(squares * squares - 3 * pairs, 0)) / 3
-    cosine = (squares * (2 * squares * squares - 9 * pairs) + 27 * determinant**2) / (54 * radius * radius * radius + TINY)
+    cosine = (squares * (2 * squares * squares - 9 * pairs) + 27 * determinant**2) / (
+        54 * radius * radius * radius + TINY
+    )
     top = squares / 3 + 2 * radius * xp.cos(xp.arccos(xp.clip(cosine, -1, 1)) / 3) + TINY
     product = (xp.abs(determinant) if mirror else determinant) / xp.sqrt(top)
     return xp.sqrt(top) + xp.sqrt(xp.maximum((pairs - product * product) / top + 2 * product, 0))
@@ -141,7 +145,9 @@ def warped_procrustes(a: Array, b: Array, setting: Setting) -> Array:
     (n, m, length, channels), count = turned.shape, targets.shape[0] * targets.shape[1]
     # A fixed frame, so that no score depends on its batch. No point lies farther out than the root of POINTS.
     edge = np.broadcast_to(np.sqrt(POINTS), (n * m, channels))
-    pairs = Trajectories.from_points(turned.reshape(-1, channels), np.full(n * m, length), bounds=Bounds(-edge + 0, edge + 0, np.zeros(n * m)))
+    pairs = Trajectories.from_points(
+        turned.reshape(-1, channels), np.full(n * m, length), bounds=Bounds(-edge + 0, edge + 0, np.zeros(n * m))
+    )
     frame = Frame(np.zeros(channels), _UNIT, np.dtype(np.float64))
     aligner = describe_machine(setting.backend, channels, 1, None).aligner(pairs, frame, 1)
     nodes = frame.enter(targets.transpose(0, 1, 3, 2).reshape(-1, channels))

@@ -72,7 +72,9 @@ class RawModule:
 
 def __getattr__(name):
     if name in ("linalg", "fft"):
-        return SimpleNamespace(**{each: forwarded(getattr(getattr(np, name), each)) for each in getattr(np, name).__all__})
+        return SimpleNamespace(
+            **{each: forwarded(getattr(getattr(np, name), each)) for each in getattr(np, name).__all__}
+        )
     if name.startswith("_"):
         raise AttributeError(name)
     return forwarded(getattr(np, name))

@@ -51,7 +51,16 @@ class ndarray:
 
 
 _BINARY = ["add", "sub", "mul", "truediv", "mod", "pow", "matmul", "and"]
-for _name in [*(side + name for name in _BINARY for side in ("", "r", "i")), "neg", "lt", "gt", "ge", "len", "getitem", "setitem"]:
+for _name in [
+    *(side + name for name in _BINARY for side in ("", "r", "i")),
+    "neg",
+    "lt",
+    "gt",
+    "ge",
+    "len",
+    "getitem",
+    "setitem",
+]:
     setattr(ndarray, f"__{_name}__", forwarded(getattr(np.ndarray, f"__{_name}__")))
 
 

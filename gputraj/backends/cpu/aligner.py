@@ -45,7 +45,9 @@ def _working_memory(length: int, size: int, samples: np.ndarray, traced: bool) -
     return memory, parts
 
 
-def align_one(samples: np.ndarray, length: int, records: np.ndarray, band: tuple[float, float]) -> tuple[float, np.ndarray]:
+def align_one(
+    samples: np.ndarray, length: int, records: np.ndarray, band: tuple[float, float]
+) -> tuple[float, np.ndarray]:
     """The cost and path of the first `length` prepared samples against one reference."""
     costs, paths = np.empty((1, 1), samples.dtype), np.empty((1, len(records)), np.int32)
     member, starts, bands = np.array([[0, length, 0, 0]]), np.array([0, len(records)]), np.array([band], np.float64)
@@ -103,7 +105,9 @@ class CpuMatching(Matching):
         nodes = (references.layout.sizes * active).reshape(-1, copies).sum(axis=1) * (channels + 3.0)
         work = self.members[:, LENGTH] * nodes[self.members[:, LABEL]]
         total = work.sum()
-        target = MOST_TASK if self.aligner.jobs == 1 else min(max(total / (8 * self.aligner.jobs), LEAST_TASK), MOST_TASK)
+        target = (
+            MOST_TASK if self.aligner.jobs == 1 else min(max(total / (8 * self.aligner.jobs), LEAST_TASK), MOST_TASK)
+        )
         if copies == 1 or total <= target:
             return [(run, 0, copies) for run in self._cut(work, target)]
         cached = total * _CACHED_VALUES / (self.members[:, LENGTH].sum() * channels)

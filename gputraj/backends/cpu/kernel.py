@@ -27,7 +27,7 @@ class _Totals(NamedTuple):
 
 
 @helper
-def _add_path(totals: _Totals, pair: Pair, path: Pointer, node: int, gain: float, count: int) -> None:
+def _add_path(totals: _Totals, pair: Pair, path: Pointer, node: int, gain: float, count: np.int64) -> None:
     """Add a trajectory's samples to the sums of the nodes that they are matched to."""
     width = (pair.channels + GROUP - 1) // GROUP * GROUP
     for channel in range(0, width, GROUP):

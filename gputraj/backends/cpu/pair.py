@@ -42,7 +42,9 @@ def unfold(path: np.ndarray, samples: int) -> np.ndarray:
     return pairs[:steps]
 
 
-def align_arrays(x: np.ndarray, y: np.ndarray, band: tuple[float, float], dtype: str) -> tuple[float, np.ndarray] | None:
+def align_arrays(
+    x: np.ndarray, y: np.ndarray, band: tuple[float, float], dtype: str
+) -> tuple[float, np.ndarray] | None:
     """The distance and the path; or None if the values are unusual, and need the general route's checks."""
     x, y, channels = np.array(x, np.float64, order="C"), np.array(y, np.float64, order="C"), x.shape[1]
     origin = np.empty(channels)

@@ -38,7 +38,7 @@ class _Launched(NamedTuple):
 
     members: slice
     first: int
-    count: int
+    size: int
     jobs: tuple[Any, ...]  # the arguments that every kernel over these jobs starts with
     costs: Native
     paths: Native
@@ -100,7 +100,10 @@ class CudaMatching(Matching):
         cuts = [0, *(np.flatnonzero(np.diff(classes[self.order])) + 1).tolist(), len(lengths)]
         self.classes = [(slice(a, b), int(lengths[self.order[a:b]].max())) for a, b in pairwise(cuts)]
         self.members = self.cupy.asarray(member_table(assignment, aligner.starts, aligner.lengths, self.order))
-        self.weights, self.units = self.cupy.asarray(assignment.weights[self.order]), self.cupy.asarray(assignment.units)
+        self.weights, self.units = (
+            self.cupy.asarray(assignment.weights[self.order]),
+            self.cupy.asarray(assignment.units),
+        )
         self.memory, self.processors = min(device.free_bytes() // 4, MOST_SCRATCH), device.processors()
 
     def _align(self, references: References, flags: Native, placed: Native = None) -> Iterator[_Launched]:
@@ -138,15 +141,19 @@ class CudaMatching(Matching):
         aligner, layout, nodes = self.aligner, references.layout, len(references.records)
         shapes = aligner.upload(layout)
         flags = shapes.all_active if active is None or active.all() else self.cupy.asarray(active)
-        sums, counts, limbs = (self.cupy.zeros(s, int64) for s in ((nodes, aligner.channels), nodes, (len(layout), LIMBS)))
+        sums, counts, limbs = (
+            self.cupy.zeros(s, int64) for s in ((nodes, aligner.channels), nodes, (len(layout), LIMBS))
+        )
         for batch in self._align(references, flags):
-            runs, weights = -(-batch.count // _RUN), self.weights[batch.members]
+            runs, weights = -(-batch.size // _RUN), self.weights[batch.members]
             device.launch(
                 aligner.kernel("add_samples"), runs * layout.largest * (aligner.channels + 1), _BLOCK, *batch.jobs,
                 shapes.starts, flags, int32(layout.largest), int32(_RUN), weights, self.units, aligner.samples,
                 batch.paths, sums, counts,
             )  # fmt: skip
-            device.launch(aligner.kernel("add_costs"), runs, 32, *batch.jobs, flags, int32(_RUN), weights, batch.costs, limbs)
+            device.launch(
+                aligner.kernel("add_costs"), runs, 32, *batch.jobs, flags, int32(_RUN), weights, batch.costs, limbs
+            )
         return Sums(sums, counts, limbs.get())
 
     def map(
@@ -172,5 +179,5 @@ class CudaMatching(Matching):
             yield from run_all(self.order, np.empty(0, aligner.frame.dtype), np.empty((0, 0), int32))
             return
         for batch in self._align(references, aligner.upload(references.layout).all_active):
-            places = self.order[batch.members][batch.first : batch.first + batch.count]
-            yield from run_all(places, batch.costs[: batch.count].get(), batch.paths[: batch.count].get())
+            places = self.order[batch.members][batch.first : batch.first + batch.size]
+            yield from run_all(places, batch.costs[: batch.size].get(), batch.paths[: batch.size].get())

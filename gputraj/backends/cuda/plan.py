@@ -28,7 +28,15 @@ def strip_height(channels: int, itemsize: int) -> int:
 
 
 def plan(
-    jobs: int, length: int, nodes: int, channels: int, itemsize: int, traced: bool, banded: bool, processors: int, memory: int
+    jobs: int,
+    length: int,
+    nodes: int,
+    channels: int,
+    itemsize: int,
+    traced: bool,
+    banded: bool,
+    processors: int,
+    memory: int,
 ) -> Plan:
     """The quickest plan whose scratch fits `memory` bytes, for jobs of at most this length and node count."""
     height = strip_height(channels, itemsize)
@@ -41,7 +49,9 @@ def plan(
         at_once = min(memory // block_bytes * sharers, jobs, _MOST_JOBS)
         if at_once:
             waves = max(-(-jobs // at_once), jobs * team / (processors * _BUSY_THREADS))
-            options.append((steps * step_cost * waves, Plan(Variant(height, team, traced, banded), block, rows, bits, at_once)))
+            options.append(
+                (steps * step_cost * waves, Plan(Variant(height, team, traced, banded), block, rows, bits, at_once))
+            )
     if not options:
         raise ValueError(
             f"aligning {length:,} samples with {nodes:,} needs more than the {memory / 1e6:,.0f} MB of scratch "

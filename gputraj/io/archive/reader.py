@@ -40,7 +40,9 @@ class Part:
 
     def numbers(self, array: str, dtype: str, width: int = 1) -> np.ndarray:
         """One of the index's arrays. Numbers are stored uncompressed, so they need no decoding."""
-        chunks = sorted((name for name in self._files_of(array) if not name.endswith(ROOT)), key=lambda n: int(n.split("/")[2]))
+        chunks = sorted(
+            (name for name in self._files_of(array) if not name.endswith(ROOT)), key=lambda n: int(n.split("/")[2])
+        )
         values = np.concatenate([np.frombuffer(memoryview(self.file(name))[:-4], dtype) for name in chunks])
         return values.reshape(-1, width)[: self.about["trajectories"]]
 
@@ -65,7 +67,13 @@ class Archive(Trajectories):
     """Trajectories in an archive. Lengths and bounds are in memory; samples are read when they are needed."""
 
     def __init__(
-        self, parts: list[Part], manifest: Manifest, rows: np.ndarray, starts: np.ndarray, lengths: np.ndarray, bounds: Bounds
+        self,
+        parts: list[Part],
+        manifest: Manifest,
+        rows: np.ndarray,
+        starts: np.ndarray,
+        lengths: np.ndarray,
+        bounds: Bounds,
     ) -> None:
         """`rows` and `starts` count trajectories and samples through all the parts."""
         self._parts, self._manifest, self._rows, self._starts = parts, manifest, rows, starts

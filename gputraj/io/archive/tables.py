@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-Write = Callable[[str, np.ndarray], None]
+Write = Callable[[str, np.ndarray], object]
 Read = Callable[[str], np.ndarray]
 
 
@@ -17,7 +17,10 @@ def write_table(table: pd.DataFrame, prefix: str, write: Write) -> list[dict[str
         raise ValueError(f"the metadata has two columns of one name: {list(table)}")
     columns = []
     for number, (name, column) in enumerate(table.items()):
-        entry: dict[str, Any] = {"name": str(name), "array": f"{prefix}{number}_{re.sub('[^A-Za-z0-9]+', '_', str(name))[:40]}"}
+        entry: dict[str, Any] = {
+            "name": str(name),
+            "array": f"{prefix}{number}_{re.sub('[^A-Za-z0-9]+', '_', str(name))[:40]}",
+        }
         if isinstance(column.dtype, pd.CategoricalDtype):
             column = column.astype(object)
         if column.dtype == object:
@@ -27,7 +30,12 @@ def write_table(table: pd.DataFrame, prefix: str, write: Write) -> list[dict[str
             times = pd.Index(column)
             values, entry["dtype"] = times.asi8, str(column.dtype)
         elif kind in "biuf":
-            values, entry["dtype"] = column.to_numpy(getattr(column.dtype, "numpy_dtype", column.dtype), na_value=np.nan if kind == "f" else 0), str(column.dtype)
+            values, entry["dtype"] = (
+                column.to_numpy(
+                    getattr(column.dtype, "numpy_dtype", column.dtype), na_value=np.nan if kind == "f" else 0
+                ),
+                str(column.dtype),
+            )
         else:
             values, entry["dtype"] = column.astype(str).to_numpy(object, na_value="", copy=True), "text"
             values[missing] = ""

@@ -30,7 +30,9 @@ _DRAFT = re.compile(r"\.zarr\.json\.[0-9a-f]{8}\.draft")
 _BATCH_VALUES = 2**21
 
 
-def _create(group: zarr.Group, name: str, shape: tuple[int, ...], dtype: Any, dimensions: list[str], rows: int) -> zarr.Array:
+def _create(
+    group: zarr.Group, name: str, shape: tuple[int, ...], dtype: Any, dimensions: list[str], rows: int
+) -> zarr.Array:
     text = np.dtype(dtype) == object
     return group.create_array(
         name,
@@ -73,7 +75,9 @@ class _Samples:
     def flush(self) -> zarr.Array:
         if self.array is None:
             rows = min(self.chunk_samples or 1, self.filled)
-            self.array = _create(self.group, "points", (0, self.buffer.shape[1]), self.buffer.dtype, ["sample", "channel"], rows)
+            self.array = _create(
+                self.group, "points", (0, self.buffer.shape[1]), self.buffer.dtype, ["sample", "channel"], rows
+            )
         if self.filled:
             self.array.append(self.buffer[: self.filled])
         self.filled = 0
@@ -107,7 +111,9 @@ def _write_part(folder: Path, batches: Iterable[Trajectories], chunk_samples: in
         "samples": points.shape[0],
         "chunk": points.chunks[0],
         "dtype": np.dtype(points.dtype).newbyteorder("<").str,
-        "meta": write_table(pd.concat(metas, ignore_index=True), "meta", lambda n, v: _write_array(group, n, v, "trajectory")),
+        "meta": write_table(
+            pd.concat(metas, ignore_index=True), "meta", lambda n, v: _write_array(group, n, v, "trajectory")
+        ),
         "dropped": write_table(left_out, "dropped", lambda n, v: _write_array(group, n, v, "dropped")),
         "dropped_rows": len(left_out),
     }
@@ -122,7 +128,9 @@ def _write_part(folder: Path, batches: Iterable[Trajectories], chunk_samples: in
 
 def _batches(data: Any) -> Iterator[Trajectories]:
     """Users' data as batches: an iterator may give `Trajectories`, or single arrays."""
-    if isinstance(data, Trajectories) or not (isinstance(data, Iterator) or (isinstance(data, list) and data and isinstance(data[0], Trajectories))):
+    if isinstance(data, Trajectories) or not (
+        isinstance(data, Iterator) or (isinstance(data, list) and data and isinstance(data[0], Trajectories))
+    ):
         yield as_trajectories(data)
         return
     pending, values = [], 0
@@ -149,7 +157,10 @@ def _split_by_dtype(batches: Iterator[Trajectories], manifest: Manifest | None) 
         if len(batch):
             expected, current = expected or (batch.channels, batch.units), batch.dtype
             if (batch.channels, batch.units) != expected:
-                found, wanted = (", ".join(f"{n} ({u})" if u else n for n, u in zip(*e, strict=True)) for e in ((batch.channels, batch.units), expected))
+                found, wanted = (
+                    ", ".join(f"{n} ({u})" if u else n for n, u in zip(*e, strict=True))
+                    for e in ((batch.channels, batch.units), expected)
+                )
                 raise ValueError(f"the archive has channels {wanted}, but the new trajectories have {found}")
         return current
 

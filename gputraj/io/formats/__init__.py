@@ -35,7 +35,9 @@ _READERS = {
 }
 SUFFIXES = {
     **{f".{name}": name for name in ("c3d", "trc", "mot", "bvh", "parquet", "ts")},
-    **{".sto": "mot", ".npy": "numpy", ".npz": "numpy"},
+    ".sto": "mot",
+    ".npy": "numpy",
+    ".npz": "numpy",
     **dict.fromkeys([".csv", ".tsv", ".txt", ".dat"], "table"),
 }
 _SIGNATURES = {
@@ -55,8 +57,18 @@ def format_of(path: Path) -> str:
         return kind
     with path.open("rb") as file:
         head = file.read(2**16).lower()
-    signed = (name for name, (word, rest) in _SIGNATURES.items() if word in head and re.search(rb"(?m)^[^\w\n]*" + word + rest, head))
-    return next(signed, "ucr" if re.search(r"_(train|test)$", path.stem, re.I) and re.match(rb"\W*[^\s,]+([\s,;]+(nan|[-+.\de]+)){3}", head, re.I) else "table")
+    signed = (
+        name
+        for name, (word, rest) in _SIGNATURES.items()
+        if word in head and re.search(rb"(?m)^[^\w\n]*" + word + rest, head)
+    )
+    return next(
+        signed,
+        "ucr"
+        if re.search(r"_(train|test)$", path.stem, re.I)
+        and re.match(rb"\W*[^\s,]+([\s,;]+(nan|[-+.\de]+)){3}", head, re.I)
+        else "table",
+    )
 
 
 def read_file(path: Path, format: str | None, hints: Hints) -> Recording:
@@ -72,7 +84,9 @@ def check_format(format: str | None) -> None:
         checks.one_of("format", format, _READERS)
 
 
-def read(path: str | os.PathLike, format: str | None = None, *, id: str | list[str] | None = None, time: str | None = None) -> Recording:
+def read(
+    path: str | os.PathLike, format: str | None = None, *, id: str | list[str] | None = None, time: str | None = None
+) -> Recording:
     """Read one file as it is, with nothing converted or filled.
 
     Parameters

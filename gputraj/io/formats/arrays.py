@@ -37,7 +37,9 @@ def _array(file: IO[bytes], size: int) -> np.ndarray:
     read_header = npy.read_array_header_1_0 if npy.read_magic(file) == (1, 0) else npy.read_array_header_2_0
     shape, _, dtype = read_header(file)
     if dtype.hasobject:
-        raise ValueError("it holds Python objects, which are unsafe to load; save an NPZ with an array for each trajectory")
+        raise ValueError(
+            "it holds Python objects, which are unsafe to load; save an NPZ with an array for each trajectory"
+        )
     if prod(shape) * dtype.itemsize > size - file.tell():
         raise ValueError(f"it is cut off: its header announces an array of shape {shape}")
     file.seek(0)
@@ -67,7 +69,9 @@ def read_numpy(path: Path, _: Hints) -> Recording:
     blocks = []
     for name, array in arrays.items():
         if array.dtype.kind not in "fiub" or not 1 <= array.ndim <= 3 or not array.size:
-            raise ValueError(f"{name or 'its array'} has shape {array.shape} and type {array.dtype}, which is no trajectory")
+            raise ValueError(
+                f"{name or 'its array'} has shape {array.shape} and type {array.dtype}, which is no trajectory"
+            )
         blocks.append(array if array.ndim == 3 else array.reshape(1, len(array), -1))
     if len({block.shape[2] for block in blocks}) != 1:
         raise ValueError("it must hold arrays that have the same number of channels")

@@ -86,5 +86,8 @@ def read_bvh(path: Path, _: Hints) -> Recording:
         raise ValueError(f"its frames do not have a finite value for each of its {columns} channels")
     seconds = header_number(header[2], "Frame Time")
     rate = 1 / seconds if seconds > 1e-9 else 0.0
-    signals = [point(joint.name, place, "", DERIVED) for joint, place in zip(joints, _positions(joints, motion.T.copy()), strict=True)]
+    signals = [
+        point(joint.name, place, "", DERIVED)
+        for joint, place in zip(joints, _positions(joints, motion.T.copy()), strict=True)
+    ]
     return Recording(signals, round(rate) if abs(rate - round(rate)) < 2e-4 * rate else rate, claimed_frames=claimed)

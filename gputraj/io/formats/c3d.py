@@ -29,7 +29,13 @@ class _Record(NamedTuple):
     fatal: bool  # ezc3d crashes on a long description, a missing one, and a letter with no dimension
 
     def encode(self) -> bytes:
-        return struct.pack("bb", len(self.name), self.group) + self.name + struct.pack("<H", len(self.body) + 3) + self.body + b"\0"
+        return (
+            struct.pack("bb", len(self.name), self.group)
+            + self.name
+            + struct.pack("<H", len(self.body) + 3)
+            + self.body
+            + b"\0"
+        )
 
 
 def _parameter_records(section: bytes) -> Iterator[_Record]:
@@ -70,7 +76,10 @@ def _require_fitting_counts(records: list[_Record], dec: bool, frames: int, size
 
     rate = number(b"POINT:RATE")
     analog, rotation = (number(group + b":RATE") / rate if rate else 0 for group in (b"ANALOG", b"ROTATION"))
-    claims = analog * (2 * number(b"ANALOG:USED") or 0.1), (number(b"ROTATION:RATIO") or rotation) * (68 * number(b"ROTATION:USED") or 0.1)
+    claims = (
+        analog * (2 * number(b"ANALOG:USED") or 0.1),
+        (number(b"ROTATION:RATIO") or rotation) * (68 * number(b"ROTATION:USED") or 0.1),
+    )
     if not all(claim * frames <= 2 * size for claim in claims):
         raise ValueError("its parameters announce far more samples than it holds")
 
@@ -124,14 +133,18 @@ def _open(path: Path, mended: bytes | None) -> Any:
 def _texts(group: Any, name: str) -> list[str]:
     """A list of over 255 entries goes on in NAME2, NAME3, ..."""
     keys = takewhile(group.__contains__, (name + (str(k) if k > 1 else "") for k in count(1)))
-    texts = (str(text).encode(errors="surrogateescape").decode(errors="replace") for key in keys for text in group[key]["value"])
+    texts = (
+        str(text).encode(errors="surrogateescape").decode(errors="replace")
+        for key in keys
+        for text in group[key]["value"]
+    )
     return [text.strip(" \0") for text in texts]
 
 
 def _events(file: Any) -> Iterator[tuple[str, float]]:
     group = file["parameters"].get("EVENT", {})
     labels, contexts, subjects = (_texts(group, name) for name in ("LABELS", "CONTEXTS", "SUBJECTS"))
-    times = np.ravel(group["TIMES"]["value"], order="F").astype(np.float64) if "TIMES" in group else []
+    times = np.ravel(group["TIMES"]["value"], order="F").astype(np.float64) if "TIMES" in group else np.empty(0)
     used = int(np.ravel(group["USED"]["value"])[0]) if "USED" in group else len(labels)
     several = len(set(subjects[:used]) - {""}) > 1
     for k in range(used := min(used, len(labels), len(times) // 2)):

@@ -26,7 +26,9 @@ def _signals(columns: list[tuple[tuple[str, str, str, str], str]], values: np.nd
             yield Signal(name, own, tuple(f"{bare(name)}.{axis}".rstrip(".") for axis in axes), standard(unit))
 
 
-def _vicon_block(sheet: Sheet, title: str, row: int, stop: int) -> tuple[list[tuple[tuple[str, str, str, str], str]], np.ndarray]:
+def _vicon_block(
+    sheet: Sheet, title: str, row: int, stop: int
+) -> tuple[list[tuple[tuple[str, str, str, str], str]], np.ndarray]:
     axes = sheet.cells(row + 3)
     names, units = (padded(sheet.cells(row + k), len(axes))[2:] for k in (2, 4))
     columns, name, identity = [], "", 0
@@ -38,7 +40,9 @@ def _vicon_block(sheet: Sheet, title: str, row: int, stop: int) -> tuple[list[tu
         suffix = (parts[1] + parts[3]).upper()
         placed = suffix in ("", "T") and standard(unit) in METRES
         kind = OTHER if not placed else MARKER if title == "trajectories" else DERIVED
-        columns.append((((f"{name}_{suffix}" if suffix else name) if axis else "", unit, kind, str(identity)), parts[2]))
+        columns.append(
+            (((f"{name}_{suffix}" if suffix else name) if axis else "", unit, kind, str(identity)), parts[2])
+        )
     return columns, sheet.numbers(row + 5, stop, len(axes))
 
 
@@ -60,7 +64,7 @@ def read_vicon(path: Path, _: Hints) -> Recording:
     wanted = [title for title in _VICON_BLOCKS[:4] if title in blocks] or ["devices"]
     if wanted[0] not in blocks:
         raise ValueError("it has no Trajectories, Model Outputs, Segments, Joints or Devices block")
-    signals, extents = [], set()
+    signals, extents = list[Signal](), set()
     for title in wanted:
         rate = header_number(sheet.cells(blocks[title][0] + 1)[0], "rate")
         columns, table = _vicon_block(sheet, title, *blocks[title])

@@ -17,9 +17,16 @@ def read_trc(path: Path, _: Hints) -> Recording:
     cells = sheet.cells(row)[2:]
     names = [name for name in cells if name]
     if len(cells) > len(names):  # laid out over their columns, where a marker may have no name
-        names = [name or f"marker{k + 1}" for k, name in enumerate(cells[::3])] if not any(cells[1::3] + cells[2::3]) else names
+        names = (
+            [name or f"marker{k + 1}" for k, name in enumerate(cells[::3])]
+            if not any(cells[1::3] + cells[2::3])
+            else names
+        )
     start = row + 1 if is_number(sheet.cells(row + 1)[0]) else row + 2
-    names += [f"marker{k + 1}" for k in range(len(names), len([c for c in sheet.cells(start - 1) if c]) // 3 * (start > row + 1))]
+    names += [
+        f"marker{k + 1}"
+        for k in range(len(names), len([c for c in sheet.cells(start - 1) if c]) // 3 * (start > row + 1))
+    ]
     width, notes = 2 + 3 * len(names), []
     if header_number(about.get("nummarkers", "0"), "NumMarkers") > len(names):  # unlabelled ones follow the others
         mark = sheet.separator
@@ -29,7 +36,9 @@ def read_trc(path: Path, _: Hints) -> Recording:
     claimed = int(header_number(about["numframes"], "NumFrames")) if "numframes" in about else None
     sheet.require_whole(len(table), claimed)
     values, first = on_frames(table[:, 0], table[:, 2:])
-    signals = [point(name, values[:, 3 * k : 3 * k + 3], about.get("units", ""), MARKER) for k, name in enumerate(names)]
+    signals = [
+        point(name, values[:, 3 * k : 3 * k + 3], about.get("units", ""), MARKER) for k, name in enumerate(names)
+    ]
     return Recording(signals, header_number(about.get("datarate", ""), "DataRate"), {}, first, claimed, notes=notes)
 
 
@@ -38,7 +47,12 @@ def _storage_unit(name: str, angle: str) -> str:
     if name.endswith("/speed"):
         return {"m": "m/s", "": ""}.get(unit := _storage_unit(name[:-6], angle), f"{unit}/s")
     name = name.removesuffix("/value")
-    for pattern, unit in ((r"_[tp][xyz]$", "m"), (r"force", "N"), (r"torque|moment", "Nm"), (r"activation|fiber_length", "")):
+    for pattern, unit in (
+        (r"_[tp][xyz]$", "m"),
+        (r"force", "N"),
+        (r"torque|moment", "Nm"),
+        (r"activation|fiber_length", ""),
+    ):
         if re.search(pattern, name):
             return unit
     return angle
@@ -48,7 +62,10 @@ def read_storage(path: Path, _: Hints) -> Recording:
     sheet = Sheet(path, "replace")
     end = sheet.find("endheader", 1000)
     header = "\n".join(sheet.lines[:end]).casefold()
-    degrees, rows = re.search(r"indegrees\W+(\w+)|angles are in (\w+)", header), re.search(r"(?:nrows|datarows)\W+(\d+)", header)
+    degrees, rows = (
+        re.search(r"indegrees\W+(\w+)|angles are in (\w+)", header),
+        re.search(r"(?:nrows|datarows)\W+(\d+)", header),
+    )
     angle = "" if not degrees else "deg" if degrees[degrees.lastindex or 0] in ("yes", "degrees") else "rad"
     names = sheet.cells(end + 1)
     if not names or names[0].casefold() != "time":

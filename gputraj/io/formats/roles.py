@@ -46,7 +46,11 @@ def typed(texts: np.ndarray) -> pd.Series:
     known = [str(text) for text in column.dropna().unique()]
     if known and all(re.fullmatch(r"0|-?[1-9]\d{0,17}", text) for text in known):
         return column.astype("Int64" if column.hasnans else "int64")
-    if known and all(re.fullmatch(r"-?(0|[1-9]\d{0,14})(\.\d+)?", text) for text in known) and len(set(map(float, known))) == len(known):
+    if (
+        known
+        and all(re.fullmatch(r"-?(0|[1-9]\d{0,14})(\.\d+)?", text) for text in known)
+        and len(set(map(float, known))) == len(known)
+    ):
         return column.astype("float64")
     return column
 

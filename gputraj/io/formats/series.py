@@ -15,7 +15,9 @@ from gputraj.recording import Recording
 
 def read_ucr(path: Path, _: Hints) -> Recording:
     sheet = Sheet(path)
-    width = max(len(line.split()) if sheet.separator == " " else line.count(sheet.separator) + 1 for line in sheet.lines)
+    width = max(
+        len(line.split()) if sheet.separator == " " else line.count(sheet.separator) + 1 for line in sheet.lines
+    )
     if width < 2:
         raise ValueError("its rows have a label and no values")
     labels, *columns = sheet.columns(0, len(sheet.lines), width, texts=[0], ragged=sheet.whole)
@@ -32,7 +34,7 @@ def read_ts(path: Path, _: Hints) -> Recording:
     lines = [line.strip() for line in "".join(rest).splitlines() if line.strip()[:1] not in ("", "#")]
     if not lines or "timestamps" in on:
         raise ValueError("series with time stamps are not read" if lines else "it has no series after an @data line")
-    series, labels = [], []
+    series, labels = list[np.ndarray](), []
     for number, line in enumerate(lines, 1):
         parts = line.split(":")
         if on & {"classlabel", "targetlabel"}:

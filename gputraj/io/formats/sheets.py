@@ -14,7 +14,10 @@ from pyarrow import csv as arrow_csv
 
 MISSING = ["", "NaN", "nan", "NAN", "-nan", "NA", "N/A", "n/a", "na", "#N/A", "null", "NULL", "None", "?", "-"]
 _NUMBER = re.compile(r"[-+\u2212]?(\d[\d.,' \u00a0\u202f]*|[.,]\d+)(e[-+]?\d+)?|[-+]?inf", re.IGNORECASE)
-_GROUPED = {".": r"^[-+]?\d{1,3}([,' \x{a0}\x{202f}]\d{3})+(\.\d*)?$", ",": r"^[-+]?\d{1,3}([.' \x{a0}\x{202f}]\d{3})+(,\d*)?$"}
+_GROUPED = {
+    ".": r"^[-+]?\d{1,3}([,' \x{a0}\x{202f}]\d{3})+(\.\d*)?$",
+    ",": r"^[-+]?\d{1,3}([.' \x{a0}\x{202f}]\d{3})+(,\d*)?$",
+}
 _STRETCH = 2**16
 LONG_FILE = 32 * _STRETCH
 _QUOTED = re.compile(r'"[^"]*"')
@@ -75,7 +78,12 @@ class Sheet:
         if row >= len(self.lines):
             raise ValueError("it ends within its header")
         try:
-            cells = [cell.strip() for cell in next(csv.reader([self.lines[row].strip(" ")], delimiter=self.separator, skipinitialspace=True))]
+            cells = [
+                cell.strip()
+                for cell in next(
+                    csv.reader([self.lines[row].strip(" ")], delimiter=self.separator, skipinitialspace=True)
+                )
+            ]
         except csv.Error as error:
             raise ValueError(f"line {self.line_number(row)}: {error}") from None
         while cells and not cells[-1]:
@@ -100,13 +108,17 @@ class Sheet:
             raise ValueError(f"it is cut off in the middle of its last row, which has {counts[-1]} of {width} values")
         if np.maximum(width - counts, 0).sum() > 2**24 + 20 * counts.sum():
             raise ValueError(f"its rows have far fewer than the {width} values that its header announces")
-        for row in np.flatnonzero(counts != width):
+        for row in np.flatnonzero(counts != width).tolist():
             if counts[row] > width:
                 lines[row], *extra = lines[row].rsplit(mark, counts[row] - width)
                 if "".join(extra).strip(' "'):
-                    raise ValueError(f"line {self.line_number(start + row)} has {counts[row]} values, but there are {width} columns")
+                    raise ValueError(
+                        f"line {self.line_number(start + row)} has {counts[row]} values, but there are {width} columns"
+                    )
             elif mark == " " and not ragged:
-                raise ValueError(f"line {self.line_number(start + row)} has {counts[row]} values, but there are {width} columns")
+                raise ValueError(
+                    f"line {self.line_number(start + row)} has {counts[row]} values, but there are {width} columns"
+                )
             else:
                 lines[row] += mark * (width - counts[row])
         return lines
@@ -116,7 +128,11 @@ class Sheet:
             return "."
         rows = range(start, stop, max((stop - start) // 200, 1))
         cells = [cell for row in rows for k, cell in enumerate(self.cells(row)) if k not in texts and is_number(cell)]
-        votes = {max(".,", key=cell.rfind) for cell in cells if re.search("[.,]", cell) and not re.fullmatch(r"[-+]?[1-9]\d{0,2}([.,]\d{3}|(,\d{3})+|(\.\d{3})+)", cell)}
+        votes = {
+            max(".,", key=cell.rfind)
+            for cell in cells
+            if re.search("[.,]", cell) and not re.fullmatch(r"[-+]?[1-9]\d{0,2}([.,]\d{3}|(,\d{3})+|(\.\d{3})+)", cell)
+        }
         if len(votes) == 1:
             return votes.pop()
         commas = [cell for cell in cells if "," in cell]
@@ -135,7 +151,9 @@ class Sheet:
             arrow_csv.ConvertOptions(column_types=types, null_values=MISSING, decimal_point=decimal),
         )
 
-    def arrays(self, start: int, stop: int, width: int, texts: Collection[int] = (), ragged: bool = False) -> list[pa.ChunkedArray]:
+    def arrays(
+        self, start: int, stop: int, width: int, texts: Collection[int] = (), ragged: bool = False
+    ) -> list[pa.ChunkedArray]:
         """Rows as columns of float64, with nulls where empty; those numbered in `texts` as strings."""
         if start >= stop:
             raise ValueError("it has no rows of numbers")
@@ -147,11 +165,17 @@ class Sheet:
         except pa.ArrowInvalid:
             table = self._parse(content, width, range(width), decimal, **reading)
         return [
-            _trimmed(column, [""]) if k in texts else self._as_numbers(_trimmed(column, MISSING), decimal, start, k) if column.type == pa.string() else column
+            _trimmed(column, [""])
+            if k in texts
+            else self._as_numbers(_trimmed(column, MISSING), decimal, start, k)
+            if column.type == pa.string()
+            else column
             for k, column in enumerate(table.columns)
         ]
 
-    def columns(self, start: int, stop: int, width: int, texts: Collection[int] = (), ragged: bool = False) -> list[np.ndarray]:
+    def columns(
+        self, start: int, stop: int, width: int, texts: Collection[int] = (), ragged: bool = False
+    ) -> list[np.ndarray]:
         """`arrays`, with NaN or None where empty."""
         return [column.to_numpy() for column in self.arrays(start, stop, width, texts, ragged)]
 
@@ -159,9 +183,14 @@ class Sheet:
         plain = compute.replace_substring(cells, "\u2212", "-")
         ungrouped = compute.replace_substring_regex(plain, rf"[^-+\d{decimal}]", "")
         plain = compute.if_else(compute.match_substring_regex(plain, _GROUPED[decimal]), ungrouped, plain)
-        good = compute.match_substring_regex(plain, rf"(?i)^[-+]?((\d+[{decimal}]?\d*|[{decimal}]\d+)(e[-+]?\d+)?|inf)$")
+        good = compute.match_substring_regex(
+            plain, rf"(?i)^[-+]?((\d+[{decimal}]?\d*|[{decimal}]\d+)(e[-+]?\d+)?|inf)$"
+        )
         if (row := compute.index(good, False).as_py()) >= 0:
-            raise ValueError(f"line {self.line_number(start + row)}, column {column + 1} has {cells[row].as_py()!r} where a number belongs")
+            raise ValueError(
+                f"line {self.line_number(start + row)}, column {column + 1} has {cells[row].as_py()!r} where a number "
+                "belongs"
+            )
         return compute.replace_substring(plain, decimal, ".").cast(pa.float64())
 
     def numbers(self, start: int, stop: int, width: int, ragged: bool = False) -> np.ndarray:
@@ -174,7 +203,7 @@ class Sheet:
 
 
 class LongSheet(Sheet):
-    """A large file's start and some stretches of it. Its rows go straight to PyArrow, which raises if any is irregular."""
+    """Some stretches of a large file. Its rows go straight to PyArrow, which raises if any is irregular."""
 
     def __init__(self, path: Path) -> None:
         self.path, stretches = path, []
@@ -185,7 +214,9 @@ class LongSheet(Sheet):
                 stretches.append(stretch[stretch.find(b"\n") + 1 if place else 0 : stretch.rfind(b"\n") + 1])
         self._take(b"".join(stretches).decode("utf-8-sig").replace("\r\n", "\n"))
 
-    def arrays(self, start: int, stop: int, width: int, texts: Collection[int] = (), ragged: bool = False) -> list[pa.ChunkedArray]:
+    def arrays(
+        self, start: int, stop: int, width: int, texts: Collection[int] = (), ragged: bool = False
+    ) -> list[pa.ChunkedArray]:
         decimal = self._decimal_mark("\n".join(self.lines[start:]), start, stop, texts)
         table = self._parse(self.path, width, texts, decimal, skip_rows=self.line_number(start) - 1)
         columns = [_trimmed(column, [""]) if k in texts else column for k, column in enumerate(table.columns)]

@@ -1,88 +1,21 @@
 """Plain tables: one trajectory, or many told apart by id columns."""
 
 import re
-from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from gputraj.io.formats import Hints
-from gputraj.io.formats.roles import FRAME, ID, INDEX, LABEL, PART_OF_ID, TIME, natural, role_of, split_unit, typed
-from gputraj.io.formats.sheets import LONG_FILE, MISSING, LongSheet, Sheet, even_rate, is_number, on_frames, padded
+from gputraj.io.formats.columns import read_columns
+from gputraj.io.formats.roles import FRAME, ID, INDEX, LABEL, PART_OF_ID, TIME, natural, role_of, split_unit
+from gputraj.io.formats.sheets import even_rate, on_frames
 from gputraj.recording import Recording, find_name, from_columns
 from gputraj.trajectories import default_channels
-from gputraj.units import SECONDS, is_unit
+from gputraj.units import SECONDS
 
 _NONE = "none"
-_HEADER_ROWS = 100
 _SMALL_FILE = 2**18
-
-
-def _layout(sheet: Sheet) -> tuple[list[str], int, set[int]]:
-    """The titles (none if there is no header), the first row of data, and the columns of numbers."""
-    count = len(sheet.lines)
-    sample = [sheet.cells(row) for row in range(count // 2, count, max(count // 100, 1))]
-    width = max(map(len, sample))
-    columns = zip(*(padded(cells, width) for cells in sample), strict=True)
-    numeric = {k for k, cells in enumerate(columns) if 2 * sum(map(is_number, cells)) >= sum(c not in MISSING for c in cells) > 0}
-    if not numeric:
-        raise ValueError("it has no columns of numbers")
-    head = [padded(cells := sheet.cells(row), max(width, len(cells))) for row in range(min(count, _HEADER_ROWS))]
-    words = [sum(cells[k] not in MISSING and not is_number(cells[k]) for k in numeric) for cells in head]
-    numbers = [sum(is_number(cells[k]) for k in numeric) for cells in head]
-    # Only the first title may be empty, as over the index that pandas writes.
-    headers = [row for row in range(len(head)) if words[row] and words[row] >= len(numeric) - (not head[row][0])]
-    if not headers:
-        counted = [str(k) for k in range(width)]
-        if width > 1 and head[0] in (counted, ["", *counted[:-1]]) and any("." in cell for cell in sample[-1]):
-            return ["" if not cell else f"c{cell}" for cell in head[0]], 1, numeric
-        start = next((row for row in range(len(head)) if numbers[row] and not words[row]), 0)
-        if start and all(head[start - 1][1:]) and width > 2:
-            return head[start - 1], start, numeric
-        above = [cell for cell in head[start - 1] if cell] if start else []
-        if len(above) == width - 1 > 1 and not any(map(is_number, above)):
-            raise ValueError(f"its header has {len(above)} titles, but there are rows of {width} values; give each column a title")
-        return [], start, numeric
-    row = headers[0]
-    units = lambda row: not numbers[row] and any(map(is_unit, head[row])) and all(len(c) < 9 or is_unit(c) for c in head[row])  # noqa: E731
-    while row + 1 in headers and not units(row + 1) and head[row + 1] != head[row]:
-        if len(set(head[row])) < len(head[row]):
-            raise ValueError("it has two rows of titles; join them into one, such as heel_x")
-        row += 1
-    if row + 1 < len(head) and units(row + 1) and sum(map(is_unit, head[row + 1])) > sum(map(is_unit, head[row])):
-        pairs = zip(head[row], padded(head[row + 1], len(head[row])), strict=True)
-        return [f"{title} ({unit.strip('[]()')})" if unit else title for title, unit in pairs], row + 2, numeric
-    return head[row], row + 1, numeric
-
-
-def read_columns(path: Path, as_text: tuple[str, ...] = ()) -> pd.DataFrame:
-    """A table whose titles are its header's, or numbers if it has none. Ids and labels are read as text first."""
-    if path.stat().st_size > LONG_FILE:
-        with suppress(ValueError):  # the line-by-line way mends what is irregular, or names it
-            return _columns(LongSheet(path), as_text)
-    return _columns(Sheet(path), as_text)
-
-
-def _typed(texts: Any) -> pd.Series:
-    coded = texts.dictionary_encode(null_encoding="encode").combine_chunks()
-    return typed(coded.dictionary.to_numpy(zero_copy_only=False)).take(coded.indices.to_numpy()).reset_index(drop=True)
-
-
-def _columns(sheet: Sheet, as_text: tuple[str, ...]) -> pd.DataFrame:
-    titles, start, numeric = _layout(sheet)
-    if titles:  # a value with no field above it is an error, and files that were joined repeat their header
-        header = sheet.lines[start - 1]
-        titles = titles[: len(header.split()) if sheet.separator == " " else header.count(sheet.separator) + 1]
-        sheet.lines[start:] = [line for line in sheet.lines[start:] if line != header]
-    width = len(titles) or max(len(sheet.cells(row)) for row in range(start, len(sheet.lines))[:_HEADER_ROWS])
-    named = {k for k, title in enumerate(titles) if title in as_text or role_of(title) in (ID, PART_OF_ID, LABEL)}
-    texts = set(range(width)) - numeric | named
-    columns = sheet.arrays(start, len(sheet.lines), width, texts)
-    table = pd.DataFrame({k: _typed(column) if k in texts else column.to_numpy() for k, column in enumerate(columns)}, copy=False)
-    table = table.set_axis(titles, axis=1) if titles else table
-    return table.loc[:, [title != "" or table.iloc[:, k].notna().any() for k, title in enumerate(table)]]
 
 
 def _bare_numbers(path: Path) -> np.ndarray | None:
@@ -90,7 +23,13 @@ def _bare_numbers(path: Path) -> np.ndarray | None:
     with path.open("rb") as file:
         content = file.read(_SMALL_FILE)
     marks = set(content.translate(None, b"0123456789+-.eE\r\n"))
-    if len(content) == _SMALL_FILE or len(marks) != 1 or not marks < set(b" ,\t") or re.match(rb"0\W1\s|0\W1\W2", content) or not content.strip():
+    if (
+        len(content) == _SMALL_FILE
+        or len(marks) != 1
+        or not marks < set(b" ,\t")
+        or re.match(rb"0\W1\s|0\W1\W2", content)
+        or not content.strip()
+    ):
         return None
     try:
         return np.loadtxt(content.splitlines(), delimiter=chr(*marks).strip(" ") or None, comments=None, ndmin=2)
@@ -139,9 +78,15 @@ def _clock(column: pd.Series, unit: str) -> np.ndarray:
     if not pd.api.types.is_numeric_dtype(column):
         try:
             clock_only = column.astype(str).str.fullmatch(r"\d+:\d\d:\d\d(\.\d+)?").all()
-            column = pd.to_timedelta(column) if clock_only or column.dtype.kind == "m" else pd.to_datetime(column, format="ISO8601", utc=True)
+            column = (
+                pd.to_timedelta(column)
+                if clock_only or column.dtype.kind == "m"
+                else pd.to_datetime(column, format="ISO8601", utc=True)
+            )
         except (ValueError, TypeError):
-            raise ValueError(f"column {column.name} has times such as {column.iloc[0]!r}; use seconds or ISO 8601") from None
+            raise ValueError(
+                f"column {column.name} has times such as {column.iloc[0]!r}; use seconds or ISO 8601"
+            ) from None
         column, unit = (column - column.min()).dt.total_seconds(), "s"
     if column.hasnans:
         raise ValueError(f"row {column.isna().argmax() + 1} of the data has no {column.name}")
@@ -151,26 +96,38 @@ def _clock(column: pd.Series, unit: str) -> np.ndarray:
 
 def _refuse_counter(values: np.ndarray, name: str) -> None:
     """A first column that only counts may be a time, an id or a label with no telling name."""
-    if values.shape[1] < 2 or len(values) < 10 or not (values[1:, 0] >= values[:-1, 0]).all() and values.shape[1] <= 15 or np.isinf(values).any():
+    if (
+        values.shape[1] < 2
+        or len(values) < 10
+        or (not (values[1:, 0] >= values[:-1, 0]).all() and values.shape[1] <= 15)
+        or np.isinf(values).any()
+    ):
         return
     first, last = values[:, 0].astype(np.float64), values[:, -1].astype(np.float64)
     steps, whole = np.diff(first), not (first % 1).any()
     even = first[0] in (0, 1) or whole or abs(first[0] - steps[0]) < 1e-9
     if even and even_rate(first) and np.ptp(steps) < 0.07 * steps.mean() and not even_rate(np.sort(last)):
         kind = "the time, name it as the time column"
-    elif whole and (last % 1).any() and 1 < len(np.unique(first)) <= len(first) // 3 and (set(steps) <= {0, 1} or values.shape[1] > 15):
+    elif (
+        whole
+        and (last % 1).any()
+        and 1 < len(np.unique(first)) <= len(first) // 3
+        and (set(steps) <= {0, 1} or values.shape[1] > 15)
+    ):
         kind = "an id, name it as the id column; if a label before a series, give the format ucr"
     else:
         return
-    raise ValueError(f'its first column, {name}, only counts. If it is {kind}; if it is a channel, give "none" as the time column')
+    raise ValueError(
+        f'its first column, {name}, only counts. If it is {kind}; if it is a channel, give "none" as the time column'
+    )
 
 
 def _roles(table: pd.DataFrame, hints: Hints) -> dict[str, str | None]:
     roles = {name: None if name in hints.channels else role_of(name) for name in table}
     for name in table:
-        if roles[name] is None and (table[name].dtype.kind not in "fiu"):
-            roles[name] = LABEL
-        elif hints.id and roles[name] in (ID, PART_OF_ID):
+        if (roles[name] is None and (table[name].dtype.kind not in "fiu")) or (
+            hints.id and roles[name] in (ID, PART_OF_ID)
+        ):
             roles[name] = LABEL
         elif hints.time and roles[name] in (TIME, FRAME):
             roles[name] = INDEX
@@ -184,7 +141,11 @@ def _recording(table: pd.DataFrame, hints: Hints) -> Recording:
     if not len(table):
         raise ValueError("it has no rows")
     headerless = not any(isinstance(title, str) for title in table)
-    titles = [(f"c{k}", "") for k in range(table.shape[1])] if headerless else [split_unit(str(title).strip()) for title in table]
+    titles = (
+        [(f"c{k}", "") for k in range(table.shape[1])]
+        if headerless
+        else [split_unit(str(title).strip()) for title in table]
+    )
     names = [name.lower() if role_of(name) or len(name) == 1 else name for name, _ in titles]
     if twice := [name for name in names if names.count(name) > 1]:
         raise ValueError(f"it has two columns named {twice[0]!r}")
@@ -204,23 +165,36 @@ def _recording(table: pd.DataFrame, hints: Hints) -> Recording:
     for name, clock in list(clocks.items())[: not as_stored]:
         repeated = inside & (np.diff(clock[order]) == 0)
         if repeated.any() and (roles[name] == FRAME or (np.diff(order)[inside] < 0).any()):
-            raise ValueError(f"{name} {clock[order][repeated.argmax()]:g} comes twice in one trajectory; name the id columns that tell them apart")
+            raise ValueError(
+                f"{name} {clock[order][repeated.argmax()]:g} comes twice in one trajectory; name the id columns that "
+                "tell them apart"
+            )
     table, lengths = table if as_stored else table.iloc[order], np.bincount(takes)
     firsts = np.cumsum(lengths) - lengths
     scattered = (order[firsts + lengths - 1] - order[firsts] >= lengths).any()
     if scattered and not clocks and set(keys) & set(having(LABEL)):
-        raise ValueError(f"rows of one {', '.join(keys)} lie apart, with no time or id column to join them by; name the id columns")
+        raise ValueError(
+            f"rows of one {', '.join(keys)} lie apart, with no time or id column to join them by; name the id columns"
+        )
 
     def constant(name: str) -> bool:
         return not (inside & _changes(table[name])).any()
 
     # A number that never changes within a trajectory, such as an age, describes it.
-    described = [name for name in having(None) if len(lengths) > 1 and name not in hints.channels and name[-1].lower() not in "xyz" and constant(name)]
+    described = [
+        name
+        for name in having(None)
+        if len(lengths) > 1 and name not in hints.channels and name[-1].lower() not in "xyz" and constant(name)
+    ]
     described = described if len(described) < len(having(None)) else []
     channels = [name for name in having(None) if name not in described]
     kept = [name for name in names if name in described or (roles[name] in (ID, PART_OF_ID, LABEL) and constant(name))]
     notes = [f"column {name} describes each trajectory, so it is metadata" for name in described]
-    notes += [f"column {name} changes within a trajectory, and is left out" for name in having(LABEL, PART_OF_ID) if name not in kept]
+    notes += [
+        f"column {name} changes within a trajectory, and is left out"
+        for name in having(LABEL, PART_OF_ID)
+        if name not in kept
+    ]
     single = all(table[name].dtype == np.float32 for name in channels)
     values, first_frame = table[channels].to_numpy(np.float32 if single else np.float64, na_value=np.nan), 0
     if not (keys or clocks or any(hints)) and channels and channels[0] not in ("x", "y", "z"):
@@ -228,7 +202,9 @@ def _recording(table: pd.DataFrame, hints: Hints) -> Recording:
     meta = table[kept].iloc[firsts].reset_index(drop=True) if kept or len(lengths) > 1 else None
     times = clocks[having(TIME)[0]][order] if having(TIME) else None
     if having(FRAME):
-        values, times, lengths, first_frame = _with_missing_frames(clocks[having(FRAME)[0]][order], values, times, firsts)
+        values, times, lengths, first_frame = _with_missing_frames(
+            clocks[having(FRAME)[0]][order], values, times, firsts
+        )
     rate = None if times is None else _rate(times, lengths)
     shown = default_channels(len(channels)) if headerless and not hints.channels else channels
     signals = from_columns(shown, values, [units[name] for name in channels])

@@ -7,7 +7,7 @@ import pytest
 from motions import walks
 
 import gputraj as gt
-from gputraj.io.formats import sheets, tables
+from gputraj.io.formats import columns, sheets
 
 ARRAYS = [each.round(4) for each in walks(4, 2, 12, 20)]
 TABLE = files.long_table(ARRAYS, label=["up", "down", "up", "down"], age=[20.5, 30, 40, 50])
@@ -54,7 +54,7 @@ def test_every_way_of_saving_gives_the_clean_result(load, way):
 @pytest.mark.parametrize("way", SAVED)
 def test_large_files_give_it_too(load, way, monkeypatch):
     monkeypatch.setattr(sheets, "_STRETCH", 400)
-    monkeypatch.setattr(tables, "LONG_FILE", 500)
+    monkeypatch.setattr(columns, "LONG_FILE", 500)
     assert_clean(load(SAVED[way]))
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,9 +12,6 @@ from gputraj.recording import find_name
 from gputraj.scoring.combining import Blend, average_blend, levelled
 from gputraj.scoring.scorers import INVARIANCES, MIRRORING, SCORERS, Job, ignored_by
 from gputraj.trajectories import Trajectories, require_same_channels
-
-if TYPE_CHECKING:
-    pass
 
 DEFAULT_IGNORE = ("shift", "scale", "rotation")
 

@@ -1,0 +1,66 @@
+"""The manual's Python and sh examples run as they stand, page after page, and so do the docstrings'."""
+
+import doctest
+import re
+import shlex
+import tomllib
+from itertools import product
+from pathlib import Path
+
+import files
+import numpy as np
+import pandas as pd
+import pytest
+from motions import families, gait
+
+import gputraj as gt
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"), key=lambda page: page.name != "gait.md")]
+
+
+def _write_the_files_that_the_pages_name():
+    random = np.random.default_rng(0)
+    Path("trials").mkdir()
+    for subject, (name, speed) in product(("S01", "S02"), {"slow": 1.0, "fast": 1.6}.items()):
+        motion = {marker: random.normal(values * [speed, 1, 1], 0.002) for marker, values in gait(speed=1.2).items()}
+        files.write_c3d(f"trials/{subject}_{name}.c3d", motion, events=files.strikes())
+    shapes = families()[0]
+    files.long_table(shapes).to_csv("gestures.csv", index=False)
+    files.long_table(shapes[:3]).to_csv("templates.csv", index=False)
+    pairs = [(a, b, int(a % 3 == b % 3)) for a in range(12) for b in range(a)]
+    pd.DataFrame(pairs, columns=["a", "b", "rating"]).to_csv("ratings.csv", index=False)
+
+
+def test_the_manuals_examples_run(command):
+    _write_the_files_that_the_pages_name()
+    for page in PAGES:
+        names = {}
+        for language, code in re.findall(r"(?ms)^```(\w+)\n(.*?)^```", page.read_text("utf-8")):
+            if language == "python":
+                exec(compile(code, page.name, "exec"), names)
+            elif language == "sh":
+                for line in code.replace("\\\n", " ").splitlines():
+                    command(*shlex.split(line)[1:])
+            elif language == "toml":
+                assert len(gt.sweep("study.zarr", max_iter=1, **tomllib.loads(code) | {"bands": [0.1, None]})) == 120
+    assert gt.open_archive("study.zarr").meta.groupby(["subject", "speed", "side"]).ngroups == 8
+
+
+@pytest.mark.parametrize("call", ["average", "align"])
+def test_docstring_examples(call):
+    (examples,) = doctest.DocTestFinder().find(getattr(gt, call))
+    assert doctest.DocTestRunner().run(examples) == (0, 1)
+
+
+def test_links_and_the_table_of_scorers_are_current():
+    for page in PAGES:
+        for target in re.findall(r"\]\(([^)#]+)", page.read_text("utf-8")):
+            assert (page.parent / target).exists(), target
+    rows = re.findall(r"(?m)^\| (`.*`) \|.*\| (.*) \| ?(yes)? \|$", (ROOT / "docs/similarity.md").read_text("utf-8"))
+    stated = {
+        name: {*ignores.replace("pose", "shift, scale, rotation").split(", "), *["planar"] * bool(planar)}
+        for names, ignores, planar in rows
+        for name in re.findall(r"\w+", names)
+    }
+    assert stated == {name: set(row.index[row]) for name, row in gt.scorers().drop(columns="best").iterrows()}

@@ -29,6 +29,9 @@ class Assignment:
     """Who is matched with what. A member with label `g` meets references `g * copies` up to `(g + 1) * copies`.
 
     A trajectory may be a member many times, or not at all.
+
+    With `rivals`, the copies form runs of so many, and only the least cost in each run is wanted: an aligner may
+    give the others as infinite. `guesses` only make that quicker.
     """
 
     rows: np.ndarray  # (members,) the trajectory
@@ -36,11 +39,14 @@ class Assignment:
     weights: np.ndarray  # (members,)
     units: np.ndarray  # (labels, 2): the powers of two that scale a label's sums and its counts to integers
     copies: int = 1
+    rivals: int = 0
+    guesses: np.ndarray | None = None  # (members, runs): the place in each run that is likely to be cheapest
 
     def take(self, members: np.ndarray, renumbered: np.ndarray) -> "Assignment":
         """Some members, for an aligner in which the trajectories have other rows."""
         rows = renumbered[self.rows[members]]
-        return replace(self, rows=rows, labels=self.labels[members], weights=self.weights[members])
+        guesses = None if self.guesses is None else self.guesses[members]
+        return replace(self, rows=rows, labels=self.labels[members], weights=self.weights[members], guesses=guesses)
 
     @cached_property
     def ratios(self) -> np.ndarray:

@@ -1,6 +1,7 @@
 """Distances between two sets of trajectories, a panel of references at a time."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -40,10 +41,12 @@ def cost_panels(
     band: tuple[float, float],
     triangle: bool = False,
     digest: Digest | None = None,
+    least: bool = False,
 ) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
     """Yield rows of the aligner, rows of `other`, and the costs between them.
 
-    With `triangle`, the two sets are the same, and of most pairs only one order is given.
+    With `triangle`, the two sets are the same, and of most pairs only one order is given. With `least`, only
+    each row's least cost in a panel is sure to be finite.
     """
     count = len(aligner.lengths)
     widest = max(_PANEL_COSTS // count, 16)
@@ -54,7 +57,7 @@ def cost_panels(
     order = np.concatenate(panels) if triangle else np.arange(count)
     for number, panel in enumerate(panels):
         rows = order[done:] if triangle else order
-        matching = aligner.match(aligner.assign(rows, copies=len(panel)))
+        matching = aligner.match(replace(aligner.assign(rows, copies=len(panel)), rivals=len(panel) * least))
         yield rows, panel, matching.costs(references_of(aligner, other.take(panel), band), digest)
         done += len(panel)
         reporting.report("Distances", number + 1, len(panels))

@@ -3,6 +3,8 @@ import pickle
 import naive
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from motions import constant, families, walks
 from sklearn.base import clone
 from sklearn.metrics import adjusted_rand_score
@@ -11,7 +13,11 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 import gputraj as gt
+from gputraj.clustering.nearest import nearest_in_runs
 from gputraj.curves import path_length
+from gputraj.engine import Engine
+from gputraj.neighbourhoods import check_band
+from gputraj.pairwise import references_of
 
 DATA, LABELS = families()
 CLUSTERERS = [
@@ -169,3 +175,21 @@ def test_each_row_of_a_sweep_is_the_mean_that_it_names():
 def test_held_out_inertia_shows_overfitting():
     row = gt.sweep(walks(20, 6), "dba", 150).iloc[0]
     assert row["heldout_inertia"] > 1.1 * row["inertia"]
+
+
+@given(
+    st.integers(0, 9999),
+    st.integers(1, 60),
+    st.sampled_from([None, 0, 0.2]),
+    st.sampled_from(["float32", "float64"]),
+    st.booleans(),
+)
+def test_giving_up_early_changes_no_label_and_no_cost(seed, longest, band, dtype, guessed):
+    random = np.random.default_rng(seed)
+    data, curves = (gt.Trajectories([each.round() for each in walks(n, 2, 1, longest, seed + n)]) for n in (70, 12))
+    aligner, rows = Engine("cpu", dtype).aligner(data, 1, [curves]), np.arange(70)
+    references = references_of(aligner, curves, check_band(band, None))
+    costs = aligner.match(aligner.assign(rows, copies=12)).costs(references).reshape(70, 2, 6)
+    guesses = np.where(random.random((70, 2)) < 0.8, costs.argmin(axis=2), 5) if guessed else None
+    labels, least = nearest_in_runs(aligner, rows, references, 2, guesses)
+    assert np.array_equal(labels, costs.argmin(axis=2)) and np.array_equal(least, costs.min(axis=2))

@@ -148,7 +148,7 @@ class KMeans(ClusterMixin, TransformerMixin, Estimator):
 
         self._recipe, self.cluster_centers_ = recipe, aligner.frame.leave(run.centres)
         self._remember(Trajectories(self.cluster_centers_, channels=data.channels, units=data.units), aligner)
-        self.labels_, self.inertia_ = self._assess(data, aligner, weights)
+        self.labels_, self.inertia_ = self._assess(data, aligner, weights, run.guesses if weights.all() else None)
         if not np.bincount(self.labels_, weights, clusters).all():
             raise ValueError(
                 f"the trajectories do not fill {clusters} clusters: too few of them are distinct under DTW"
@@ -157,12 +157,14 @@ class KMeans(ClusterMixin, TransformerMixin, Estimator):
         self.n_iter_, self.backend_ = len(run.history), aligner.backend
         return self
 
-    def _labels(self, data: Trajectories, aligner: Aligner) -> np.ndarray:
+    def _labels(self, data: Trajectories, aligner: Aligner, guesses: np.ndarray | None = None) -> np.ndarray:
         lloyd = Lloyd(aligner, np.ones(len(data)), self._recipe)
-        return lloyd.nearest(aligner.frame.enter(self.cluster_centers_)[None], lloyd.rows)[0][:, 0]
+        return lloyd.nearest(aligner.frame.enter(self.cluster_centers_)[None], lloyd.rows, guesses)[0][:, 0]
 
-    def _assess(self, data: Trajectories, aligner: Aligner, weights: np.ndarray) -> tuple[np.ndarray, float]:
-        labels, centres = self._labels(data, aligner), aligner.frame.enter(self._references.points)
+    def _assess(
+        self, data: Trajectories, aligner: Aligner, weights: np.ndarray, guesses: np.ndarray | None = None
+    ) -> tuple[np.ndarray, float]:
+        labels, centres = self._labels(data, aligner, guesses), aligner.frame.enter(self._references.points)
         groups = Groups(np.arange(len(data)), labels, weights, len(self._references))
         inertia = plain_inertia(aligner, groups, centres, Layout.of([self._recipe.shape], groups.count))
         return labels, float(aligner.frame.squared(inertia.sum()))

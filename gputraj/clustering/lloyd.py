@@ -20,6 +20,7 @@ class Run(NamedTuple):
     centres: np.ndarray  # (clusters, nodes, channels), in the aligner's frame
     history: list[float]
     converged: bool
+    guesses: np.ndarray | None = None  # (rows, 1): its last labels
 
 
 @dataclass
@@ -33,15 +34,19 @@ class Lloyd:
     def __post_init__(self) -> None:
         self.rows = np.flatnonzero(self.weights)
 
-    def nearest(self, centres: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def nearest(
+        self, centres: np.ndarray, rows: np.ndarray, guesses: np.ndarray | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
         """(rows, runs) labels and costs, by the method's own matching."""
         runs, clusters = centres.shape[:2]
         references = self.aligner.references(
             centres.reshape(-1, centres.shape[3]), Layout.of([self.recipe.shape], runs * clusters)
         )
-        return nearest_in_runs(self.aligner.match(self.aligner.assign(rows, copies=runs * clusters)), references, runs)
+        return nearest_in_runs(self.aligner, rows, references, runs, guesses)
 
-    def filled(self, centres: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def filled(
+        self, centres: np.ndarray, rows: np.ndarray, guesses: np.ndarray | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
         """`nearest`, after giving each empty centre, in place, to a trajectory that fits its own badly.
 
         The new centre is the old one updated from that trajectory alone. The trajectory itself would not do: by
@@ -49,7 +54,7 @@ class Lloyd:
         """
         clusters = centres.shape[1]
         for attempt in range(clusters + 3):
-            labels, costs = self.nearest(centres, rows)
+            labels, costs = self.nearest(centres, rows, guesses)
             sizes = np.array([np.bincount(own, minlength=clusters) for own in labels.T])
             if sizes.all() or attempt == clusters + 2:
                 break
@@ -102,10 +107,12 @@ class Lloyd:
         centres, ceilings = centres.copy(), saved["ceilings"] if saved else self._ceilings(centres)
         histories: list[list[float]] = [list(saved.get("history", ())) for _ in centres]
         active, converged = np.arange(len(centres)), np.zeros(len(centres), bool)
-        for iteration in range(len(histories[0]), self.recipe.max_iter + 1):
+        first, guesses = len(histories[0]), np.empty((len(self.rows), len(centres)), np.int64)
+        for iteration in range(first, self.recipe.max_iter + 1):
             memory.keep(centres=centres[0].copy(), ceilings=ceilings, history=histories[0].copy())
             current = centres[active]
-            labels, costs = self.filled(current, self.rows)
+            labels, costs = self.filled(current, self.rows, guesses[:, active] if iteration > first else None)
+            guesses[:, active] = labels
             centres[active] = current
             for run, objective in zip(active, (weights * costs).sum(axis=0).tolist(), strict=True):
                 history = histories[run]
@@ -119,7 +126,9 @@ class Lloyd:
                 break
             centres[active] = self.moved(centres[active], self.rows, labels[:, going], ceilings[active])
             reporting.report("Iterations", iteration + 1)
-        return sorted(map(Run, centres, histories, converged.tolist()), key=lambda run: run.history[-1])
+        return sorted(
+            map(Run, centres, histories, converged.tolist(), guesses.T[..., None]), key=lambda run: run.history[-1]
+        )
 
     def run_in_batches(self, centres: np.ndarray, size: int, random: np.random.Generator) -> Run:
         """Sculley's mini-batches, for one run: a centre's step is its share of all the weight that it has seen."""

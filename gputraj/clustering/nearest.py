@@ -1,10 +1,11 @@
 """The nearest references of each trajectory, with no matrix of all pairs."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
-from gputraj.alignment import Aligner, Matching, References
+from gputraj.alignment import Aligner, References
 from gputraj.pairwise import cost_panels
 from gputraj.trajectories import Trajectories
 
@@ -15,9 +16,13 @@ def _least(costs: np.ndarray, runs: int) -> np.ndarray:
     return np.stack([places, np.take_along_axis(costs, places[..., None], 2)[..., 0]], axis=1)
 
 
-def nearest_in_runs(matching: Matching, references: References, runs: int = 1) -> tuple[np.ndarray, np.ndarray]:
-    """(members, runs) places and costs of the cheapest in each run of references. A tie goes to the first."""
-    found = matching.costs(references, partial(_least, runs=runs))
+def nearest_in_runs(
+    aligner: Aligner, rows: np.ndarray, references: References, runs: int, guesses: np.ndarray | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """(rows, runs) places and costs of the cheapest in each run of references. A tie goes to the first."""
+    copies = len(references.layout)
+    assignment = replace(aligner.assign(rows, copies=copies), rivals=copies // runs, guesses=guesses)
+    found = aligner.match(assignment).costs(references, partial(_least, runs=runs))
     return found[:, 0].astype(np.int64), found[:, 1]
 
 
@@ -49,7 +54,7 @@ def neighbours(
 ) -> tuple[np.ndarray, np.ndarray]:
     """For each of the aligner's trajectories, the distances and the rows of its nearest in `other`."""
     kept = np.empty((len(aligner.lengths), 2, 0))
-    for _, panel, found in cost_panels(aligner, other, band, digest=partial(cheapest, count=count)):
+    for _, panel, found in cost_panels(aligner, other, band, digest=partial(cheapest, count=count), least=count == 1):
         found[:, 0] = panel[found[:, 0].astype(np.int64)]
         kept = merged(kept, found, count)
     return np.sqrt(kept[:, 1]) / aligner.frame.scale, kept[:, 0].astype(np.int64)

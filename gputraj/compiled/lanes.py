@@ -3,12 +3,12 @@
 References are padded in front with infinite columns, so that all of them end in the last column.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from gputraj.compiled.jit import helper
-from gputraj.compiled.simd import Pointer, advance, fill, lanes_of, transpose
+from gputraj.compiled.simd import Pointer, advance, any_at_most, fill, lanes_of, transpose
 from gputraj.compiled.tiles import (
     BAND,
     FIRST_COLUMN,
@@ -64,14 +64,48 @@ def pack_lane(nodes: Pointer, records: Pointer, width: int, channels: int, first
 
 
 @helper
+def _sweep_within(
+    scratch: Scratch, samples: Pointer, channels: int, reach: Any, live: int, bounds: Pointer
+) -> tuple[int, int]:
+    """Take a strip only as far as some lane stays within its bound.
+
+    Gives the first tile of its last row in which one does, and the tile that it stopped at.
+    In the row above, none from tile `live` on did. Costs only grow along a path, so the cells that are left out, and
+    the stale ones that stay in the row, change no cost that is within its bound.
+    """
+    lanes, (start, clear_start, clear_stop, last) = lanes_of(samples), reach
+    done, stop = start, min(max(live, start) + 2, last)
+    while done < stop:
+        sweep(scratch, samples, scratch.bits, channels, (done, clear_start, clear_stop, stop), False)
+        done = stop
+        if any_at_most(advance(scratch.edge, lanes), bounds):
+            stop = min(stop + 2, last)
+    while start < done and not any_at_most(advance(scratch.row, start * TILE * lanes), bounds):
+        start += 1
+    return start, done
+
+
+@helper
 def fill_matrices(
-    scratch: Scratch, batch: Batch, samples: Pointer, channels: int, columns: int, traced: bool, costs: Pointer
+    scratch: Scratch,
+    batch: Batch,
+    samples: Pointer,
+    channels: int,
+    columns: int,
+    traced: bool,
+    pruned: bool,
+    costs: Pointer,
 ) -> None:
-    """Find each lane's cost. The nodes are packed, and the BAND and SLOPE shapes are set."""
+    """Find each lane's cost. The nodes are packed, and the BAND and SLOPE shapes are set.
+
+    If `pruned`, a second vector after `costs` holds bounds, and a cost over its bound comes out as infinite.
+    """
     lanes, row, shapes, tiles = lanes_of(samples), scratch.row, scratch.shapes, columns // TILE
     for column in range(-1, columns):
         fill(advance(row, column * lanes), np.inf)
     shortest, longest, banded = batch.length[0], 0, False
+    bounds, first, live = advance(costs, lanes), 0, 0
+    fill(costs, np.inf)
     for lane in range(lanes):
         shortest, longest = min(shortest, batch.length[lane]), max(longest, batch.length[lane])
         row[(columns - batch.size[lane] - 1) * lanes + lane] = 0
@@ -79,6 +113,7 @@ def fill_matrices(
         shapes[LAST_SAMPLE * lanes + lane] = batch.length[lane] - 1
         shapes[LAST_NODE * lanes + lane] = batch.size[lane] - 1
         shapes[FIRST_COLUMN * lanes + lane] = columns - batch.size[lane]
+        live = max(live, (columns - batch.size[lane]) // TILE)
         banded |= shapes[BAND * lanes + lane] < 1 or shapes[SLOPE * lanes + lane] > 0
     for strip in range((longest + TILE - 1) // TILE):
         i = strip * TILE
@@ -90,6 +125,7 @@ def fill_matrices(
                 target = advance(scratch.samples, block * lanes * lanes)
                 transpose(target, advance(samples, block * lanes), batch.cursor)
         reach = set_limits(scratch, strip, tiles) if banded else (0, 0, tiles, tiles)
+        reach = (max(reach[0], first), reach[1], reach[2], reach[3])
         corner = advance(row, (reach[0] * TILE - 1) * lanes)
         for lane in range(lanes):
             scratch.edge[lane] = corner[lane]
@@ -97,11 +133,24 @@ def fill_matrices(
         for s in range(1, TILE + 1):
             fill(advance(scratch.edge, s * lanes), np.inf)
         strip_samples = advance(scratch.samples, (i & (lanes - 1)) * channels * lanes)
-        sweep(scratch, strip_samples, advance(scratch.bits, traced * strip * tiles * lanes), channels, reach, traced)
+        if pruned:
+            first, live = _sweep_within(scratch, strip_samples, channels, reach, live, bounds)
+        else:
+            sweep(
+                scratch, strip_samples, advance(scratch.bits, traced * strip * tiles * lanes), channels, reach, traced
+            )
         if i + TILE >= shortest:
             for lane in range(lanes):
                 if i < batch.length[lane] <= i + TILE:
-                    costs[lane] = scratch.edge[(batch.length[lane] - i) * lanes + lane]
+                    cost = scratch.edge[(batch.length[lane] - i) * lanes + lane]
+                    if not pruned or (live == tiles and cost <= bounds[lane]):
+                        costs[lane] = cost
+                    bounds[lane] = -1
+        if pruned:
+            while live > first and not any_at_most(advance(row, (live - 1) * TILE * lanes), bounds):
+                live -= 1
+            if live <= first:
+                return
 
 
 @helper

@@ -1,6 +1,7 @@
 """Explicit LLVM vectors and raw pointers for Numba, whose own vectoriser stops at 256 bits."""
 
 from collections.abc import Callable, Sequence
+from functools import reduce
 from typing import Any
 
 import numba
@@ -175,6 +176,21 @@ def fill(_: Any, target: Any, number: Any) -> Any:
         vectors.store(vectors.splat(arguments[1]), arguments[0])
 
     return types.void(target, target.dtype), emit
+
+
+@instruction
+def any_at_most(_: Any, values: Any, limits: Any) -> Any:
+    """Whether some lane of four vectors is at most its limit."""
+
+    def emit(_: Any, builder: Any, __: Any, arguments: Any) -> Value:
+        vectors = Vectors(builder, values.dtype)
+        least = reduce(vectors.minimum, (vectors.load(arguments[0], k) for k in range(4)))
+        flags = builder.bitcast(
+            builder.fcmp_ordered("<=", least, vectors.load(arguments[1])), ir.IntType(vectors.lanes)
+        )
+        return builder.icmp_unsigned("!=", flags, flags.type(0))
+
+    return types.boolean(values, limits), emit
 
 
 @instruction

@@ -53,7 +53,7 @@ def align_one(
     member, starts, bands = np.array([[0, length, 0, 0]]), np.array([0, len(records)]), np.array([band], np.float64)
     align_members(
         samples, member, _ONE_WEIGHT, bands, records, starts, bands, _ONE_ACTIVE, (0, 1, 1),
-        *_working_memory(length, len(records), samples, True), costs, paths, *_NO_SUMS,
+        *_working_memory(length, len(records), samples, True), costs[:0], costs, paths, *_NO_SUMS,
     )  # fmt: skip
     return float(costs[0, 0]), paths[0]
 
@@ -79,6 +79,7 @@ class CpuMatching(Matching):
     def __init__(self, aligner: CpuAligner, assignment: Assignment) -> None:
         self.aligner, self.assignment = aligner, assignment
         labels, lengths = assignment.labels, aligner.lengths[assignment.rows]
+        labels = labels if assignment.guesses is None else assignment.guesses[:, 0]  # these give up at like places
         # Lanes are fullest when neighbours have like lengths. Large groups also stay together, so that their
         # reference is laid out once.
         large = np.bincount(labels)[labels] >= _LARGE_GROUP
@@ -125,30 +126,51 @@ class CpuMatching(Matching):
         active: np.ndarray,
         copies: tuple[int, int],
         outputs: tuple[np.ndarray, ...],
+        bounds: np.ndarray | None = None,
     ) -> None:
         samples, (records, layout) = self.aligner.samples, references
         traced = outputs[1].size > 0 or outputs[2].size > 0
         align_members(
             samples, members, weights, self.assignment.units, records, layout.starts, layout.bands, active,
             (*copies, self.assignment.copies), *_working_memory(self.longest, layout.largest, samples, traced),
-            *outputs,
+            outputs[0][:0] if bounds is None else bounds, *outputs,
         )  # fmt: skip
 
-    def _pass(self, references: References, active: np.ndarray | None, outputs: Callable[[], Any]) -> list[Any]:
+    def _pass(
+        self,
+        references: References,
+        active: np.ndarray | None,
+        outputs: Callable[[], Any],
+        bounds: np.ndarray | None = None,
+    ) -> list[Any]:
         """Run all tasks. Each thread writes to what `outputs` gives it."""
         flags = np.ones(len(references.layout), bool) if active is None else active
 
         def worker(tasks: Iterator[tuple[slice, int, int]]) -> Any:
             mine = outputs()
             for run, first, last in tasks:
-                self._run(self.members[run], self.weights[run], references, flags, (first, last), mine)
+                self._run(self.members[run], self.weights[run], references, flags, (first, last), mine, bounds)
             return mine
 
         return threads.share(worker, self._tasks(references, flags), self.aligner.jobs)
 
+    def _first_bounds(self, references: References, costs: np.ndarray) -> np.ndarray:
+        """Work out the costs of the guesses, and mark the others as unknown."""
+        assignment, costs[:] = self.assignment, -1
+        runs = assignment.copies // assignment.rivals
+        if assignment.guesses is None:
+            return np.full((len(costs), runs), np.inf, costs.dtype)
+        places = assignment.guesses + np.arange(runs) * assignment.rivals
+        labels = (assignment.labels[:, None] * assignment.copies + places).ravel()
+        guessed = self.aligner.assign(np.repeat(assignment.rows, runs), labels, groups=len(references.layout))
+        bounds = self.aligner.match(guessed).costs(references).reshape(-1, runs)
+        np.put_along_axis(costs, places, bounds, 1)
+        return bounds
+
     def costs(self, references: References, digest: Digest | None = None) -> np.ndarray:
         costs = np.empty((len(self.members), self.assignment.copies), self.aligner.frame.dtype)
-        self._pass(references, None, lambda: (costs, _NO_PATHS, *_NO_SUMS))
+        bounds = self._first_bounds(references, costs) if self.assignment.rivals > 1 else None
+        self._pass(references, None, lambda: (costs, _NO_PATHS, *_NO_SUMS), bounds)
         return digest(costs) if digest else costs
 
     def sums(self, references: References, active: np.ndarray | None = None) -> Sums:

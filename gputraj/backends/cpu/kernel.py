@@ -54,7 +54,7 @@ def plan_memory(length: int, size: int, channels: int, itemsize: int, traced: bo
         2 * TILE * lanes * 4,
         SHAPE_ROWS * lanes * 8,
         8 * lanes * 8,
-        lanes * itemsize,
+        2 * lanes * itemsize,
         traced * max(lanes * columns, size) * 4,
         (length + 2 * TILE) * itemsize * (1 + traced * (size // (2 * TILE * lanes))),
         traced * (length + 1) * GROUP * 8,
@@ -92,6 +92,7 @@ def align_members(
     copies: tuple[int, int, int],
     memory: np.ndarray,
     parts: np.ndarray,
+    bounds: np.ndarray,
     costs: np.ndarray,
     paths: np.ndarray,
     sums: np.ndarray,
@@ -101,6 +102,8 @@ def align_members(
     """Align each member with its references copies[0] up to copies[1], out of copies[2].
 
     Members of like size should be neighbours. An empty `costs`, `paths` or `sums` is not wanted.
+    Unless `bounds` is empty, it holds each member's least cost so far in each run of copies. Dearer alignments are
+    then given up, and only the costs that are negative are worked out.
     """
     data, table, block = pointer(samples), pointer(records), pointer(memory)
     real, lanes, channels, width = data[0], lanes_of(data), samples.shape[1], records.shape[1]
@@ -126,13 +129,18 @@ def align_members(
     lane_costs, lane_paths = carve(block, parts[8], real), carve(block, parts[9], np.int32(0))
     totals = _Totals(pointer(sums), pointer(counts), carve(block, parts[11], np.int64(0)))
     packed[0] = -1
+    pruned = bounds.size > 0
     for copy in range(copies[0], copies[1]):
-        member = 0
+        member, run = 0, copy * bounds.shape[1] // copies[2]
         while member < members.shape[0]:
             count = 0
             while member < members.shape[0] and count < lanes:
                 chosen[count] = member
-                count += active[members[member, LABEL] * copies[2] + copy]
+                count += (
+                    costs[members[member, PLACE], copy] < 0
+                    if pruned
+                    else active[members[member, LABEL] * copies[2] + copy]
+                )
                 member += 1
             if count == 0:
                 break
@@ -146,13 +154,14 @@ def align_members(
                 scratch.shapes[BAND * lanes + lane] = bands[reference, 0]
                 scratch.shapes[SLOPE * lanes + lane] = bands[reference, 1]
                 columns = max(columns, (batch.size[lane] + TILE - 1) // TILE * TILE)
+                lane_costs[lanes + lane] = bounds[members[row, PLACE], run] if pruned else 0
                 stale |= packed[lane] != reference
                 packed[lane] = reference
             together = _suits_lanes(batch, count, columns, channels, lanes, traced, bands[packed[0], 0])
             if together:
                 if stale:
                     pack_nodes(scratch, batch, table, width, channels, columns)
-                fill_matrices(scratch, batch, data, channels, columns, traced, lane_costs)
+                fill_matrices(scratch, batch, data, channels, columns, traced, pruned, lane_costs)
                 if traced:
                     trace_matrices(scratch, batch, count, columns, lane_paths)
             for lane in range(count):
@@ -170,6 +179,8 @@ def align_members(
                 path = advance(lane_paths, (lane + 1) * columns - size if together else 0)
                 if not together:
                     lane_costs[lane] = align_pair(scratch, pair, carve(block, parts[10], real), traced, path)
+                if pruned and lane_costs[lane] < bounds[members[row, PLACE], run]:
+                    bounds[members[row, PLACE], run] = lane_costs[lane]  # if threads race here, either value is a bound
                 if costs.size:
                     costs[members[row, PLACE], copy] = lane_costs[lane]
                 if paths.size:

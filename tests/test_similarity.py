@@ -52,7 +52,10 @@ def test_a_mirror_is_ignored_when_asked():
     for channels in (2, 3, 4):
         targets = shapes(channels)
         scores = gt.score_pairs(
-            targets, [CHANGES["mirror"](shape, 0) for shape in targets], scorers=list(MIRRORING), mirror=True
+            targets,
+            [CHANGES["mirror"](shape, 0) for shape in targets],
+            scorers=[name for name in MIRRORING if channels == 2 or not SCORERS[name].planar],
+            mirror=True,
         )
         np.testing.assert_allclose(scores, 1, atol=1e-6)
 

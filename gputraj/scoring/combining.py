@@ -11,6 +11,7 @@ from gputraj.scoring.scorers import MIRRORING, SCORERS, Job, pair_scores
 from gputraj.trajectories import Trajectories
 
 _CALIBRATION_PAIRS = 2000
+_FAMILY_SHARES = np.array([0.3, 0.5, 0.2])  # blind to the order of the points; following it; bends
 
 
 class Blend(NamedTuple):
@@ -74,10 +75,10 @@ def blend_of(
 
 
 def average_blend(names: tuple[str, ...], closed: bool, channels: int) -> Blend:
-    """The scorers that follow the order of the points are few, so together they count as much as the rest."""
+    """Each family of scorers has its share, whatever its size."""
     centres, spreads = np.transpose([stored_calibration()[calibration_key(closed, channels)][name] for name in names])
-    ordered = np.isin(names, [*MIRRORING, "vector"])
-    weights = 1 / np.where(ordered, ordered.sum(), (~ordered).sum())
+    families = np.isin(names, [*MIRRORING, "vector"]).astype(int) + np.isin(names, ["bends"])
+    weights = _FAMILY_SHARES[families] / np.bincount(families)[families]
     return blend_of(names, centres, spreads, weights / weights.sum())
 
 

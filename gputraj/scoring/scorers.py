@@ -54,14 +54,15 @@ SCORERS = {
     "turning": Scorer(sequences.tangents, sequences.procrustes, _PLACE, tangent=True),
     "turning_smooth": Scorer(partial(sequences.tangents, harmonics=4), sequences.procrustes, _PLACE, tangent=True),
     "turning_dtw": Scorer(sequences.tangents, sequences.warped_procrustes, _PLACE, tangent=True),
+    "bends": Scorer(sequences.bends, sequences.warped_procrustes, _PLACE, True, tangent=True),
     "fourier": _feature(features.fourier_descriptors, _ALL),
     "features": _feature(features.corners_and_lengths, _ALL),
     "procrustes": Scorer(sequences.points, sequences.procrustes, _PLACE),
     "procrustes_dtw": Scorer(sequences.points, sequences.warped_procrustes, _PLACE),
     "size": Scorer(features.size, features.size_ratio, ("shift", "rotation", "mirror", "direction"), width=4),
 }
-MIRRORING = ("turning", "turning_smooth", "turning_dtw", "procrustes", "procrustes_dtw")
-"""The scorers that fit a rotation to two sequences. They ignore a mirror too if asked."""
+MIRRORING = ("turning", "turning_smooth", "turning_dtw", "bends", "procrustes", "procrustes_dtw")
+"""The scorers that follow the order of two paths. They ignore a mirror too if asked."""
 
 
 class Job(NamedTuple):

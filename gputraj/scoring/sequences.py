@@ -24,7 +24,7 @@ class Setting(NamedTuple):
     backend: str
     closed: bool
     mirror: bool
-    tangent: bool = False  # the sequences are directions, which change sign when a path is run backward
+    tangent: bool = False  # the sequences are directions or turns, which change sign when a path is run backward
 
 
 def dots(a: Array, b: Array) -> Array:
@@ -53,6 +53,8 @@ def _cross(a: Array, b: Array, setting: Setting) -> Array:
 def _fit(cross: Array, mirror: bool, xp: Any) -> Array:
     """The greatest trace under a rotation: the sum of the singular values, the last negated if it would mirror."""
     size = cross.shape[-1]
+    if size == 1:
+        return xp.abs(cross[..., 0, 0]) if mirror else cross[..., 0, 0]
     if size == 2:
         a, b, c, d = (cross[..., i, j] for i in range(2) for j in range(2))
         turned = (a + d) ** 2 + (b - c) ** 2
@@ -92,6 +94,15 @@ def tangents(outlines: Outlines, harmonics: float = 0) -> Array:
     return units / outlines.xp.sqrt((units * units).sum(axis=1, keepdims=True).mean(axis=2, keepdims=True) + TINY)
 
 
+def bends(outlines: Outlines) -> Array:
+    """The turn to the left at each point of a planar path. Its root is taken, so that gentle bends count beside corners."""
+    units = tangents(outlines, 8)
+    ahead = outlines.steps(units)
+    x, y = units[:, :1, : ahead.shape[2]], units[:, 1:, : ahead.shape[2]]
+    turns = x * ahead[:, 1:] - y * ahead[:, :1]
+    return 2 * turns / (turns * turns + 0.01**2) ** 0.25
+
+
 def whitened(outlines: Outlines) -> Array:
     """Of unit total variance, shared equally among the directions in which the path has any."""
     xp, (variances, axes) = outlines.xp, outlines.principal
@@ -114,6 +125,8 @@ def canonical(a: Array, b: Array, setting: Setting) -> Array:
 
 def _rotations(cross: Array, mirror: bool, xp: Any) -> Array:
     """The matrices that turn the first sequence onto the second."""
+    if cross.shape[-1] == 1:
+        return 1 - 2.0 * (mirror & (cross < 0))
     if cross.shape[-1] == 2:
         a, b, c, d = (cross[..., i, j] for i in range(2) for j in range(2))
         flip = 1 - 2.0 * (mirror & (a * d < b * c))

@@ -56,7 +56,10 @@ def weights_for(count: int, weights: Any) -> np.ndarray:
     """One float64 weight for each trajectory."""
     if weights is None:
         return np.ones(count)
-    values = np.asarray(weights, dtype=np.float64)
+    try:
+        values = np.asarray(weights, dtype=np.float64)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"weights must all be numbers ({error})") from None
     if values.shape != (count,):
         raise ValueError(f"there must be one weight for each of the {count} trajectories; got shape {values.shape}")
     bad = np.flatnonzero(~((values == 0) | ((values >= 1e-100) & (values <= 1e100))))

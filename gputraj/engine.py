@@ -23,7 +23,7 @@ def parse_bytes(size: int | str | None) -> int | None:
 
         try:
             size = parse(size)
-        except ValueError:
+        except (ValueError, OverflowError):
             raise ValueError(f'memory_limit must be a number of bytes or a size such as "2GB", not {size!r}') from None
     return None if size is None else int(checks.number("memory_limit", size, 1))
 

@@ -10,6 +10,7 @@ import numpy as np
 import xxhash
 
 from gputraj import checks
+from gputraj.columns import spelt
 from gputraj.compiled.jit import jit
 from gputraj.compiled.simd import advance, pointer
 
@@ -85,13 +86,17 @@ def default_channels(count: int) -> tuple[str, ...]:
     return tuple("xyz"[:count]) if count <= 3 else tuple(f"c{k}" for k in range(count))
 
 
+def _is_cupy(array: Any) -> bool:
+    return hasattr(array, "__cuda_array_interface__") and hasattr(array, "get")
+
+
 def as_samples(array: Any, name: str | int) -> np.ndarray:
     """One trajectory as a (samples, channels) array on the host."""
     if type(array) is np.ndarray and array.ndim == 2 and array.size and array.dtype.kind == "f":
         return array
     name = f"trajectory {name}" if isinstance(name, int) else name
     if type(array) is not np.ndarray:
-        if hasattr(array, "__cuda_array_interface__"):
+        if _is_cupy(array):
             array = array.get()
         elif isinstance(array, np.ma.MaskedArray):
             array = np.ma.filled(array.astype(float), np.nan)
@@ -116,7 +121,7 @@ def as_samples(array: Any, name: str | int) -> np.ndarray:
 
 def _gather(arrays: Any) -> tuple[list[np.ndarray], np.ndarray, np.dtype]:
     """Users' arrays as runs of whole trajectories, not copied; their lengths; and the type that holds them."""
-    if hasattr(arrays, "__cuda_array_interface__"):
+    if _is_cupy(arrays):
         arrays = arrays.get()
     if isinstance(arrays, str | bytes | Mapping) or hasattr(arrays, "columns") or not np.iterable(arrays):
         raise ValueError(f"expected a list of (samples, channels) arrays, not a {type(arrays).__name__}")
@@ -186,7 +191,7 @@ class Trajectories:
         if meta is not None:
             self.meta = meta
         if rate is not None:
-            self.meta["rate"] = checks.number("rate", rate)
+            self.meta["rate"] = checks.number("rate", rate, 1e-12)
 
     @staticmethod
     def from_points(
@@ -311,7 +316,12 @@ class Trajectories:
         """The trajectories whose metadata has these values, such as `select(side="left", subject=[1, 2])`."""
         mask = np.ones(len(self), bool)
         for name, value in wanted.items():
-            mask &= self.column(name).isin(value if isinstance(value, list | tuple | set) else [value]).to_numpy()
+            column, values = self.column(name), value if isinstance(value, list | tuple | set) else [value]
+            known = {spelt(each): each for each in column.dropna().unique().tolist()}
+            for each in values:
+                if spelt(each) not in known and not column.isin([each]).any():
+                    raise ValueError(f"no trajectory has {name} {each!r}; {checks.suggest(each, known)}")
+            mask &= column.isin([known.get(spelt(each), each) for each in values]).to_numpy()
         return self[mask]
 
     def _samples(self, row: int) -> np.ndarray:
@@ -372,7 +382,8 @@ def as_trajectories(data: Any) -> Trajectories:
     return data
 
 
-def require_same_channels(first: Trajectories, second: Trajectories) -> None:
+def require_same_channels(first: Trajectories, second: Any) -> None:
+    """The second may be a mean."""
     if len(first.channels) != len(second.channels):
         raise ValueError(f"cannot compare {len(first.channels)} channels with {len(second.channels)}")
     for name, one, other in zip(first.channels, first.units, second.units, strict=True):

@@ -95,6 +95,11 @@ def test_overwriting_needs_the_flag_and_spares_what_is_not_ours(path, tmp_path):
         gt.write_archive(tmp_path, walks(2), overwrite=True)
 
 
+def test_masked_values_are_not_stored_as_data(tmp_path):
+    with pytest.raises(ValueError, match="nan"):
+        gt.write_archive(tmp_path / "a.zarr", iter([np.ma.masked_equal([1, -999, 2], -999)]))
+
+
 def test_a_newer_format_is_refused(path):
     root = json.loads((path / "zarr.json").read_text())
     root["attributes"]["gputraj"]["format"] = 2

@@ -20,7 +20,7 @@ REPORTING = [
     ["cluster", "-k", "2:3"],
     ["outliers"],
     ["similarity"],
-    ["export"],
+    ["export", "--method", "sot"],
 ]
 
 
@@ -72,8 +72,11 @@ def test_ingest_goes_on_past_a_bad_file(command):
     output = command("ingest", ".", "-o", "a.zarr", "-m", "RHEE", "--cut", "peak:x", status=1)
     assert output.out == "5 cycles kept, 1 dropped (1 gaps), 1 file unreadable\n" and "bad.c3d" in output.err
     assert pd.read_csv("a_ingest/dropped.csv")["file"].tolist() == ["bad.c3d", "good.c3d"]
-    command("ingest", "good.c3d", "-o", "a.zarr", "-m", "RHEE", "--cut", "peak:x", "--append")
-    assert len(gt.open_archive("a.zarr")) == 10
+    files.write_c3d("new.c3d", gait())
+    appending = "ingest", "good.c3d", "new.c3d", "-o", "a.zarr", "-m", "RHEE", "--append", "--cut"
+    assert "cut peak:x" in command(*appending, "peak:z", status=1).err
+    assert "good.c3d: already" in command(*appending, "peak:x").err and len(gt.open_archive("a.zarr")) == 11
+    assert "peak:x" in command("info", "a.zarr").out
     assert "bad.c3d" in command("average", ".", "-o", "out", "-m", "RHEE", status=1).err
 
 
@@ -124,7 +127,9 @@ def test_cluster(command, shapes):
     assert labels["cluster"][medoids].tolist() == [0, 1, 2]
 
 
-@pytest.mark.parametrize(("options", "count"), [([], 36), (["--method", "linear"], 36), (["--by", "subject"], 2)])
+@pytest.mark.parametrize(
+    ("options", "count"), [([], 36), (["--method", "sot"], 36), (["--by", "subject", "--method", "dba"], 2)]
+)
 def test_export_gives_one_thing_as_table_and_arrays(command, shapes, options, count):
     command("export", "shapes.csv", "-o", "out", *options)
     arrays, table = np.load("out/arrays.npz"), pd.read_csv("out/values.csv")

@@ -111,5 +111,11 @@ def test_with_no_gpu_the_message_says_what_to_install(python):
     assert "cupy-cuda12x" in python(code)
 
 
+def test_a_broken_cupy_leaves_the_cpu_working(card, monkeypatch):
+    monkeypatch.setattr(choice, "LEAST_GPU_WORK", 1e3)
+    monkeypatch.setattr("host_cuda.RawModule", None)
+    assert gt.average(walks(5), max_iter=1).backend == "cpu"
+
+
 def test_doctor_checks_the_gpu(cuda, command):
     assert "the same bits as the CPU" in command("doctor").out

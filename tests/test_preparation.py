@@ -110,6 +110,50 @@ def test_the_left_is_mirrored_onto_the_right(load, relative_to):
     np.testing.assert_allclose(data.select(side="left")[0], data.select(side="right")[0], atol=1e-3)
 
 
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"heading": "travel", "up": "z"}, "hardly travels"),
+        ({"heading": "travel", "up": "z", "cut": None, "relative_to": "RASI"}, "hardly travels"),
+        ({"heading": ["LASI", "RASI"], "up": "y"}, "not the axis that points up"),
+        ({"mirror": "z", "relative_to": ["RASI", "LASI"]}, "along y, not z"),
+        ({"mirror": "x"}, "along y, not x"),
+        ({"cut": "rise:z=100"}, "runs from 0.02 to 0.18 m"),
+    ],
+)
+def test_settings_that_would_mislead_are_refused(load, settings, message):
+    with pytest.raises(ValueError, match=message):
+        load(**settings)
+
+
+@pytest.mark.parametrize("place", [{"relative_to": "RASI"}, {"centre": True}])
+def test_walks_there_and_back_need_a_heading(load, place):
+    files.write_c3d("a.c3d", gait(speed=1.3), events=files.strikes())
+    files.write_c3d(
+        "b.c3d", {name: each * [-1, -1, 1] for name, each in gait(speed=1.3).items()}, events=files.strikes()
+    )
+    with pytest.raises(ValueError, match=r"b\.c3d.*180 degrees.*--heading"):
+        gt.load("*.c3d", "RHEE", cut=STRIKE, **place)
+    assert len(gt.load("*.c3d", "RHEE", cut=STRIKE, absolute=True, **place)) == 12
+
+
+def test_a_marker_that_is_lost_for_good_is_reported(load):
+    motion = gait(12)
+    motion["LHEE"][500:] = 0
+    assert "LHEE is missing" in load(motion, None, "auto").dropped["reason"].iloc[-1]
+    motion["LHEE"][:] = 0
+    with pytest.raises(ValueError, match="LHEE is missing in 100%"):
+        load(motion, None, "auto")
+
+
+def test_appended_files_are_cut_at_the_archives_phase(load):
+    files.write_c3d("a.c3d", gait())
+    files.write_c3d("b.c3d", {name: values * [0.2, 1, 1.3] for name, values in gait().items()})
+    for name in "ab":
+        gt.ingest(f"{name}.c3d", "a.zarr", append=True, markers="RHEE", cut="auto")
+    assert np.array_equal(gt.open_archive("a.zarr").points, gt.load("*.c3d", "RHEE", cut="auto").points)
+
+
 def test_units_are_never_mixed_unscaled(load):
     Path("a.mot").write_text(files.mot(np.random.default_rng(0).normal(size=(20, 6))))
     with pytest.raises(ValueError, match="different units"):

@@ -218,6 +218,16 @@ def test_what_would_crash_ezc3d(name, offset, byte):
         np.testing.assert_allclose(read("a.c3d", content)["RHEE"], HEEL, rtol=1e-6)
 
 
+def test_the_first_row_is_never_mistaken_for_a_header():
+    assert read("q.tsv", files.qualisys(VALUES).replace(str(VALUES[0, 0]), "NaN")).frames == 12
+    series = TEXTS["A_TRAIN.tsv"](VALUES)
+    for text in ("Gestures, 2024\n" + series, series.replace(str(VALUES[0, 0]), "n/a")):
+        assert read("A_TRAIN.tsv", text).lengths.tolist() == [6] * 12
+    assert read("walk_test.txt", files.rows(VALUES)).frames == 12
+    with pytest.raises(ValueError, match="format table"):
+        read("walk_TEST.txt", files.rows(VALUES))
+
+
 def test_numpy_files():
     np.save("one.npy", HEEL)
     np.savez("ragged.npz", first=HEEL[:5], second=HEEL)

@@ -174,6 +174,13 @@ def test_k_means_resumes(tmp_path, method):
     )
 
 
+def test_other_starting_centres_are_another_job(tmp_path):
+    data = gt.Trajectories(walks(30, 2, 9, 9))
+    for rows in ([0, 1, 2], [7, 8, 9]):
+        model = gt.KMeans(3, init=data[rows])
+        assert model.fit(data, checkpoint=tmp_path / "c.npz").inertia_ == model.fit(data).inertia_
+
+
 def test_a_comparison_of_clusterings_resumes(tmp_path):
     data, options = walks(450, 2, 8, 12), {"repeats": 2, "n_init": 1, "max_iter": 4, "tol": 0}
     found, iterations = _interrupted(

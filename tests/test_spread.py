@@ -78,6 +78,17 @@ def test_outliers_rank_spikes_first_and_say_where():
     assert (table["sample"][:4] == 60).all() and (table["time"][:4] == 10.6).all()
 
 
+def test_small_groups_are_not_flagged_by_chance():
+    assert not gt.outliers(gt.rowing_strokes(30), by=np.arange(30) // 3, closed=True)["flagged"].any()
+
+
+def test_every_mean_must_be_in_the_datas_unit():
+    data = gt.rowing_strokes(4)
+    means = {0: gt.average(data), 1: gt.average(gt.Trajectories(data, units="mm"))}
+    with pytest.raises(ValueError, match="in m with one in mm"):
+        gt.variance_by(data, means, [0, 0, 1, 1])
+
+
 def test_outliers_see_odd_timing():
     data = [circle(100, 1 + 0.01 * np.sin(k), 0.8 if k == 5 else 0.03 * np.cos(k)) for k in range(30)]
     assert gt.outliers(data, closed=True)["timing_score"].idxmax() == 5

@@ -28,6 +28,9 @@ SAVED = {
     "an index": TABLE.to_csv(),
     "all quoted": TABLE.to_csv(index=False, quoting=1),
     "spaces after commas": CLEAN.replace(",", ", "),
+    "metadata only on first rows": TABLE.assign(
+        **{n: TABLE[n].where(TABLE["time"] == 0) for n in ("age", "label")}
+    ).to_csv(index=False),
     "no last newline": CLEAN.strip(),
 }
 
@@ -56,6 +59,30 @@ def test_large_files_give_it_too(load, way, monkeypatch):
     monkeypatch.setattr(sheets, "_STRETCH", 400)
     monkeypatch.setattr(columns, "LONG_FILE", 500)
     assert_clean(load(SAVED[way]))
+
+
+@pytest.mark.parametrize("rows", [1000, 50_000])
+def test_a_gap_is_never_closed(load, rows):
+    table = pd.DataFrame(walks(1, 3, rows, rows)[0], columns=list("xyz"))
+    table[100:150] = np.nan
+    for filler, message in (("NaN", "missing for 50 frames"), ("", "50 empty rows")):
+        with pytest.raises(ValueError, match=message):
+            load(table.to_csv(index=False, na_rep=filler))
+
+
+def test_rare_decimal_commas_and_ids_like_comments(load):
+    assert load("x;y\n" + "1;2\n" * 13 + "0,125;1,250\n" + "3;4\n" * 2000)[0][13].tolist() == [0.125, 1.25]
+    assert len(load("id,x,y\na,1,2\na,3,4\n#3,5,6\n#3,7,8\n# the end, at last\n")) == 2
+
+
+def test_a_subject_is_one_subject_however_each_file_types_it(tmp_path):
+    for name, subjects in (("a", [1, 2]), ("b", [1, "A3"])):
+        files.long_table(ARRAYS[:2], subject=subjects).to_csv(tmp_path / f"{name}.csv", index=False)
+        gt.ingest(tmp_path / f"{name}.csv", tmp_path / "a.zarr", append=True)
+    for data in (gt.load(tmp_path), gt.open_archive(tmp_path / "a.zarr")):
+        assert data.meta["subject"].tolist() == ["1", "2", "1", "A3"] and len(data.select(subject=1)) == 2
+    with pytest.raises(ValueError, match="no trajectory has subject 9"):
+        data.select(subject=9)
 
 
 def test_parquet(tmp_path):
@@ -91,6 +118,8 @@ def test_unusual_columns_can_be_named(load):
     ("text", "message"),
     [
         ("", "empty"),
+        (CLEAN + "Total,,3,4,5,6\n", "sums up"),
+        ("#DIV/0!,1.23456,2.34567\n" + files.rows(walks(1)[0]), "line 1, column 1"),
         ("x,y\n", "no columns of numbers"),
         ("x,x\n1,2\n3,4\n", "two columns named"),
         ("x,y\n1,2\n3,oops\n5,6\n7,8\n9,9\n", "line 3, column 2"),
@@ -101,7 +130,7 @@ def test_unusual_columns_can_be_named(load):
         (CLEAN.encode("utf-16"), "UTF-8"),
         ("x y\n1 2.5 3.5\n2 4.5 5.5\n", "2 titles, but"),
     ],
-    ids=range(10),
+    ids=range(12),
 )
 def test_what_is_ambiguous_is_named(load, text, message):
     with pytest.raises(ValueError, match=message):

@@ -1,5 +1,6 @@
 """Classifying trajectories by the nearest class mean, or by the nearest examples."""
 
+import os
 from typing import Any, Self
 
 import numpy as np
@@ -105,7 +106,7 @@ class KNeighborsClassifier(ClassifierMixin, Estimator):
         checks.one_of("weights", self.weights, ["uniform", "distance"])
         self.classes_, self._codes = _classes(data, y)
         # Users' own arrays are copied, since they may change them later.
-        self._remember(data if isinstance(X, Trajectories | str) else Trajectories(data))
+        self._remember(data if isinstance(X, Trajectories | str | os.PathLike) else Trajectories(data))
         return self
 
     def kneighbors(self, X: Any, n_neighbors: int | None = None) -> tuple[np.ndarray, np.ndarray]:

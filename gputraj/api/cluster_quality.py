@@ -112,13 +112,8 @@ def compare_clusterings(
     known = None if truth is None else group_labels(data, truth)[0]
     shared = {name: options[name] for name in ("band", "itakura", *Engine.OPTIONS) if name in options}
     rows, matrix = _sampled_distances(data, SILHOUETTE_SAMPLE, shared)
-    own = sorted((name, value) for name, value in options.items() if name == "dtype" or name not in Engine.OPTIONS)
-    records, models, memory = (
-        [],
-        {},
-        memory_at(checkpoint, data, "clusterings", *(part for pair in own for part in pair)),
-    )
-    chapters = Chapters(memory)
+    records, models, random_state = [], {}, checks.whole("the seed", random_state, 0)
+    chapters = Chapters(memory_at(checkpoint, data, "clusterings", KMeans(**options).identity(data)))
     for done, k in enumerate(ks, 1):
         seeds = range(random_state, random_state + checks.whole("repeats", repeats))
         fits = [

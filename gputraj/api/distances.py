@@ -142,4 +142,4 @@ def _write_blocks(
                 )
                 if not others and left != top:
                     matrix[across, down] = block.T
-    return zarr.open_array(os.fspath(out), mode="r")
+    return zarr.open_array(os.path.expanduser(out), mode="r")

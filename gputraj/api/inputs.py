@@ -19,14 +19,15 @@ def as_data(data: Any) -> Trajectories:
     return as_trajectories(data)
 
 
-def as_curves(curves: list[Any], data: Trajectories, name: str) -> Trajectories:
-    """Means or arrays of nodes, checked against the data that they will meet."""
+def as_curves(curves: Any, data: Trajectories, name: str) -> Trajectories:
+    """Means, arrays of nodes or `Trajectories`, checked against the data that they will meet."""
     arrays = [as_samples(getattr(curve, "nodes", curve), name) for curve in curves]
     if not all(np.isfinite(array).all() for array in arrays):
         raise ValueError(f"{name} has a value that is not finite")
-    named = {key: getattr(curves[0], key) for key in ("channels", "units") if hasattr(curves[0], key)}
-    checked = Trajectories([array.astype(np.float64) for array in arrays], **named)
-    require_same_channels(data, checked)
+    checked = Trajectories([array.astype(np.float64) for array in arrays])
+    named = [curves] if isinstance(curves, Trajectories) else [curve for curve in curves if hasattr(curve, "units")]
+    for each in named or [checked]:
+        require_same_channels(data, each)
     return checked
 
 

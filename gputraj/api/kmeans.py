@@ -16,7 +16,6 @@ from gputraj.averaging.means import plain_inertia
 from gputraj.averaging.recipe import Recipe
 from gputraj.clustering.lloyd import Lloyd, Run
 from gputraj.clustering.seeding import draw_sample, seed_centres, stretched
-from gputraj.engine import Engine
 from gputraj.io.checkpoint import memory_at
 from gputraj.neighbourhoods import Layout
 from gputraj.pairwise import distance_matrix
@@ -107,22 +106,23 @@ class KMeans(ClusterMixin, TransformerMixin, Estimator):
     ) -> Self:
         """`checkpoint` is a file from which an interrupted fit of the same data and settings goes on."""
         data = as_data(X)
-        settings = [
-            part
-            for name, value in self.get_params().items()
-            if name == "dtype" or name not in Engine.OPTIONS
-            for part in (name, value)
-        ]
-        return self.resume(
-            data, sample_weight, memory_at(checkpoint, data, *settings, member_weights(data, sample_weight))
-        )
+        memory = memory_at(checkpoint, data, self.identity(data), member_weights(data, sample_weight))
+        return self.resume(data, sample_weight, memory)
+
+    def identity(self, data: Trajectories) -> dict[str, Any]:
+        """All settings that decide a fit, for a checkpoint."""
+        settings = self.get_params() | dict.fromkeys(["backend", "n_jobs", "memory_limit"])
+        return settings | {"init": [each.fingerprint() for each in self._given(data)] or self.init}
+
+    def _given(self, data: Trajectories) -> list[Trajectories]:
+        return [] if isinstance(self.init, str) else [as_curves(self.init, data, "init")]
 
     def resume(self, data: Trajectories, sample_weight: Any, memory: Memory) -> Self:
         """`fit`, with its passes over all the data kept in a memory."""
         random = self._random()
         weights = member_weights(data, sample_weight)
         clusters = self._clusters(int(np.count_nonzero(weights)))
-        given = [] if isinstance(self.init, str) else [as_curves(list(self.init), data, "init")]
+        given = self._given(data)
         if given and len(given[0]) != clusters:
             raise ValueError(f"init has {len(given[0])} centres, but n_clusters is {clusters}")
         usual = given[0].lengths.max() if given else min(np.median(data.lengths), Recipe.nodes)

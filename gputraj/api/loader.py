@@ -1,23 +1,28 @@
 """Reading and preparing many files, going on past those that cannot be read."""
 
+import os
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field, fields
 from functools import partial
-from itertools import groupby
+from itertools import compress, groupby
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+import xxhash
 
 from gputraj import checks, reporting
 from gputraj.backends import threads
+from gputraj.columns import stacked
 from gputraj.engine import count_jobs
 from gputraj.io.formats import Hints, check_format, read_file
 from gputraj.io.sources import Source, find_sources
 from gputraj.preparation.cuts import Pattern
 from gputraj.preparation.cycles import UNREADABLE, Cycles, Preview, cycles_of, pattern_of
+from gputraj.preparation.guards import require_one_way
 from gputraj.preparation.settings import Preparation, Unsuitable
 from gputraj.recording import folded
 from gputraj.trajectories import DROPPED_COLUMNS, Trajectories
@@ -25,6 +30,7 @@ from gputraj.trajectories import DROPPED_COLUMNS, Trajectories
 _PROCESS_BYTES = 3e8  # of C3D, whose library holds the GIL; less is read before worker processes have started
 _THREAD_BYTES = 2e5  # smaller files are mostly Python's work, which threads would only contend for
 _PREVIEWS = 12
+_ALIKE = ("relative_to", "cut", "centre", "scale", "factors", "heading", "up", "lowpass")
 
 
 class _Read(NamedTuple):
@@ -38,12 +44,21 @@ def _cause(error: Exception) -> str:
     return error.strerror if isinstance(error, OSError) and error.strerror else str(error)
 
 
+def _identity(path: Path) -> str:
+    """A digest of a file's name and content."""
+    digest = xxhash.xxh3_64(os.fsencode(path.name))
+    with suppress(OSError), path.open("rb", buffering=0) as file:
+        while block := file.read(2**18):
+            digest.update(block)
+    return digest.hexdigest()
+
+
 def _prepare(path: Path, format: str | None, hints: Hints, how: Preparation, pattern: Pattern | None) -> _Read:
     try:
         recording = read_file(path, format, hints)
         return _Read(cycles_of(recording, how, pattern), recording.meta, tuple(recording.notes))
-    except Unsuitable:
-        raise
+    except Unsuitable as error:
+        raise Unsuitable(f"{path}: {error}") from None
     except (ValueError, OSError) as error:
         return _Read([], fault=_cause(error))
 
@@ -105,13 +120,38 @@ class Loader:
         self.hints, self.sources = Hints(checks.names(id), time, self.how.markers), find_sources(paths, pattern)
         self.outcome = Ingest("cycles" if self.how.cut else "trajectories")
         self.layout: tuple[tuple[str, ...], tuple[str, ...]] | None = None
+        self.record: dict[str, Any] = {"settings": self.how.describe(), "files": []}
+        self.recording_files = False
+
+    def follow(self, earlier: list[dict[str, Any]]) -> None:
+        """Go on from the records of an archive's ingests, if any: the same preparation, and no file twice."""
+        self.recording_files, ours, known = True, self.record["settings"], set[str]()
+        for record in earlier:
+            for name in _ALIKE:
+                if (before := record["settings"].get(name)) != ours.get(name):
+                    raise ValueError(
+                        f"the archive was ingested with {name} {before or 'not set'}, and now it is "
+                        f"{ours.get(name) or 'not set'}; such trajectories cannot be compared, so use another archive"
+                    )
+            self.record |= {name: record[name] for name in ("pattern", "bearing") if name in record}
+            known.update(record["files"])
+        if known:
+            held = [_identity(source.path) in known for source in self.sources]
+            self.outcome.notes += [(str(s.path), "already in the archive") for s in compress(self.sources, held)]
+            if all(held):
+                raise ValueError("every file is already in the archive")
+            self.sources = [source for source, old in zip(self.sources, held, strict=True) if not old]
 
     def _pattern(self) -> Pattern | None:
         """The first file that repeats itself sets the phase for all."""
+        if "pattern" in self.record:
+            return Pattern(np.array(self.record["pattern"][0]), np.array(self.record["pattern"][1]))
         faults = []
         for source in self.sources if self.how.cut and self.how.cut.kind == "auto" else ():
             try:
-                return pattern_of(read_file(source.path, self.format, self.hints), self.how)
+                pattern = pattern_of(read_file(source.path, self.format, self.hints), self.how)
+                self.record["pattern"] = [pattern.direction.tolist(), pattern.shape.tolist()]
+                return pattern
             except (ValueError, OSError) as error:
                 faults.append(f"{source.path}: {_cause(error)}")
         if faults:
@@ -160,7 +200,11 @@ class Loader:
             sides, fault = [], str(error)
         outcome.left_out += [(name, np.nan, np.nan, UNREADABLE, fault)] * bool(fault)
         outcome.notes += [(name, note) for note in read.notes]
+        if self.recording_files and any(len(cycles.lengths) for cycles in sides):
+            self.record["files"].append(_identity(source.path))
         for cycles in sides:
+            if len(cycles.bearings):
+                require_one_way(name, cycles.bearings, self.record.setdefault("bearing", cycles.bearings[0].tolist()))
             outcome.left_out += [(name, *row) for row in cycles.dropped]
             outcome.kept += len(cycles.lengths)
             if cycles.preview and len(outcome.previews) < _PREVIEWS:
@@ -190,7 +234,7 @@ class Loader:
             tables.append(
                 pd.DataFrame({key: _joined([columns[key] for _, columns in alike], counts) for key in alike[0][1]})
             )
-        batch.meta = pd.concat(tables, ignore_index=True)
+        batch.meta = stacked(tables)
         return batch
 
     def batches(self, values: float) -> Iterator[Trajectories]:
@@ -218,10 +262,10 @@ class Loader:
 
 def _joined(pieces: list[Any], counts: list[int]) -> pd.Series:
     """Each piece is a value for all of a file's trajectories, or an array of them."""
-    if not any(np.ndim(piece) for piece in pieces):
+    if len(set(map(type, pieces))) == 1 and not np.ndim(pieces[0]):
         return pd.Series(pieces).repeat(counts).reset_index(drop=True)
     if all(isinstance(piece, np.ndarray) for piece in pieces):
         return pd.Series(np.concatenate(pieces))
-    return pd.concat(
-        [pd.Series(piece, index=range(count)) for piece, count in zip(pieces, counts, strict=True)], ignore_index=True
-    )
+    return stacked([pd.DataFrame({0: piece}, index=range(count)) for piece, count in zip(pieces, counts, strict=True)])[
+        0
+    ]

@@ -67,9 +67,14 @@ def load(paths: Any, markers: Any = None, **settings: Any) -> Trajectories:
 def ingest(
     paths: Any, archive: str | os.PathLike, *, append: bool = False, overwrite: bool = False, **settings: Any
 ) -> Ingest:
-    """`load` straight into an archive, a few files at a time. `append` and `overwrite` are as in `write_archive`."""
+    """`load` straight into an archive, a few files at a time. `append` and `overwrite` are as in `write_archive`.
+
+    Appending needs the preparation that the archive has. It skips files that are there, by name and content.
+    """
+    from gputraj.io.archive.reader import ingests_of
     from gputraj.io.archive.writer import write_archive
 
     loader = Loader(paths, **settings)
-    write_archive(archive, loader.batches(_BATCH_VALUES), append, overwrite)
+    loader.follow(ingests_of(archive) if append else [])
+    write_archive(archive, loader.batches(_BATCH_VALUES), append, overwrite, ingest=loader.record)
     return loader.outcome

@@ -114,7 +114,10 @@ class KMedoids(TransformerMixin, _FromDistances):
         """The distance to each medoid."""
         check_is_fitted(self)
         if self.metric == "precomputed":
-            return _checked_matrix(X, False)[:, self.medoid_indices_]
+            matrix = _checked_matrix(X, False)
+            if matrix.shape[1] != len(self.labels_):
+                raise ValueError(f"precomputed distances need a column for each of the {len(self.labels_)} fitted rows")
+            return matrix[:, self.medoid_indices_]
         return self._matrix(X, self.cluster_centers_)
 
     def predict(self, X: Any) -> np.ndarray:

@@ -14,7 +14,7 @@ from gputraj.averaging.groups import Groups, group_labels
 from gputraj.averaging.linear import linear_means
 from gputraj.averaging.recipe import MOST_NODES
 from gputraj.averaging.spread import moments, warped
-from gputraj.columns import apart, beside, numbered
+from gputraj.columns import apart, beside, key_table, numbered
 from gputraj.curves import stretch_all
 from gputraj.engine import Engine
 from gputraj.trajectories import Trajectories, offsets_of
@@ -82,7 +82,7 @@ def _group_meta(data: Trajectories, labels: np.ndarray, keys: list[Any], names: 
     """The keys, the other columns that are constant within every group, and the groups' sizes."""
     import pandas as pd
 
-    table, grouped = pd.DataFrame(keys, columns=names), data.meta.groupby(labels)
+    table, grouped = key_table(keys, names), data.meta.groupby(labels)
     constant = [name for name in data.meta if name not in names and grouped[name].nunique(dropna=False).max() == 1]
     firsts = data.meta[constant].iloc[np.unique(labels, return_index=True)[1]].reset_index(drop=True)
     return beside(table.join(firsts), pd.DataFrame({"trajectories": np.bincount(labels)}))
@@ -102,6 +102,7 @@ def normalise(data: Any, template: Any = None, *, points: int = 101, by: Any = N
     """
     data = as_data(data)
     labels, keys, names = group_labels(data, by)
+    checks.known_options(options, ["band", "itakura", *Engine.OPTIONS])
     engine = Engine.split(options if template is None else {k: v for k, v in options.items() if k in Engine.OPTIONS})[0]
     points = (
         checks.whole("points", points, 2, MOST_NODES) if template is None else len(getattr(template, "nodes", template))

@@ -153,9 +153,14 @@ def variance(data: Any, mean: Any, **options: Any) -> Variance:
 
 
 def _robust_scores(groups: Groups, values: np.ndarray) -> np.ndarray:
-    """Distances above the group's median, in SDs as the median absolute deviation estimates them."""
+    """Distances above the group's median, in SDs as the median absolute deviation estimates them.
+
+    That estimate has a floor, which is higher in a small group.
+    """
     median = groups.median(values)
-    scale = np.maximum(1.4826 * groups.median(np.abs(values - median)), 0.05 * median)
+    scale = np.maximum(
+        1.4826 * groups.median(np.abs(values - median)), np.maximum(0.05, 2 / groups.sizes[groups.labels]) * median
+    )
     return (values - median) / np.maximum(scale, max(1e-6 * values.max(), 1e-300))
 
 

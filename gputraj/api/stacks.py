@@ -124,13 +124,13 @@ class Stack(RegressorMixin, BaseEstimator):
 
     def save(self, path: str | os.PathLike) -> None:
         """As JSON."""
-        with replacing(Path(path).absolute()) as file:
+        with replacing(Path(path).expanduser().absolute()) as file:
             file.write(json.dumps(self.to_dict(), indent=1).encode())
 
     @staticmethod
     def load(path: str | os.PathLike) -> "Stack":
         try:
-            saved = json.loads(Path(path).read_bytes())
+            saved = json.loads(Path(path).expanduser().read_bytes())
             newer, stack = saved["gputraj_stack"] > _FORMAT, Stack(saved["kind"])
             table = pd.DataFrame.from_dict(saved["scorers"], orient="index").astype(np.float64)
             stack.calibration_, stack.weights_ = table[["mean", "sd"]], table["weight"]

@@ -15,7 +15,7 @@ from gputraj.api.means import Mean, means_of
 from gputraj.averaging.groups import Groups, group_labels
 from gputraj.averaging.means import fit_means
 from gputraj.averaging.recipe import Recipe
-from gputraj.columns import beside
+from gputraj.columns import beside, key_table
 from gputraj.curves import path_length, path_lengths, turning
 from gputraj.engine import Engine
 from gputraj.io.checkpoint import memory_at
@@ -50,7 +50,11 @@ class Sweep:
         ).transform("min")
         for method, rows in self.table.groupby("method", sort=False):
             ax.scatter(
-                relative[rows.index], rows["turning_angle"], s=16, label=method, color=plotting.METHOD_COLOURS[method]
+                relative[rows.index],
+                rows["turning_angle"],
+                s=8 + 50 * rows["nodes"] / self.table["nodes"].max(),
+                label=method,
+                color=plotting.METHOD_COLOURS[method],
             )
         ax.set(xlabel="inertia over the group's least", ylabel="mean turning angle (degrees)")
         ax.legend()
@@ -146,7 +150,7 @@ def run_sweep(
         )
     table, row_keys = pd.DataFrame(records), [key for key in keys for _ in recipes]
     if names:
-        table = beside(pd.DataFrame(row_keys, columns=names), table)
+        table = beside(key_table(row_keys, names), table)
     return Sweep(table, means[:rows], row_keys, {key: measured[own] for key, own in zip(keys, members, strict=True)})
 
 

@@ -106,5 +106,5 @@ def require_closed(data: Trajectories, groups: Groups) -> None:
         raise ValueError(
             f"closed needs curves that end where they start, but {counts[group]:.0f} of {groups.sizes[group]} end "
             f"over a quarter of their range away (trajectory {groups.rows[open_ended & (groups.labels == group)][0]} "
-            "is one); leave it off, or use positions relative to the body"
+            "is one); leave it off, or cut whole cycles of positions relative to the body"
         )

@@ -1,5 +1,6 @@
 """Commands that look into files and archives, and fill archives."""
 
+import json
 from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated, Any
@@ -14,6 +15,8 @@ _SHOWN = 20
 
 
 def _describe_recording(recording: Any) -> None:
+    import numpy as np
+
     rate = f"{recording.rate:g} Hz, {recording.frames / recording.rate:.4g} s" if recording.rate else "no even rate"
     typer.echo(f"  {recording.frames:,} frames, {rate}; unit: {recording.unit or 'none, or several'}")
     if len(recording.lengths) > 1:
@@ -22,7 +25,13 @@ def _describe_recording(recording: Any) -> None:
         typer.echo(f"  event {name!r}: {len(samples)}, at samples {_some([f'{each:g}' for each in samples])}")
     for note in recording.notes:
         typer.echo(f"  note: {note}")
-    typer.echo(recording.to_frame().to_string(index=False))
+    ranges = [
+        "  ".join(
+            f"{a:.4g}..{b:.4g}" for a, b in zip(np.fmin.reduce(each.values), np.fmax.reduce(each.values), strict=True)
+        )
+        for each in recording.signals
+    ]
+    typer.echo(recording.to_frame().assign(ranges=ranges).to_string(index=False))
 
 
 def _some(texts: list[str]) -> str:
@@ -55,6 +64,7 @@ def info(
 ) -> None:
     """Show a file's rate, unit, events and gaps, or an archive's groups and lengths."""
     from gputraj.cli.running import is_archive, say
+    from gputraj.io.archive.reader import ingests_of
     from gputraj.io.sources import find_sources
 
     failed = False
@@ -66,6 +76,10 @@ def info(
                 f"{_some([f'{c} ({u})' if u else c for c, u in zip(data.channels, data.units, strict=True)])}"
             )
             _describe_set(data.lengths, data.meta)
+            for settings in dict.fromkeys(
+                json.dumps(each["settings"], ensure_ascii=False) for each in ingests_of(text)
+            ):
+                typer.echo(f"  ingested with: {settings}")
             typer.echo(f"  left out at ingest: {len(data.dropped):,}")
             continue
         for source in find_sources(text):

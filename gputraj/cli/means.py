@@ -126,8 +126,8 @@ def export(
     reading: Keywords,
     computing: Keywords,
     method: Annotated[
-        str, option("The mean to warp onto: sot, dba or smooth; or linear, to normalise time only.")
-    ] = "sot",
+        str, option("linear normalises time only; sot, dba or smooth warp onto such a mean, for movements of one kind.")
+    ] = "linear",
     points: Annotated[int, option("Points in each observation.", "--points", "--nodes")] = 101,
     by: Annotated[
         list[str] | None, option("Average each group, such as subject, into one observation.", metavar="COLUMNS")
@@ -141,6 +141,8 @@ def export(
     from gputraj.report.exports import report_export
 
     groups = listed(by)
+    if warping and method == "linear":
+        raise ValueError(f"--{next(iter(warping))} applies to warping; add --method sot")
     with reported(
         "export",
         out,

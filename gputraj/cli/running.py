@@ -8,7 +8,7 @@ from typing import Any
 import typer
 from numba.core import event
 
-from gputraj import checks, reporting
+from gputraj import reporting
 from gputraj.cli.options import Keywords, listed
 from gputraj.io.archive.manifest import ROOT
 from gputraj.io.archive.reader import open_archive
@@ -67,14 +67,7 @@ def _selected(data: Trajectories, conditions: list[str]) -> Trajectories:
         name, _, values = (part.strip() for part in condition.partition("="))
         if not listed(values):
             raise ValueError(f"--where takes COLUMN=VALUE, not {condition!r}")
-        known = data.column(name).dropna().unique().tolist()
-        spellings = {str(value): value for value in known} | {
-            f"{value:g}": value for value in known if isinstance(value, float)
-        }
-        for value in listed(values):
-            if value not in spellings:
-                raise ValueError(f"no trajectory has {name} {value!r}; {checks.suggest(value, spellings)}")
-        data = data.select(**{name: [spellings[value] for value in listed(values)]})
+        data = data.select(**{name: listed(values)})
     return data
 
 

@@ -66,4 +66,4 @@ def memory_at(path: str | os.PathLike | None, data: Trajectories, *settings: Any
         with np.printoptions(threshold=sys.maxsize, floatmode="unique"):
             digest.update(setting.tobytes() if isinstance(setting, np.ndarray) else repr(setting).encode())
         digest.update(b"\0")
-    return Checkpoint(Path(path), digest.hexdigest())
+    return Checkpoint(Path(path).expanduser(), digest.hexdigest())

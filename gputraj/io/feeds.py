@@ -9,11 +9,10 @@ from itertools import chain
 
 import numpy as np
 
-from gputraj.io.formats.roles import TIME, role_of, split_unit
+from gputraj.io.formats.roles import TIME, role_of, seconds_in, split_unit
 from gputraj.io.formats.sheets import MISSING, even_rate, is_number
 from gputraj.recording import Recording, find_name, from_columns
 from gputraj.trajectories import default_channels
-from gputraj.units import SECONDS
 
 
 class Replay:
@@ -60,7 +59,7 @@ class LineFeed:
         self.columns = [k for k, role in enumerate(roles) if role is None]
         self.names, self.units = [names[k] for k in self.columns], [titles[k][1] for k in self.columns]
         self.clock = [roles.index(TIME)] if TIME in roles else []
-        self.second = SECONDS.get(titles[self.clock[0]][1], 1.0) if self.clock else 0.0
+        self.second = seconds_in(*titles[self.clock[0]]) if self.clock else 0.0
         self.held, self.count = deque[np.ndarray](), 0
 
     @staticmethod

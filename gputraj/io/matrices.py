@@ -16,7 +16,7 @@ from gputraj.io.durable import draft_of
 @contextmanager
 def new_matrix(path: str | os.PathLike, shape: tuple[int, int], side: int) -> Iterator[zarr.Array]:
     """A lost chunk reads as NaN, and a damaged one fails its checksum."""
-    target = Path(path).absolute()
+    target = Path(path).expanduser().absolute()
     if target.exists():
         raise FileExistsError(f"{path} exists; name a new folder for the matrix")
     target.parent.mkdir(parents=True, exist_ok=True)

@@ -5,13 +5,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from gputraj.columns import spelt
 from gputraj.io.formats.columns import read_columns
 from gputraj.recording import find_name
 from gputraj.trajectories import Trajectories
 
 
 def _spelt(values: pd.Series) -> pd.Index:
-    return pd.Index([str(int(v)) if isinstance(v, float) and v.is_integer() else str(v) for v in values])
+    return pd.Index(list(map(spelt, values)))
 
 
 def _rows(names: pd.Series, data: Trajectories) -> np.ndarray:

@@ -38,6 +38,10 @@ class Cut(NamedTuple):
             f"fall:CHANNEL=VALUE or auto; got {text!r}"
         )
 
+    def __str__(self) -> str:
+        rest = f"..{self.until}" if self.until else f"={self.level:g}" * (self.kind in ("rise", "fall"))
+        return f"{self.kind}:{self.name}{rest}".removesuffix(":")
+
     @property
     def channel(self) -> str:
         return "" if self.kind in ("auto", "event") else self.name
@@ -125,7 +129,9 @@ def _period(values: np.ndarray) -> float:
     lags = _peaks(likeness, 0.15, 0.15)
     heights = np.interp(lags, np.arange(len(likeness)), likeness)
     if not len(lags) or heights.max() < _LEAST_LIKENESS or lags[0] < 4:
-        raise Aperiodic("it does not repeat itself, so no period was found; cut at events or peaks instead")
+        raise Aperiodic(
+            "it does not repeat itself, so no period was found; name a marker that does, or cut at events or peaks"
+        )
     return float(lags[np.argmax(heights >= 0.85 * heights.max())])
 
 

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from gputraj.preparation.cuts import Pattern, at, on_channel
-from gputraj.preparation.settings import AXES, Preparation, Unsuitable
+from gputraj.preparation.cuts import Aperiodic, Pattern, at, on_channel
+from gputraj.preparation.guards import bearings_of, refuse_travel, require_mirror_axis, require_travel
+from gputraj.preparation.settings import AXES, Preparation
 from gputraj.preparation.signals import normalised, turned
 from gputraj.preparation.tracks import Track, left_side, track_of
 from gputraj.recording import Recording, find_name
@@ -36,6 +39,7 @@ class Cycles(NamedTuple):
     columns: dict[str, Any]  # metadata that preparation adds
     dropped: list[tuple[float, float, str, str]]
     preview: Preview | None
+    bearings: np.ndarray
 
 
 def _side(recording: Recording, how: Preparation, left: bool) -> tuple[Track, Preparation]:
@@ -52,9 +56,9 @@ def _side(recording: Recording, how: Preparation, left: bool) -> tuple[Track, Pr
         track = track._replace(values=values, forward=forward)
     if left and len(track.points):
         axis, values = AXES.index(str(how.mirror)), track.values.copy()
-        columns, midline = track.points[:, axis], 0.0
+        columns, midline, right = track.points[:, axis], 0.0, _side(recording, how, False)[0]
+        require_mirror_axis(track, right, how)
         if not how.relative_to:
-            right = _side(recording, how, False)[0]
             midline = (np.nanmean(values[:, columns]) + np.nanmean(right.values[:, right.points[:, axis]])) / 2
         values[:, columns] = 2 * midline - values[:, columns]
         track = track._replace(
@@ -68,9 +72,25 @@ def _extents(recording: Recording) -> np.ndarray:
     return np.stack([stops - recording.lengths, stops], axis=1)
 
 
+@contextmanager
+def _naming_gaps(track: Track) -> Iterator[None]:
+    """One marker with long gaps hides the period of all the others."""
+    try:
+        yield
+    except Aperiodic:
+        shares = np.isnan(track.values[:, track.wanted]).mean(axis=0)
+        if shares.max() < 0.2:
+            raise
+        owner = track.owners[track.wanted[shares.argmax()]]
+        raise Aperiodic(
+            f"no period was found, since {owner} is missing in {shares.max():.0%} of it; name the markers to take"
+        ) from None
+
+
 def pattern_of(recording: Recording, how: Preparation, earlier: Pattern | None = None) -> Pattern:
     track = _side(recording, how, False)[0]
-    return (earlier.renewed if earlier else Pattern.of)(track.values[: recording.lengths[0], track.wanted])
+    with _naming_gaps(track):
+        return (earlier.renewed if earlier else Pattern.of)(track.values[: recording.lengths[0], track.wanted])
 
 
 def _spans(
@@ -80,7 +100,8 @@ def _spans(
     if how.cut.kind == "event":
         starts = recording.events[find_name(how.cut.name, recording.events, "event")]
     elif pattern is not None:
-        starts = pattern.cuts(values[:, track.wanted])
+        with _naming_gaps(track):
+            starts = pattern.cuts(values[:, track.wanted])
     else:
         starts = on_channel(how.cut, values[:, track.trigger])
     ends = recording.events[find_name(how.cut.until, recording.events, "event")] if how.cut.until else starts
@@ -89,34 +110,36 @@ def _spans(
     return spans[(starts >= 0) & (stops <= len(values) - 1) & (stops <= np.append(starts[1:], np.inf))]
 
 
-def _gap_reason(track: Track, first: int, last: int, how: Preparation) -> str:
+def _gap_reason(track: Track, first: int, last: int, how: Preparation, what: str) -> str:
     missing = np.isnan(track.values[first : last + 1, [*track.wanted, track.trigger]])
     frames, owner = (
         np.flatnonzero(missing.any(axis=1)),
         track.owners[[*track.wanted, track.trigger][missing.sum(axis=0).argmax()]],
     )
-    if track.origin_gaps is not None and track.origin_gaps[first + frames].any():
+    if track.origin is not None and np.isnan(track.origin[first + frames]).any():
         owner = " or ".join(how.relative_to)
     phases = frames[[0, -1]] / max(last - first, 1)
-    return (
-        f"{owner} is missing for {len(frames)} frames, from {phases[0]:.0%} to {phases[1]:.0%} of the "
-        f"{'cycle' if how.cut else 'recording'}"
-    )
+    return f"{owner} is missing for {len(frames)} frames, from {phases[0]:.0%} to {phases[1]:.0%} of the {what}"
 
 
-def refuse_travel(track: Track, cycles: list[np.ndarray], how: Preparation) -> None:
-    placed = [column for column in track.wanted if column in track.placed]
-    if how.relative_to or how.centre or how.scale or how.absolute or not placed or not cycles:
-        return
-    ends = [cycle[0] for cycle in cycles[1:]] if how.cut.until else [cycle[-1] for cycle in cycles]
-    steps = np.array([np.abs(end - cycle[0])[placed].max() for cycle, end in zip(cycles, ends, strict=False)])
-    if len(steps) and np.median(steps) > np.median([np.ptp(cycle[:, placed], axis=0).max() for cycle in cycles]) / 2:
-        raise Unsuitable(
-            f"{track.owners[placed[0]]} travels {np.median(steps):.3g} {track.units[placed[0]] or 'units'} a cycle, so "
-            "the cycles lie in "
-            "different places and their mean would mean nothing; take positions relative to the body (--relative-to, "
-            "relative_to=), centred (--centre, centre=True), or absolute (--absolute, absolute=True)"
-        )
+def _uncut(
+    track: Track, start: int, stop: int, spans: np.ndarray, how: Preparation
+) -> list[tuple[float, float, str, str]]:
+    """What is lost of a take outside its cycles: all of it, or the stretches at its ends that gaps hide."""
+    last, values = stop - start - 1, track.values[start:stop]
+    if not len(spans):
+        advice = "; try a peak or an event" * (how.cut.kind == "auto")
+        if how.cut.channel:
+            low, high = np.fmin.reduce(values[:, track.trigger]), np.fmax.reduce(values[:, track.trigger])
+            advice = f"; {how.cut.channel} runs from {low:.3g} to {high:.3g} {track.units[track.trigger]}".rstrip()
+        return [(0, last, UNCUT, f"no whole cycle was found{advice}")]
+    missing, usual = np.isnan(values[:, [*track.wanted, track.trigger]]).any(axis=1), np.median(np.diff(spans))
+    ends = [] if how.cut.kind == "event" else [(0, int(spans[0, 0])), (int(spans[-1, 1]), last)]
+    return [
+        (a, b, GAP, _gap_reason(track, start + a, start + b, how, "stretch"))
+        for a, b in ends
+        if b - a > 2 * usual and missing[a:b].any()
+    ]
 
 
 def _one_side(recording: Recording, how: Preparation, pattern: Pattern | None, left: bool) -> Cycles:
@@ -126,11 +149,7 @@ def _one_side(recording: Recording, how: Preparation, pattern: Pattern | None, l
     dropped: list[tuple[float, float, str, str]] = []
     if how.cut:
         found = [_spans(recording, track, track.values[start:stop], how, pattern) for start, stop in extents]
-        dropped = [
-            (0, b - a - 1, UNCUT, "no whole cycle was found")
-            for (a, b), own in zip(extents, found, strict=True)
-            if not len(own)
-        ]
+        dropped = [row for (a, b), own in zip(extents, found, strict=True) for row in _uncut(track, a, b, own, how)]
         takes, spans = np.repeat(takes, list(map(len, found))), np.concatenate(found)
     places = spans + extents[takes, :1]
     firsts, lasts = np.floor(places[:, 0]).astype(np.int64), np.ceil(places[:, 1]).astype(np.int64)
@@ -148,7 +167,7 @@ def _one_side(recording: Recording, how: Preparation, pattern: Pattern | None, l
     for k in np.flatnonzero(gappy | odd):
         lasting = f"{durations[k] / rate:.3g} s" if rate else f"{durations[k]:.0f} samples"
         reason = (
-            _gap_reason(track, firsts[k], lasts[k], how)
+            _gap_reason(track, firsts[k], lasts[k], how, "cycle" if how.cut else "recording")
             if gappy[k]
             else f"it lasts {lasting}, {'outside the limits' if how.duration else 'far from the median'}"
         )
@@ -158,13 +177,18 @@ def _one_side(recording: Recording, how: Preparation, pattern: Pattern | None, l
     if how.cut:
         cycles = [at(track.values, np.linspace(places[k, 0], places[k, 1], lengths[k])) for k in np.flatnonzero(kept)]
         refuse_travel(track, cycles, how)
+        ends = np.column_stack([firsts, lasts])[kept]
+        bearings = bearings_of(track, cycles, ends, how)
         if track.forward is not None:
-            headings = (
-                np.nansum(track.forward[a + 1 : b + 1], axis=0) for a, b in zip(firsts[kept], lasts[kept], strict=True)
-            )
+            headings = [np.nansum(track.forward[a + 1 : b + 1], axis=0) for a, b in ends]
+            require_travel(track, cycles, headings, how)
             cycles = [track.turn(cycle, forward, str(how.up)) for cycle, forward in zip(cycles, headings, strict=True)]
         points = np.concatenate([track.values[:0], *cycles])
     else:
+        if track.forward is not None:
+            headings = [np.nansum(track.forward[a:b], axis=0) for a, b in extents]
+            require_travel(track, [track.values[a:b] for a, b in extents], headings, how)
+        bearings = np.empty((0, 3))
         points = track.values if kept.all() else track.values[np.repeat(kept, lengths)]
     columns: dict[str, Any] = {"first_frame": recording.first_frame} if recording.first_frame else {}
     if how.cut:
@@ -176,7 +200,8 @@ def _one_side(recording: Recording, how: Preparation, pattern: Pattern | None, l
     preview = _preview(track, how, places[kept], places[~kept]) if how.cut else None
     points = points if track.wanted == list(range(points.shape[1])) else points[:, track.wanted]
     units = tuple(track.units[column] for column in track.wanted)
-    return Cycles(points, lengths[kept], tuple(track.names), units, takes[kept], columns, dropped, preview)
+    dropped = [(*row[:3], f"on the left, {row[3]}") for row in dropped] if left else dropped
+    return Cycles(points, lengths[kept], tuple(track.names), units, takes[kept], columns, dropped, preview, bearings)
 
 
 def _preview(track: Track, how: Preparation, kept: np.ndarray, dropped: np.ndarray) -> Preview:

@@ -8,7 +8,8 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from gputraj.preparation.cuts import Aperiodic, Pattern
-from gputraj.preparation.cycles import UNCUT, cycles_of, pattern_of, refuse_travel
+from gputraj.preparation.cycles import UNCUT, cycles_of, pattern_of
+from gputraj.preparation.guards import refuse_travel
 from gputraj.preparation.settings import Preparation
 from gputraj.preparation.tracks import track_of
 from gputraj.recording import Recording
@@ -75,7 +76,10 @@ def live_cycles(feed: Feed, how: Preparation) -> Iterator[LiveCycle]:
             refuse_travel(track, [track.values[round(c.start) - first : round(c.stop) - first + 1] for c in whole], how)
         for cycle in cycles:
             if cycle.start + (cycle.stop - cycle.start) / 4 > last_stop:  # a cut moves a little as the window does
-                last_stop, period = cycle.stop, float(np.median([each.stop - each.start for each in cycles]))
+                last_stop, period = (
+                    cycle.stop,
+                    float(np.median([each.stop - each.start for each in cycles if not each.fault])),
+                )
                 pattern = pattern and pattern._replace(period=period)
                 first = max(first, int(last_stop - _KEPT_PERIODS * period))
                 yield cycle

@@ -1,5 +1,6 @@
 """How recordings are to be prepared."""
 
+import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -69,3 +70,10 @@ class Preparation:
             raise ValueError("mirroring needs the right side's markers to be named")
         if self.mirror and self.mirror == self.up:
             raise ValueError("the axis to mirror runs from left to right, so it cannot be the one that points up")
+
+    def describe(self) -> dict[str, Any]:
+        """The settings that were given, as JSON holds them."""
+        given = {name: value for name, value in vars(self).items() if value} | (
+            {"cut": str(self.cut)} if self.cut else {}
+        )
+        return json.loads(json.dumps(given, default=float))

@@ -36,7 +36,7 @@ class Track(NamedTuple):
     placed: list[int]  # the columns of all positions, in space or in a plane
     trigger: int  # the column that is cut on
     forward: np.ndarray | None  # (frames, 3), where a heading is asked for
-    origin_gaps: np.ndarray | None  # the frames in which a reference marker is missing
+    origin: np.ndarray | None  # (frames, axes): what the positions are relative to
 
     def turn(self, values: np.ndarray, forward: np.ndarray, up: str) -> np.ndarray:
         values = values.copy()
@@ -153,7 +153,7 @@ def track_of(recording: Recording, how: Preparation) -> Track:
     if len(kept_units) > 1 and how.scale != "z" and not set(kept_units) <= set(how.factors or ()):
         raise Unsuitable(
             f"the channels are in different units ({', '.join(u or 'none' for u in kept_units)}), so their distances "
-            'cannot be added; choose markers of one unit, give a factor for each unit, or scale by "z"'
+            'cannot be added; choose markers of one unit, give a factor for each (--factor), or scale by "z" (--scale)'
         )
     places = [firsts[s.name] + np.arange(len(s.channels)) for s in signals if s.kind != OTHER]
     points = np.array([columns for columns in places if len(columns) == 3], np.int64).reshape(-1, 3)
@@ -168,6 +168,11 @@ def track_of(recording: Recording, how: Preparation) -> Track:
             forward = np.diff(body, axis=0, prepend=body[:1])
         else:
             left, right = _positions(recording, how.heading, how)
+            across = np.nansum(np.abs(right - left), axis=0)
+            if AXES[across.argmax()] == how.up:
+                raise Unsuitable(
+                    f"{' and '.join(how.heading)} lie along {how.up}, so that is not the axis that points up"
+                )
             forward = np.cross(np.eye(3)[AXES.index(str(how.up))], right - left)
     if origin is not None:
         if not places or any(len(columns) != origin.shape[1] for columns in places):
@@ -177,5 +182,4 @@ def track_of(recording: Recording, how: Preparation) -> Track:
         values = np.array(values, np.float64)
         values[:, places] -= origin[:, None]
     placed, column = [int(k) for columns in places for k in columns], firsts[trigger[0].name] + trigger[1][0]
-    gaps = None if origin is None else np.isnan(origin).any(axis=1)
-    return Track(values, owners, units, list(wanted), names, points, placed, column, forward, gaps)
+    return Track(values, owners, units, list(wanted), names, points, placed, column, forward, origin)

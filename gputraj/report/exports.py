@@ -43,6 +43,9 @@ def report_export(report: Report, normalised: Normalised, template: Mean | None)
         "units": normalised.units,
     }
     how = "evenly spaced in time" if template is None else f"warped onto their {template.method} mean"
+    longest = np.diff(normalised.warps).max(initial=0)
+    if template is not None and longest > 0.05:
+        how += f" (where one differs most from it, {longest:.0%} of its duration falls within one step)"
     report.finding = (
         f"{count:,} observations of {points} points and {width} channels, {how}: values.csv is the long table, and "
         "arrays.npz is for spm1d."

@@ -10,12 +10,12 @@ import pandas as pd
 from gputraj.api.means import Mean
 from gputraj.api.spread import Variance
 from gputraj.averaging.groups import group_labels
-from gputraj.columns import beside
+from gputraj.columns import beside, key_table
 from gputraj.plotting import COLOURS, View, colour, evenly, literal
 from gputraj.report.figures import MOST_PANELS, legend, panels, some_of
 from gputraj.report.page import Report
 from gputraj.report.scene import scene_of
-from gputraj.report.tables import group_title, key_table, node_table
+from gputraj.report.tables import group_title, node_table
 from gputraj.trajectories import Trajectories
 
 _SAMPLE = 40

@@ -111,7 +111,7 @@ def _draw_histories(report: Report, sweep: Sweep, unit: str, titles: list[str], 
     report.picture(
         "inertia.png",
         figure,
-        "Each method's own objective by iteration. SOT's includes the neighbours, so it lies above plain inertia.",
+        "Each method's own objective by iteration. SOT's counts the neighbours too, so compare shapes, not heights.",
     )
 
 
@@ -138,7 +138,11 @@ def report_sweep(report: Report, data: Trajectories, by: Any, sweep: Sweep) -> N
     _draw_histories(report, sweep, data.unit, titles, rows)
     figure, (ax,) = panels([""], height=3.6)
     sweep.plot(ax)
-    report.picture("tradeoff.png", figure, "Fit against smoothness, for every row. Lower left is better.")
+    report.picture(
+        "tradeoff.png",
+        figure,
+        "Fit against smoothness, for every row. Lower left is better; larger dots have more nodes.",
+    )
     report.csv(
         "means.csv",
         [node_table(_write_tables(report, data, sweep), [mean.nodes for mean in sweep.means], data.channels)],

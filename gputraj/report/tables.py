@@ -40,12 +40,6 @@ def write_csv(path: Path, tables: Iterable[pd.DataFrame]) -> None:
             csv.write_csv(_arrow(table), file, csv.WriteOptions(include_header=not number))
 
 
-def key_table(keys: Iterable[Any], names: Sequence[str]) -> pd.DataFrame:
-    """A row for each group of `average_by`."""
-    keys, names = list(keys), list(dict.fromkeys(names))
-    return pd.DataFrame(keys, columns=names).convert_dtypes() if names else pd.DataFrame(index=range(len(keys)))
-
-
 def node_table(
     keys: pd.DataFrame, blocks: Sequence[np.ndarray], columns: Sequence[str], counter: str = "node"
 ) -> pd.DataFrame:
@@ -63,7 +57,8 @@ def trajectory_table(data: Trajectories, rows: np.ndarray, table: pd.DataFrame) 
 
 def group_title(key: Any, names: Sequence[str]) -> str:
     return ", ".join(
-        f"{name} {value}" for name, value in zip(names, key if isinstance(key, tuple) else (key,), strict=False)
+        Path(str(value)).name if name == "file" else f"{name} {value}"
+        for name, value in zip(names, key if isinstance(key, tuple) else (key,), strict=False)
     )
 
 

@@ -95,7 +95,7 @@ def tangents(outlines: Outlines, harmonics: float = 0) -> Array:
 
 
 def bends(outlines: Outlines) -> Array:
-    """The turn to the left at each point of a planar path. Its root is taken, so that gentle bends count beside corners."""
+    """The root of the turn to the left at each point of a planar path, so that gentle bends count beside corners."""
     units = tangents(outlines, 8)
     ahead = outlines.steps(units)
     x, y = units[:, :1, : ahead.shape[2]], units[:, 1:, : ahead.shape[2]]

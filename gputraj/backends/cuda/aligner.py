@@ -104,7 +104,8 @@ class CudaMatching(Matching):
             self.cupy.asarray(assignment.weights[self.order]),
             self.cupy.asarray(assignment.units),
         )
-        self.memory, self.processors = min(device.free_bytes() // 4, MOST_SCRATCH), device.processors()
+        # Up to three threads hold scratch at once, beside the half of the card that keeps samples.
+        self.memory, self.processors = min(device.free_bytes() // 8, MOST_SCRATCH), device.processors()
 
     def _align(self, references: References, flags: Native, placed: Native = None) -> Iterator[_Launched]:
         """Launch batch after batch. Costs go to `placed` if it is given; if not, paths are traced too."""

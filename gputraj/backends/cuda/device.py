@@ -22,10 +22,13 @@ def missing() -> str | None:
     """What stands between this process and a GPU, if anything."""
     try:
         import cupy
-    except (ImportError, OSError) as error:
-        return f"CuPy cannot be imported ({str(error).strip().splitlines()[0]}); {INSTALL}"
-    if not cupy.cuda.is_available():
-        return "CuPy finds no GPU; install an NVIDIA driver, and check nvidia-smi and CUDA_VISIBLE_DEVICES"
+
+        if not cupy.cuda.is_available():
+            return "CuPy finds no GPU; install an NVIDIA driver, and check nvidia-smi and CUDA_VISIBLE_DEVICES"
+        kernel("blend", np.dtype(np.float32), 3)
+    except Exception as error:  # a broken install raises anything, and must not stop work on the CPU
+        cause = [line for line in str(error).splitlines() if line.strip("= ")][-1:]
+        return f"CuPy is missing or does not work ({''.join(cause).strip()}); {INSTALL}"
     return None
 
 

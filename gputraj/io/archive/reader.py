@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from gputraj import reporting
+from gputraj.columns import stacked
 from gputraj.io.archive.manifest import ROOT, Location, Manifest, digest
 from gputraj.trajectories import DROPPED_COLUMNS, Bounds, Trajectories, offsets_of
 
@@ -85,9 +86,7 @@ class Archive(Trajectories):
         return np.result_type(*(part.about["dtype"] for part in self._parts))
 
     def _load_meta(self) -> pd.DataFrame:
-        import pandas as pd
-
-        whole = pd.concat([part.table("meta", "trajectories") for part in self._parts], ignore_index=True)
+        whole = stacked([part.table("meta", "trajectories") for part in self._parts])
         return whole.iloc[self._rows].reset_index(drop=True)
 
     @cached_property
@@ -152,6 +151,14 @@ class Archive(Trajectories):
 def _open_parts(location: Location) -> tuple[Manifest, list[Part]]:
     manifest = Manifest.read(location)
     return manifest, [Part.open(location, name, expected) for name, expected in manifest.parts.items()]
+
+
+def ingests_of(path: str | os.PathLike) -> list[dict[str, Any]]:
+    """What each ingest recorded of itself; nothing if there is no archive yet."""
+    try:
+        return [part.about["ingest"] for part in _open_parts(Location.of(path))[1] if "ingest" in part.about]
+    except FileNotFoundError:
+        return []
 
 
 def open_archive(path: str | os.PathLike, storage_options: dict[str, Any] | None = None) -> Archive:

@@ -17,10 +17,11 @@ import zarr
 from zarr.codecs import BytesCodec, Crc32cCodec, ZstdCodec
 
 from gputraj import checks
+from gputraj.columns import stacked
 from gputraj.io.archive.manifest import ROOT, Location, Manifest, digest
 from gputraj.io.archive.tables import write_table
 from gputraj.io.durable import replacing, sync
-from gputraj.trajectories import Trajectories, as_trajectories
+from gputraj.trajectories import Trajectories, as_samples, as_trajectories
 
 CHUNK_BYTES = 2**21
 _LOCK = "write.lock"
@@ -84,7 +85,9 @@ class _Samples:
         return self.array
 
 
-def _write_part(folder: Path, batches: Iterable[Trajectories], chunk_samples: int | None) -> str:
+def _write_part(
+    folder: Path, batches: Iterable[Trajectories], chunk_samples: int | None, ingest: dict[str, Any] | None
+) -> str:
     """Write batches of one dtype as a Zarr group, and push it to the disk. Gives the digest of its zarr.json."""
     group = zarr.create_group(folder, zarr_format=3)
     samples, index, metas, dropped = _Samples(group, chunk_samples), [], [], []
@@ -111,12 +114,11 @@ def _write_part(folder: Path, batches: Iterable[Trajectories], chunk_samples: in
         "samples": points.shape[0],
         "chunk": points.chunks[0],
         "dtype": np.dtype(points.dtype).newbyteorder("<").str,
-        "meta": write_table(
-            pd.concat(metas, ignore_index=True), "meta", lambda n, v: _write_array(group, n, v, "trajectory")
-        ),
+        "meta": write_table(stacked(metas), "meta", lambda n, v: _write_array(group, n, v, "trajectory")),
         "dropped": write_table(left_out, "dropped", lambda n, v: _write_array(group, n, v, "dropped")),
         "dropped_rows": len(left_out),
     }
+    about |= {"ingest": ingest} if ingest else {}
     written = sorted(folder.rglob("*"))
     files = [path for path in written if path.is_file() and path != folder / ROOT]
     about["files"] = {path.relative_to(folder).as_posix(): digest(path.read_bytes()) for path in files}
@@ -136,7 +138,7 @@ def _batches(data: Any) -> Iterator[Trajectories]:
     pending, values = [], 0
     for item in data:
         if not isinstance(item, Trajectories):
-            pending.append(np.array(item))
+            pending.append(np.array(as_samples(item, "a trajectory")))
             values += pending[-1].size
         if pending and (values >= _BATCH_VALUES or isinstance(item, Trajectories)):
             yield as_trajectories(pending)
@@ -193,7 +195,13 @@ def _tidy(folder: Path) -> None:
 
 
 def write_archive(
-    path: str | os.PathLike, data: Any, append: bool = False, overwrite: bool = False, chunk_samples: int | None = None
+    path: str | os.PathLike,
+    data: Any,
+    append: bool = False,
+    overwrite: bool = False,
+    chunk_samples: int | None = None,
+    *,
+    ingest: dict[str, Any] | None = None,
 ) -> None:
     """Store trajectories, with their metadata, as they are. The write is atomic.
 
@@ -207,6 +215,8 @@ def write_archive(
         What to do if the archive exists. With neither, that is an error.
     chunk_samples
         Samples in a chunk; 2 MB of them by default.
+    ingest
+        How the data was made, as `ingest` records it.
     """
     if "://" in os.fspath(path):
         raise ValueError("archives are written to local folders, where a write can be atomic; upload the folder after")
@@ -232,7 +242,7 @@ def write_archive(
         try:
             for run in _split_by_dtype(chain([first], opening, batches), old if append else None):
                 name = f"part-{len(parts):06}-{uuid.uuid4().hex[:8]}"
-                parts[name] = _write_part(folder / name, run, chunk_samples)
+                parts[name] = _write_part(folder / name, run, chunk_samples, ingest)
             sync(folder)
             with replacing(folder / ROOT) as file:
                 file.write(Manifest(list(first.channels), list(first.units), parts).encode())

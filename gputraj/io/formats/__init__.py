@@ -62,13 +62,7 @@ def format_of(path: Path) -> str:
         for name, (word, rest) in _SIGNATURES.items()
         if word in head and re.search(rb"(?m)^[^\w\n]*" + word + rest, head)
     )
-    return next(
-        signed,
-        "ucr"
-        if re.search(r"_(train|test)$", path.stem, re.I)
-        and re.match(rb"\W*[^\s,]+([\s,;]+(nan|[-+.\de]+)){3}", head, re.I)
-        else "table",
-    )
+    return next(signed, "ucr" if re.search(r"_(TRAIN|TEST)\.(tsv|txt)$", path.name) else "table")
 
 
 def read_file(path: Path, format: str | None, hints: Hints) -> Recording:
@@ -100,6 +94,6 @@ def read(
     """
     check_format(format)
     try:
-        return read_file(Path(path), format, Hints(checks.names(id), time))
+        return read_file(Path(path).expanduser(), format, Hints(checks.names(id), time))
     except ValueError as error:
         raise ValueError(f"cannot read {path}: {error}") from None

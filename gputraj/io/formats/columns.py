@@ -37,6 +37,8 @@ def _layout(sheet: Sheet) -> tuple[list[str], int, set[int]]:
             return ["" if not cell else f"c{cell}" for cell in head[0]], 1, numeric
         start = next((row for row in range(len(head)) if numbers[row] and not words[row]), 0)
         if start and all(head[start - 1][1:]) and width > 2:
+            if any("." in cell and len(cell) > 5 for cell in head[start - 1] if is_number(cell)):
+                return [], start - 1, numeric  # measurements with a bad cell, not titles such as label, 1, 2, 3
             return head[start - 1], start, numeric
         above = [cell for cell in head[start - 1] if cell] if start else []
         if len(above) == width - 1 > 1 and not any(map(is_number, above)):
@@ -74,6 +76,9 @@ def _typed(texts: Any) -> pd.Series:
 
 def _columns(sheet: Sheet, as_text: tuple[str, ...]) -> pd.DataFrame:
     titles, start, numeric = _layout(sheet)
+    before, last = ("".join(sheet.cells(row)[:1]).casefold() for row in (len(sheet.lines) - 2, -1))
+    if last != before and last.strip(": ") in ("total", "totals", "sum", "mean", "average"):
+        raise ValueError(f"its last row, {last!r}, sums up the others; remove it")
     if titles:  # a value with no field above it is an error, and files that were joined repeat their header
         header = sheet.lines[start - 1]
         titles = titles[: len(header.split()) if sheet.separator == " " else header.count(sheet.separator) + 1]
@@ -86,4 +91,5 @@ def _columns(sheet: Sheet, as_text: tuple[str, ...]) -> pd.DataFrame:
         {k: _typed(column) if k in texts else column.to_numpy() for k, column in enumerate(columns)}, copy=False
     )
     table = table.set_axis(titles, axis=1) if titles else table
+    table.attrs["blank_run"] = sheet.blank_run(start)
     return table.loc[:, [title != "" or table.iloc[:, k].notna().any() for k, title in enumerate(table)]]

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from gputraj.io.formats import Hints
-from gputraj.io.formats.sheets import Sheet, header_number, is_number, on_frames, padded
+from gputraj.io.formats.sheets import MISSING, Sheet, header_number, is_number, on_frames, padded
 from gputraj.recording import DERIVED, MARKER, OTHER, Recording, Signal, bare, event_samples, point
 from gputraj.units import METRES, standard
 
@@ -110,7 +110,7 @@ def read_motive(path: Path, _: Hints) -> Recording:
 def read_qualisys(path: Path, _: Hints) -> Recording:
     sheet = Sheet(path, "replace")
     start = sheet.find("MARKER_NAMES", 2000)
-    while not is_number(sheet.cells(start)[0] or "0"):
+    while re.fullmatch(r"\w+", word := sheet.cells(start)[0]) and not (is_number(word) or word in MISSING):
         start += 1
     header = [sheet.cells(row) for row in range(start)]
     about = {cells[0].upper(): cells[1:] for cells in header if cells}

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from gputraj.recording import folded
-from gputraj.units import is_unit, standard
+from gputraj.units import SECONDS, is_unit, standard
 
 ID, PART_OF_ID, LABEL, TIME, FRAME, INDEX = "id", "part of id", "label", "time", "frame", "index"
 
@@ -29,6 +29,11 @@ def split_unit(title: str) -> tuple[str, str]:
     if (match := re.fullmatch(r"(.+)_(\w+)", title)) and is_unit(match[2]) and match[2].lower() not in ("in", "min"):
         return match[1], standard(match[2])
     return title, ""
+
+
+def seconds_in(name: str, unit: str) -> float:
+    """In one unit of a time column."""
+    return SECONDS.get("ms" if name.lower().startswith(("ms", "milli")) else unit, 1.0)
 
 
 def role_of(name: str) -> str | None:

@@ -9,7 +9,7 @@ import pandas as pd
 from gputraj.io.formats import Hints
 from gputraj.io.formats.arrays import from_series
 from gputraj.io.formats.roles import typed
-from gputraj.io.formats.sheets import Sheet, text_of
+from gputraj.io.formats.sheets import Sheet, is_number, text_of
 from gputraj.recording import Recording
 
 
@@ -20,10 +20,13 @@ def read_ucr(path: Path, _: Hints) -> Recording:
     )
     if width < 2:
         raise ValueError("its rows have a label and no values")
-    labels, *columns = sheet.columns(0, len(sheet.lines), width, texts=[0], ragged=sheet.whole)
+    start = next((row for row in range(len(sheet.lines)) if sum(map(is_number, sheet.cells(row)[1:])) > 1), 0)
+    labels, *columns = sheet.columns(start, len(sheet.lines), width, texts=[0], ragged=sheet.whole)
     if all(re.fullmatch(r"-?\d\.\d+e[-+]\d\d", str(label)) for label in labels):  # as the older archive spells them
         labels = np.array([f"{float(label):g}" for label in labels], object)
     meta = pd.DataFrame({"label": typed(labels)})
+    if meta["label"].dtype.kind == "f" and 2 * meta["label"].nunique() > len(meta):
+        raise ValueError("it is named as UCR files are, but its first column holds no classes; give the format table")
     return from_series(np.array(columns).T.reshape(-1, 1), np.full(len(labels), width - 1), meta)
 
 

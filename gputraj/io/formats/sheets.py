@@ -15,9 +15,10 @@ from pyarrow import csv as arrow_csv
 MISSING = ["", "NaN", "nan", "NAN", "-nan", "NA", "N/A", "n/a", "na", "#N/A", "null", "NULL", "None", "?", "-"]
 _NUMBER = re.compile(r"[-+\u2212]?(\d[\d.,' \u00a0\u202f]*|[.,]\d+)(e[-+]?\d+)?|[-+]?inf", re.IGNORECASE)
 _GROUPED = {
-    ".": r"^[-+]?\d{1,3}([,' \x{a0}\x{202f}]\d{3})+(\.\d*)?$",
-    ",": r"^[-+]?\d{1,3}([.' \x{a0}\x{202f}]\d{3})+(,\d*)?$",
+    ".": r"^[-+]?[1-9]\d{0,2}([,' \x{a0}\x{202f}]\d{3})+(\.\d*)?$",
+    ",": r"^[-+]?[1-9]\d{0,2}([.' \x{a0}\x{202f}]\d{3})+(,\d*)?$",
 }
+_BLANK = ' \t,;|"\x1a'
 _STRETCH = 2**16
 LONG_FILE = 32 * _STRETCH
 _QUOTED = re.compile(r'"[^"]*"')
@@ -60,8 +61,8 @@ class Sheet:
     def _take(self, text: str) -> None:
         self.whole = text.endswith("\n")
         self._all = text.split("\n")
-        self.lines = [line for line in self._all if line.strip(' \t,;|"\x1a')]
-        while self.lines and self.lines[-1].startswith("#") and not self.lines[-1].startswith("#N/A"):
+        self.lines = [line for line in self._all if line.strip(_BLANK)]
+        while self.lines and re.match(r"#(\s|#|[^,;\t]*$)", self.lines[-1]):  # a comment, not an id such as #3
             self.lines.pop()
         if not self.lines:
             raise ValueError("it is empty")
@@ -72,6 +73,15 @@ class Sheet:
 
     def line_number(self, row: int) -> int:
         return next(k for k, line in enumerate(self._all, 1) if line.startswith(self.lines[row]))
+
+    def blank_run(self, start: int) -> int:
+        """The most rows of nothing but separators that follow one another between the rows from `start` on."""
+        if len(self._all) - len(self.lines) < 3:
+            return 0
+        marks = "".join(
+            "d" if line.strip(_BLANK) else "b" * bool(line.strip(" ")) for line in self._all[self.line_number(start) :]
+        )
+        return max(map(len, marks.rstrip("b").split("d")))
 
     def cells(self, row: int) -> list[str]:
         """A row's cells, trimmed, without the empty ones at its end."""
@@ -126,8 +136,15 @@ class Sheet:
     def _decimal_mark(self, body: str, start: int, stop: int, texts: Collection[int]) -> str:
         if "," not in body or (self.separator == "," and '"' not in body):
             return "."
-        rows = range(start, stop, max((stop - start) // 200, 1))
-        cells = [cell for row in rows for k, cell in enumerate(self.cells(row)) if k not in texts and is_number(cell)]
+        rows: Sequence[int] = range(start, stop)
+        if self.separator != ",":  # decimals may be rare
+            rows = [row for row in rows if re.search(r"\d,\d", self.lines[row])] or rows
+        cells = [
+            cell
+            for row in rows[:: max(len(rows) // 200, 1)]
+            for k, cell in enumerate(self.cells(row))
+            if k not in texts and is_number(cell)
+        ]
         votes = {
             max(".,", key=cell.rfind)
             for cell in cells
@@ -220,10 +237,12 @@ class LongSheet(Sheet):
         decimal = self._decimal_mark("\n".join(self.lines[start:]), start, stop, texts)
         table = self._parse(self.path, width, texts, decimal, skip_rows=self.line_number(start) - 1)
         columns = [_trimmed(column, [""]) if k in texts else column for k, column in enumerate(table.columns)]
-        if not all(column.null_count for column in columns):
-            return columns
-        filled = reduce(compute.or_, map(compute.is_valid, columns))
-        return [column.filter(filled) for column in columns]
+        if (
+            all(column.null_count for column in columns)
+            and compute.any(reduce(compute.and_, map(compute.is_null, columns))).as_py()
+        ):
+            raise ValueError("a row is empty, or all gaps")
+        return columns
 
 
 def on_frames(frames: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, int]:

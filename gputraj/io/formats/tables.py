@@ -8,11 +8,10 @@ import pandas as pd
 
 from gputraj.io.formats import Hints
 from gputraj.io.formats.columns import read_columns
-from gputraj.io.formats.roles import FRAME, ID, INDEX, LABEL, PART_OF_ID, TIME, natural, role_of, split_unit
+from gputraj.io.formats.roles import FRAME, ID, INDEX, LABEL, PART_OF_ID, TIME, natural, role_of, seconds_in, split_unit
 from gputraj.io.formats.sheets import even_rate, on_frames
 from gputraj.recording import Recording, find_name, from_columns
 from gputraj.trajectories import default_channels
-from gputraj.units import SECONDS
 
 _NONE = "none"
 _SMALL_FILE = 2**18
@@ -90,8 +89,7 @@ def _clock(column: pd.Series, unit: str) -> np.ndarray:
         column, unit = (column - column.min()).dt.total_seconds(), "s"
     if column.hasnans:
         raise ValueError(f"row {column.isna().argmax() + 1} of the data has no {column.name}")
-    spelt = "ms" if str(column.name).lower().startswith(("ms", "milli")) else unit
-    return column.to_numpy(np.float64) * SECONDS.get(spelt, 1.0)
+    return column.to_numpy(np.float64) * seconds_in(str(column.name), unit)
 
 
 def _refuse_counter(values: np.ndarray, name: str) -> None:
@@ -158,6 +156,11 @@ def _recording(table: pd.DataFrame, hints: Hints) -> Recording:
     keys = having(ID, PART_OF_ID) if having(ID) or hints.id else having(PART_OF_ID, LABEL)
     takes = _numbered(table, sorted(keys, key=names.index))
     clocks = {name: _clock(table[name], units[name]) for name in having(FRAME)[:1] + having(TIME)[:1]}
+    if not (keys or clocks) and (blanks := table.attrs.get("blank_run", 0)) > 2:
+        raise ValueError(
+            f"it has {blanks} empty rows in a run, and no time column to tell if they are a gap; fill them with NaN, "
+            "or remove them"
+        )
     steps = np.diff(takes)
     as_stored = (steps >= 0).all() and all(((np.diff(clock) > 0) | (steps > 0)).all() for clock in clocks.values())
     order = np.arange(len(takes)) if as_stored else np.lexsort((*reversed(clocks.values()), takes))
@@ -178,7 +181,10 @@ def _recording(table: pd.DataFrame, hints: Hints) -> Recording:
         )
 
     def constant(name: str) -> bool:
-        return not (inside & _changes(table[name])).any()
+        """Cells may be left empty where they would only repeat the value."""
+        if not (inside & _changes(table[name])).any():
+            return True
+        return table[name].hasnans and table[name].groupby(takes[order]).nunique().max() <= 1
 
     # A number that never changes within a trajectory, such as an age, describes it.
     described = [
@@ -200,6 +206,8 @@ def _recording(table: pd.DataFrame, hints: Hints) -> Recording:
     if not (keys or clocks or any(hints)) and channels and channels[0] not in ("x", "y", "z"):
         _refuse_counter(values, channels[0])
     meta = table[kept].iloc[firsts].reset_index(drop=True) if kept or len(lengths) > 1 else None
+    if meta is not None and meta.isna().any(axis=None):
+        meta = table[kept].groupby(takes[order]).first().reset_index(drop=True)
     times = clocks[having(TIME)[0]][order] if having(TIME) else None
     if having(FRAME):
         values, times, lengths, first_frame = _with_missing_frames(

@@ -113,11 +113,13 @@ def compare_clusterings(
     shared = {name: options[name] for name in ("band", "itakura", *Engine.OPTIONS) if name in options}
     rows, matrix = _sampled_distances(data, SILHOUETTE_SAMPLE, shared)
     records, models, random_state = [], {}, checks.whole("the seed", random_state, 0)
+    weights = np.ones(len(data))
     chapters = Chapters(memory_at(checkpoint, data, "clusterings", KMeans(**options).identity(data)))
     for done, k in enumerate(ks, 1):
         seeds = range(random_state, random_state + checks.whole("repeats", repeats))
         fits = [
-            KMeans(k, random_state=seed, **options).resume(data, None, chapters.open(f"{k} {seed}")) for seed in seeds
+            KMeans(k, random_state=seed, **options).resume(data, weights, chapters.open(f"{k} {seed}"))
+            for seed in seeds
         ]
         models[k] = model = min(
             fits, key=lambda fit: fit.inertia_ if fit.batch_size or not fit.n_iter_ else fit.history_[-1]

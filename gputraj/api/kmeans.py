@@ -97,17 +97,16 @@ class KMeans(ClusterMixin, TransformerMixin, Estimator):
         )
         aligner = self._engine().in_frame(sample, runs * clusters * recipe.nodes, whole.aligner.frame)
         starts = seed_centres(sample, aligner, weights, recipe.shape, clusters, runs, spread, random)
-        return Lloyd(aligner, weights, recipe).run(starts, _FINALISTS, _TRIAL_ITERATIONS)[0], len(rows) == len(
-            whole.rows
-        )
+        runs_by_merit = Lloyd(aligner, weights, recipe).run(starts, _FINALISTS, _TRIAL_ITERATIONS)
+        return runs_by_merit[0], len(rows) == len(whole.rows)
 
     def fit(
         self, X: Any, y: Any = None, sample_weight: Any = None, checkpoint: str | os.PathLike | None = None
     ) -> Self:
         """`checkpoint` is a file from which an interrupted fit of the same data and settings goes on."""
         data = as_data(X)
-        memory = memory_at(checkpoint, data, self.identity(data), member_weights(data, sample_weight))
-        return self.resume(data, sample_weight, memory)
+        weights = member_weights(data, sample_weight)
+        return self.resume(data, weights, memory_at(checkpoint, data, self.identity(data), weights))
 
     def identity(self, data: Trajectories) -> dict[str, Any]:
         """All settings that decide a fit, for a checkpoint."""
@@ -117,10 +116,9 @@ class KMeans(ClusterMixin, TransformerMixin, Estimator):
     def _given(self, data: Trajectories) -> list[Trajectories]:
         return [] if isinstance(self.init, str) else [as_curves(self.init, data, "init")]
 
-    def resume(self, data: Trajectories, sample_weight: Any, memory: Memory) -> Self:
+    def resume(self, data: Trajectories, weights: np.ndarray, memory: Memory) -> Self:
         """`fit`, with its passes over all the data kept in a memory."""
         random = self._random()
-        weights = member_weights(data, sample_weight)
         clusters = self._clusters(int(np.count_nonzero(weights)))
         given = self._given(data)
         if given and len(given[0]) != clusters:

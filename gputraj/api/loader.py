@@ -2,10 +2,10 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, fields
-from functools import partial
+from functools import cache, partial
 from itertools import compress, groupby
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -121,11 +121,11 @@ class Loader:
         self.outcome = Ingest("cycles" if self.how.cut else "trajectories")
         self.layout: tuple[tuple[str, ...], tuple[str, ...]] | None = None
         self.record: dict[str, Any] = {"settings": self.how.describe(), "files": []}
-        self.recording_files = False
+        self._identify: Callable[[Path], str] | None = None  # only an archive records its files
 
     def follow(self, earlier: list[dict[str, Any]]) -> None:
         """Go on from the records of an archive's ingests, if any: the same preparation, and no file twice."""
-        self.recording_files, ours, known = True, self.record["settings"], set[str]()
+        self._identify, ours, known = cache(_identity), self.record["settings"], set[str]()
         for record in earlier:
             for name in _ALIKE:
                 if (before := record["settings"].get(name)) != ours.get(name):
@@ -136,7 +136,7 @@ class Loader:
             self.record |= {name: record[name] for name in ("pattern", "bearing") if name in record}
             known.update(record["files"])
         if known:
-            held = [_identity(source.path) in known for source in self.sources]
+            held = [self._identify(source.path) in known for source in self.sources]
             self.outcome.notes += [(str(s.path), "already in the archive") for s in compress(self.sources, held)]
             if all(held):
                 raise ValueError("every file is already in the archive")
@@ -200,8 +200,8 @@ class Loader:
             sides, fault = [], str(error)
         outcome.left_out += [(name, np.nan, np.nan, UNREADABLE, fault)] * bool(fault)
         outcome.notes += [(name, note) for note in read.notes]
-        if self.recording_files and any(len(cycles.lengths) for cycles in sides):
-            self.record["files"].append(_identity(source.path))
+        if self._identify and any(len(cycles.lengths) for cycles in sides):
+            self.record["files"].append(self._identify(source.path))
         for cycles in sides:
             if len(cycles.bearings):
                 require_one_way(name, cycles.bearings, self.record.setdefault("bearing", cycles.bearings[0].tolist()))
@@ -266,6 +266,5 @@ def _joined(pieces: list[Any], counts: list[int]) -> pd.Series:
         return pd.Series(pieces).repeat(counts).reset_index(drop=True)
     if all(isinstance(piece, np.ndarray) for piece in pieces):
         return pd.Series(np.concatenate(pieces))
-    return stacked([pd.DataFrame({0: piece}, index=range(count)) for piece, count in zip(pieces, counts, strict=True)])[
-        0
-    ]
+    tables = [pd.DataFrame({0: piece}, index=range(count)) for piece, count in zip(pieces, counts, strict=True)]
+    return stacked(tables)[0]

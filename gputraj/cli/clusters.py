@@ -13,13 +13,12 @@ from gputraj.cli.options import (
     Overwrite,
     Where,
     given,
-    grouped,
     option,
     whole_numbers,
 )
 
 
-@grouped(warping=options.warping, reading=options.reading, computing=options.computing)
+@options.all_groups
 def cluster(
     inputs: Inputs,
     out: Out,

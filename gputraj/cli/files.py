@@ -1,7 +1,6 @@
 """Commands that look into files and archives, and fill archives."""
 
 import json
-from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -112,6 +111,7 @@ def ingest(
 ) -> None:
     """Read recordings, prepare them, cut them into cycles, and store them in an archive."""
     from gputraj.cli.running import is_archive, say, working
+    from gputraj.preparation.cycles import UNREADABLE
     from gputraj.report.folder import Folder
     from gputraj.report.page import Report
 
@@ -125,16 +125,15 @@ def ingest(
     for file, note in outcome.notes[:_SHOWN]:
         say(f"{file}: {note}")
     for file, start, stop, kind, reason in outcome.left_out[:_SHOWN]:
-        say(f"{file}: {reason}" if kind == "unreadable" else f"{file}, frames {start:.0f} to {stop:.0f}: {reason}")
-    wanted = report or outcome.previews or outcome.left_out or place.exists()
-    with folder if wanted else nullcontext():
-        if wanted:
-            from gputraj.report.cuts import report_ingest
+        say(f"{file}: {reason}" if kind == UNREADABLE else f"{file}, frames {start:.0f} to {stop:.0f}: {reason}")
+    if report or outcome.previews or outcome.left_out or place.exists():
+        from gputraj.report.cuts import report_ingest
 
+        with folder:
             page = Report(folder, "ingest", {"inputs": inputs, **reading})
             report_ingest(page, outcome)
             page.finish()
-            say(f"Report: {place / 'report.html'}")
+        say(f"Report: {place / 'report.html'}")
     typer.echo(str(outcome))
     raise typer.Exit(int(bool(outcome.unreadable)))
 

@@ -63,7 +63,7 @@ def run(arguments: Sequence[str] | None = None) -> int:
 
 
 def main() -> None:
-    # Importing the libraries makes some 300,000 lasting objects; collecting among them is a tenth of a short run.
+    # Importing the libraries makes many lasting objects, which the collector need not keep searching.
     gc.set_threshold(500_000)
     status = run()
     gc.freeze()

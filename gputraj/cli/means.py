@@ -24,8 +24,6 @@ from gputraj.cli.options import (
     option,
 )
 
-_ALL_GROUPS = grouped(warping=options.warping, reading=options.reading, computing=options.computing)
-
 
 @grouped(computing=options.computing)
 def demo(
@@ -48,7 +46,7 @@ def demo(
         report_demo(report, data, sweep, [gt.variance(data, mean, **computing) for mean in sweep.means])
 
 
-@_ALL_GROUPS
+@options.all_groups
 def average(
     inputs: Inputs,
     out: Out,
@@ -91,7 +89,7 @@ def average(
         report_means(report, data, groups, means, gt.variance_by(data, means, groups, **shares, **computing))
 
 
-@_ALL_GROUPS
+@options.all_groups
 def outliers(
     inputs: Inputs,
     out: Out,
@@ -118,7 +116,7 @@ def outliers(
         report_outliers(report, data, groups, means, gt.outliers(data, means, by=groups, **computing))
 
 
-@_ALL_GROUPS
+@options.all_groups
 def export(
     inputs: Inputs,
     out: Out,

@@ -171,3 +171,6 @@ def computing(
 ) -> Keywords:
     """Hardware"""
     return given(backend=backend, dtype=dtype, n_jobs=jobs, memory_limit=memory_limit, scheduler=scheduler)
+
+
+all_groups = grouped(warping=warping, reading=reading, computing=computing)

@@ -77,9 +77,9 @@ def similarity(
             _fit(report, data, others, ratings, listed(columns), kind, scoring)
             return
         chosen = gt.Stack.load(model) if model else names if len(names) != 1 else names[0]
-        matrix = None if top is not None else gt.similarity(data, others, chosen, **shape, **computing)
-        if matrix is None:
-            matches = gt.search(data, others if targets else None, top, chosen, **shape, **computing)
-        else:
+        if top is None:
+            matrix = gt.similarity(data, others, chosen, **shape, **computing)
             matches = best_of(matrix, _SHOWN_MATCHES, same=not targets)
+        else:
+            matrix, matches = None, gt.search(data, others if targets else None, top, chosen, **shape, **computing)
         report_matches(report, data, others, matches, matrix, shape)

@@ -11,9 +11,8 @@ from gputraj.trajectories import Trajectories
 
 
 def _least(costs: np.ndarray, runs: int) -> np.ndarray:
-    costs = costs.reshape(len(costs), runs, -1)
-    places = costs.argmin(axis=2)
-    return np.stack([places, np.take_along_axis(costs, places[..., None], 2)[..., 0]], axis=1)
+    """(members, 2, runs): `cheapest` within each run of columns."""
+    return cheapest(costs.reshape(len(costs) * runs, -1), 1).reshape(-1, runs, 2).transpose(0, 2, 1)
 
 
 def nearest_in_runs(

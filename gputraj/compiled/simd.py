@@ -82,9 +82,8 @@ class Flags:
 
     def append_less(self, first: Value, second: Value) -> None:
         vectors, builder = self.vectors, self.builder
-        first, second = (
-            builder.bitcast(value, vectors.integer) for value in (first, second)
-        )  # floats of 0 or more order as their bits do
+        # Floats of 0 or more order as their bits do.
+        first, second = (builder.bitcast(value, vectors.integer) for value in (first, second))
         if REGISTER_BITS == 512:  # a funnel shift takes in the sign
             difference = builder.sub(first, second)
             self.halves[0] = vectors.call("fshl", self.halves[0], difference, vectors.integer([1] * vectors.lanes))

@@ -42,29 +42,32 @@ class Cycles(NamedTuple):
     bearings: np.ndarray
 
 
-def _side(recording: Recording, how: Preparation, left: bool) -> tuple[Track, Preparation]:
-    """One side's track, facing forward if asked; the left is reflected onto the right."""
-    own = left_side(recording, how) if left else how
-    track = track_of(recording, own)
-    if track.forward is not None:
-        parts = []
-        for start, stop in _extents(recording):
-            forward = np.nansum(track.forward[start:stop], axis=0)
-            values = track.turn(track.values[start:stop], forward, str(how.up))
-            parts.append((values, turned(track.forward[start:stop], forward, AXES.index(str(how.up)))))
-        values, forward = map(np.concatenate, zip(*parts, strict=True))
-        track = track._replace(values=values, forward=forward)
-    if left and len(track.points):
-        axis, values = AXES.index(str(how.mirror)), track.values.copy()
-        columns, midline, right = track.points[:, axis], 0.0, _side(recording, how, False)[0]
-        require_mirror_axis(track, right, how)
-        if not how.relative_to:
-            midline = (np.nanmean(values[:, columns]) + np.nanmean(right.values[:, right.points[:, axis]])) / 2
-        values[:, columns] = 2 * midline - values[:, columns]
-        track = track._replace(
-            values=values, forward=None if track.forward is None else track.forward * (1 - 2 * np.eye(3)[axis])
-        )
-    return track, own
+def _facing(recording: Recording, how: Preparation) -> Track:
+    """The track, with each take turned to face forward if that is asked for."""
+    track = track_of(recording, how)
+    if track.forward is None:
+        return track
+    parts = []
+    for start, stop in _extents(recording):
+        forward = np.nansum(track.forward[start:stop], axis=0)
+        values = track.turn(track.values[start:stop], forward, str(how.up))
+        parts.append((values, turned(track.forward[start:stop], forward, AXES.index(str(how.up)))))
+    values, forward = map(np.concatenate, zip(*parts, strict=True))
+    return track._replace(values=values, forward=forward)
+
+
+def _reflected(left: Track, right: Track, how: Preparation) -> Track:
+    """The left side's track, laid onto the right's."""
+    if not len(left.points):
+        return left
+    require_mirror_axis(left, right, how)
+    axis, values = AXES.index(str(how.mirror)), left.values.copy()
+    columns, midline = left.points[:, axis], 0.0
+    if not how.relative_to:
+        midline = (np.nanmean(values[:, columns]) + np.nanmean(right.values[:, right.points[:, axis]])) / 2
+    values[:, columns] = 2 * midline - values[:, columns]
+    forward = None if left.forward is None else left.forward * (1 - 2 * np.eye(3)[axis])
+    return left._replace(values=values, forward=forward)
 
 
 def _extents(recording: Recording) -> np.ndarray:
@@ -88,7 +91,7 @@ def _naming_gaps(track: Track) -> Iterator[None]:
 
 
 def pattern_of(recording: Recording, how: Preparation, earlier: Pattern | None = None) -> Pattern:
-    track = _side(recording, how, False)[0]
+    track = _facing(recording, how)
     with _naming_gaps(track):
         return (earlier.renewed if earlier else Pattern.of)(track.values[: recording.lengths[0], track.wanted])
 
@@ -142,8 +145,7 @@ def _uncut(
     ]
 
 
-def _one_side(recording: Recording, how: Preparation, pattern: Pattern | None, left: bool) -> Cycles:
-    track, how = _side(recording, how, left)
+def _one_side(recording: Recording, track: Track, how: Preparation, pattern: Pattern | None, left: bool) -> Cycles:
     extents, rate = _extents(recording), how.rate or recording.rate
     takes, spans = np.arange(len(extents)), (extents - extents[:, :1] - [0, 1]).astype(np.float64)
     dropped: list[tuple[float, float, str, str]] = []
@@ -221,8 +223,11 @@ def _preview(track: Track, how: Preparation, kept: np.ndarray, dropped: np.ndarr
 def cycles_of(recording: Recording, how: Preparation, pattern: Pattern | None) -> list[Cycles]:
     """The right side's, or the only one's; then the left's, if it is mirrored."""
     sides: list[Cycles] = []
+    right = _facing(recording, how)
     for left in (False, True) if how.mirror else (False,):
-        found = _one_side(recording, how, pattern, left)
+        own = left_side(recording, how) if left else how
+        track = _reflected(_facing(recording, own), right, how) if left else right
+        found = _one_side(recording, track, own, pattern, left)
         points, units = found.points, found.units
         if how.factors:
             points, units = points * [how.factors.get(unit, 1.0) for unit in units], ("",) * len(units)

@@ -51,8 +51,7 @@ def require_one_way(file: str, bearings: np.ndarray, first: list[float]) -> None
     if angle > 60:
         raise Unsuitable(
             f"{file}: a cycle travels {angle:.0f} degrees away from the first one's direction; turn them to face one "
-            "way "
-            '(--heading travel --up z, heading="travel"), or keep their directions (--absolute, absolute=True)'
+            'way (--heading travel --up z, heading="travel"), or keep their directions (--absolute, absolute=True)'
         )
 
 

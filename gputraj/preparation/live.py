@@ -69,7 +69,8 @@ def live_cycles(feed: Feed, how: Preparation) -> Iterator[LiveCycle]:
         window, cycles = feed.since(first), []
         with suppress(Aperiodic):
             if how.cut.kind == "auto":
-                pattern = pattern_of(window, how, pattern if period else None)._replace(period=period)
+                earlier = pattern._replace(period=period) if pattern and period else None
+                pattern = pattern_of(window, how, earlier)._replace(period=period)
             cycles = _cycles_in(window, first, anywhere, pattern)
         if cycles and last_stop < 0:
             track, whole = track_of(window, how), [cycle for cycle in cycles if not cycle.fault]
@@ -80,6 +81,5 @@ def live_cycles(feed: Feed, how: Preparation) -> Iterator[LiveCycle]:
                     cycle.stop,
                     float(np.median([each.stop - each.start for each in cycles if not each.fault])),
                 )
-                pattern = pattern and pattern._replace(period=period)
                 first = max(first, int(last_stop - _KEPT_PERIODS * period))
                 yield cycle

@@ -123,7 +123,8 @@ def report_means(
     table = table.join(write_curves(report, "mean.csv", keys, spreads))
     titles = [group_title(key, by) for key in islice(means, MOST_PANELS)]
     draw_spreads(report, "mean.png", data, group_labels(data, by)[0], titles, spreads)
-    report.table("groups.csv", beside(keys, table), "Groups", spread_note(data.unit))
+    groups = beside(keys, table)
+    report.table("groups.csv", groups, "Groups", spread_note(data.unit))
     note_means(report, fits[0])
-    report.figures |= {"trajectories": len(data), "groups": beside(keys, table)[:_MOST_SUMMARISED]}
+    report.figures |= {"trajectories": len(data), "groups": groups[:_MOST_SUMMARISED]}
     report.finding = _finding(data, fits, table)

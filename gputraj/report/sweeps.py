@@ -133,7 +133,8 @@ def report_sweep(report: Report, data: Trajectories, by: Any, sweep: Sweep) -> N
     count, names = len(sweep.lengths), checks.names(by)
     rows = list(np.arange(len(sweep.table)).reshape(count, -1)[:_MOST_GROUPS])
     titles = [group_title(sweep.groups[own[0]], names) for own in rows]
-    _draw_growth(report, sweep, data, samples_of(data, group_labels(data, by)[0], min(count, _MOST_ROWS)), titles, rows)
+    labels = group_labels(data, by)[0]
+    _draw_growth(report, sweep, data, samples_of(data, labels, min(count, _MOST_ROWS)), titles, rows)
     _draw_lengths(report, sweep, data.unit, titles, rows)
     _draw_histories(report, sweep, data.unit, titles, rows)
     figure, (ax,) = panels([""], height=3.6)
@@ -148,7 +149,7 @@ def report_sweep(report: Report, data: Trajectories, by: Any, sweep: Sweep) -> N
         [node_table(_write_tables(report, data, sweep), [mean.nodes for mean in sweep.means], data.channels)],
     )
     finest = sorted((sweep.means[row] for row in rows[0]), key=lambda mean: len(mean.nodes))
-    report.scene = scene_of(data[group_labels(data, by)[0] == 0], {mean.method: mean.nodes for mean in finest})
+    report.scene = scene_of(data.take(np.flatnonzero(labels == 0)), {mean.method: mean.nodes for mean in finest})
     groups = f" in each of {count:,} groups" * (count > 1)
     report.finding = f"{len(rows[0])} settings{groups}, on {len(data):,} trajectories. {_comparison(sweep.table)}"
 

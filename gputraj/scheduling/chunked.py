@@ -106,7 +106,7 @@ class ShardMatching:
         busy = [
             block
             for block, part in self.parts.items()
-            if active is None or active.reshape(-1, part.copies)[np.unique(part.labels)].any()
+            if active is None or active.reshape(-1, part.copies).max(axis=1)[part.labels].any()
         ]
         return reduce(add, (self._ask(block, fetched) for block in busy), 0)
 

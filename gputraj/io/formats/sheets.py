@@ -181,14 +181,14 @@ class Sheet:
             table = self._parse(content, width, texts, decimal, **reading)
         except pa.ArrowInvalid:
             table = self._parse(content, width, range(width), decimal, **reading)
-        return [
-            _trimmed(column, [""])
-            if k in texts
-            else self._as_numbers(_trimmed(column, MISSING), decimal, start, k)
-            if column.type == pa.string()
-            else column
-            for k, column in enumerate(table.columns)
-        ]
+        columns = []
+        for k, column in enumerate(table.columns):
+            if k in texts:
+                column = _trimmed(column, [""])
+            elif column.type == pa.string():
+                column = self._as_numbers(_trimmed(column, MISSING), decimal, start, k)
+            columns.append(column)
+        return columns
 
     def columns(
         self, start: int, stop: int, width: int, texts: Collection[int] = (), ragged: bool = False

@@ -1,3 +1,3 @@
-from gputraj.cli.main import main
+from gputraj.commands.main import main
 
 main()

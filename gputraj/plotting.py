@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from matplotlib.collections import LineCollection
 
-from gputraj import checks
-from gputraj.curves import stretch
-from gputraj.trajectories import Trajectories
+from gputraj.data.curves import stretch
+from gputraj.data.trajectories import Trajectories
+from gputraj.support import checks
 
 ALONG, TIMED = "along the curve (%)", "time (% of the duration)"
 ACROSS_BAND = "1 SD across the mean"

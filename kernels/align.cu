@@ -21,7 +21,7 @@ __device__ inline int64 bits_of(int strip, int size) {
     return (int64(strip / TEAM) * (size + TEAM - 1) + strip % TEAM) * BLOCK + strip % TEAM;
 }
 
-// Write the path as gputraj/compiled/paths.py describes. A tie goes to the diagonal, then the previous sample.
+// Write the path as gputraj/support/compiled/paths.py describes. A tie goes to the diagonal, then the previous sample.
 __device__ inline void trace(const unsigned* bits, int length, int size, int* path) {
     int i = length - 1;
     for (int node = size - 1; node >= 0; --node) {

@@ -1,4 +1,4 @@
-// Which cells a band allows. This repeats gputraj/compiled/bands.py, which explains it, one for one.
+// Which cells a band allows. This repeats gputraj/support/compiled/bands.py, which explains it, one for one.
 
 constexpr double SLOPE_UNIT = 1000.0;
 

@@ -1,5 +1,5 @@
 // Blending and the neighbourhood update, for all references at once. These repeat the float64 operations of
-// gputraj/neighbourhoods.py in the same order.
+// gputraj/alignment/neighbourhoods.py in the same order.
 
 struct Rule {
     int64 radius, closed, plain, profile;

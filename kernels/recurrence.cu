@@ -1,5 +1,5 @@
 // The DTW_N recurrence. A thread holds a strip of samples in registers and takes it across the nodes.
-// gputraj/compiled/tiles.py does the same operations in the same order on each cell.
+// gputraj/backends/cpu/tiles.py does the same operations in the same order on each cell.
 
 // Shift `a < b` into a word. Floats of 0 or more order as their bits do.
 __device__ inline unsigned append_less(unsigned word, float a, float b) {

@@ -1,4 +1,4 @@
-// Integer sums of the matched samples and of the costs, as in gputraj/compiled/exact.py. Integer addition does
+// Integer sums of the matched samples and of the costs, as in gputraj/support/compiled/exact.py. Integer addition does
 // not depend on order, so atomics cannot change a result. A thread goes through a run of jobs and adds to
 // memory only when the reference changes, since atomics on one address would queue.
 

@@ -20,11 +20,12 @@ import numpy as np
 from timing import print_head, print_row, seconds
 
 import gputraj as gt
-from gputraj.alignment import to_host
+from gputraj.alignment.neighbourhoods import Layout, Shape
+from gputraj.alignment.protocol import to_host
+from gputraj.alignment.warping import Warping
 from gputraj.backends.cuda import device
-from gputraj.curves import stretch
-from gputraj.engine import Engine
-from gputraj.neighbourhoods import Layout, Shape
+from gputraj.backends.engine import Engine
+from gputraj.data.curves import stretch
 
 TESTS = Path(__file__).parents[1] / "tests"
 HOST = "--host" in sys.argv
@@ -89,7 +90,7 @@ def cell_rate(work: Work, backend: str = "cuda") -> float:
     assignment = aligner.assign(np.arange(len(data)), copies=work.copies)
     matching, layout = (
         aligner.match(assignment),
-        Layout.of([Shape(work.nodes, (1.0, 0.5), band=(work.band, 0.0))], work.copies),
+        Layout.of([Shape(work.nodes, (1.0, 0.5), warping=Warping(work.band))], work.copies),
     )
     nodes = np.tile(aligner.frame.enter(stretch(data[0], work.nodes)), (work.copies, 1))
 

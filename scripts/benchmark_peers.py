@@ -19,7 +19,7 @@ from threadpoolctl import threadpool_limits
 from timing import print_head, print_row, seconds, walks
 
 import gputraj as gt
-from gputraj.curves import stretch
+from gputraj.data.curves import stretch
 
 ITERATIONS = 10
 ONE_CORE = {"n_jobs": 1, "backend": "cpu"}

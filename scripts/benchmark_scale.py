@@ -20,7 +20,7 @@ import numpy as np
 from timing import print_head, print_row, seconds, walks
 
 import gputraj as gt
-from gputraj.curves import stretch
+from gputraj.data.curves import stretch
 
 Rows = Iterator[tuple[str, str]]
 

@@ -15,7 +15,7 @@ from sklearn.metrics import adjusted_rand_score
 from timing import print_table
 
 import gputraj as gt
-from gputraj.curves import path_length
+from gputraj.data.curves import path_length
 
 SEEDS = range(5)
 

@@ -63,7 +63,7 @@ def cluster():
 @pytest.fixture
 def command(tmp_path, monkeypatch, capsys):
     """Runs a gputraj command in an empty folder; gives its output and its errors."""
-    from gputraj.cli.main import run
+    from gputraj.commands.main import run
 
     monkeypatch.chdir(tmp_path)
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from motions import circle, same_bits, walks
 
 import gputraj as gt
-from gputraj.curves import path_length, turning
+from gputraj.data.curves import path_length, turning
 
 
 def test_dba_agrees_with_tslearn():

@@ -13,11 +13,11 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 import gputraj as gt
-from gputraj.clustering.nearest import nearest_in_runs
-from gputraj.curves import path_length
-from gputraj.engine import Engine
-from gputraj.neighbourhoods import check_band
-from gputraj.pairwise import references_of
+from gputraj.alignment.warping import Warping
+from gputraj.backends.engine import Engine
+from gputraj.data.curves import path_length
+from gputraj.retrieval.nearest import nearest_in_runs
+from gputraj.retrieval.pairwise import references_of
 
 DATA, LABELS = families()
 CLUSTERERS = [
@@ -188,7 +188,7 @@ def test_giving_up_early_changes_no_label_and_no_cost(seed, longest, band, dtype
     random = np.random.default_rng(seed)
     data, curves = (gt.Trajectories([each.round() for each in walks(n, 2, 1, longest, seed + n)]) for n in (70, 12))
     aligner, rows = Engine("cpu", dtype).aligner(data, 1, [curves]), np.arange(70)
-    references = references_of(aligner, curves, check_band(band, None))
+    references = references_of(aligner, curves, Warping(band, None))
     costs = aligner.match(aligner.assign(rows, copies=12)).costs(references).reshape(70, 2, 6)
     guesses = np.where(random.random((70, 2)) < 0.8, costs.argmin(axis=2), 5) if guessed else None
     labels, least = nearest_in_runs(aligner, rows, references, 2, guesses)

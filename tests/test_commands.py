@@ -254,7 +254,7 @@ def test_only_our_own_files_are_replaced(command, shapes):
 
 
 def test_ctrl_c_stops_cleanly_and_the_command_resumes(command, shapes, monkeypatch):
-    from gputraj import reporting
+    from gputraj.support import reporting
 
     seen = []
 
@@ -274,8 +274,8 @@ def test_ctrl_c_stops_cleanly_and_the_command_resumes(command, shapes, monkeypat
 
 def test_help_loads_no_heavy_library(python):
     code = (
-        "import sys, gputraj.cli.main as m\nm.run(['average', '--help'])\nprint({'numpy', 'numba', 'pandas', 'cupy'} "
-        "& set(sys.modules))"
+        "import sys, gputraj.commands.main as m\nm.run(['average', '--help'])\n"
+        "print({'numpy', 'numba', 'pandas', 'cupy'} & set(sys.modules))"
     )
     assert python(code).endswith("set()\n")
 

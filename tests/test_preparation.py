@@ -8,7 +8,8 @@ import pytest
 from motions import gait
 
 import gputraj as gt
-from gputraj.api import loader, loading
+from gputraj.preparation import load as loading
+from gputraj.preparation import loader
 
 STRIKE = "event:Right Foot Strike"
 

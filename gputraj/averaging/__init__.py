@@ -1,1 +1,1 @@
-"""Mean curves, and the spread about them."""
+"""Mean curves: in batches, in sweeps and online."""

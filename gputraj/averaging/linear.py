@@ -4,10 +4,10 @@ from functools import partial
 
 import numpy as np
 
-from gputraj.alignment import Aligner, Batch
-from gputraj.averaging.groups import Groups
-from gputraj.compiled.curves import even_position, sample_at
-from gputraj.compiled.jit import jit
+from gputraj.alignment.protocol import Aligner, Batch
+from gputraj.data.groups import Groups
+from gputraj.support.compiled.jit import jit
+from gputraj.support.compiled.measures import even_position, sample_at
 
 
 @jit
@@ -38,7 +38,7 @@ def _sums(batch: Batch, units: np.ndarray, sizes: list[int]) -> np.ndarray:
 
 def linear_means(aligner: Aligner, groups: Groups, sizes: list[int]) -> dict[int, np.ndarray]:
     """For each node count, the (groups, nodes, channels) means, from one pass."""
-    sizes, assignment = sorted(set(sizes)), groups.assign(aligner)
+    sizes, assignment = sorted(set(sizes)), aligner.assign_groups(groups)
     units = assignment.units[:, 0]
     sums = aligner.match(assignment).total(partial(_sums, units=units, sizes=sizes))
     mass = np.bincount(groups.labels, groups.weights, groups.count)

@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 from typing import Any
 
-from gputraj import checks
-from gputraj.neighbourhoods import Shape, check_band, check_profile, triangle
+from gputraj.alignment.neighbourhoods import Shape, check_profile, triangle
+from gputraj.alignment.warping import Warping
+from gputraj.support import checks
 
 METHODS = ("sot", "dba", "smooth", "linear")
 MATCHINGS = ("neighbourhood", "simplified")
@@ -35,7 +36,7 @@ class Recipe:
         checks.number("radius", self.radius)
         checks.one_of("matching", self.matching, MATCHINGS)
         checks.number("step", self.step, 1e-6, 1)
-        check_band(self.band, self.itakura)
+        Warping(self.band, self.itakura)
         checks.number("trim", self.trim, 0, 0.5)
         checks.whole("max_iter", self.max_iter, 0)
         checks.number("tol", self.tol)
@@ -52,5 +53,5 @@ class Recipe:
     @property
     def shape(self) -> Shape:
         profile = self.neighbourhood or triangle(self.radius if self.method == "sot" else 0, self.nodes)
-        band = check_band(self.band, self.itakura)
+        band = Warping(self.band, self.itakura)
         return Shape(self.nodes, profile, bool(self.closed), self.matching == "simplified", self.step, band)

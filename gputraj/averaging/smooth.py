@@ -7,11 +7,11 @@ trajectories themselves.
 
 import numpy as np
 
-from gputraj.alignment import Assignment, Native, Sums, to_host
-from gputraj.compiled.curves import turns
-from gputraj.compiled.jit import helper, jit
-from gputraj.curves import turning
-from gputraj.neighbourhoods import CLOSED, Layout
+from gputraj.alignment.neighbourhoods import CLOSED, Layout
+from gputraj.alignment.protocol import Assignment, Native, Sums, to_host
+from gputraj.data.curves import turning
+from gputraj.support.compiled.jit import helper, jit
+from gputraj.support.compiled.measures import turns
 
 _ABOVE_DATA = 2.5  # how much more than a typical trajectory, without its jitter, a mean may turn
 _STRAIGHT = 1e-5  # radians; a ceiling is never lower

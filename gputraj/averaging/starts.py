@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from gputraj.averaging.groups import Groups
-from gputraj.curves import stretch_all
-from gputraj.frame import Frame
-from gputraj.trajectories import Trajectories, offsets_of
+from gputraj.alignment.frame import Frame
+from gputraj.data.curves import stretch_all
+from gputraj.data.groups import Groups
+from gputraj.data.trajectories import Trajectories, offsets_of
 
 _CANDIDATES = 256
 _CHANNELS = 8

@@ -1,1 +1,1 @@
-"""Aligners for one machine: the CPU and a CUDA device."""
+"""The choice of hardware, and the aligners for a CPU, a CUDA device and chunked data."""

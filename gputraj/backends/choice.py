@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 import psutil
 
-from gputraj.alignment import Aligner
+from gputraj.alignment.frame import Frame
+from gputraj.alignment.protocol import Aligner
 from gputraj.backends.cpu.aligner import CpuAligner
 from gputraj.backends.cuda import device
 from gputraj.backends.cuda.aligner import CudaAligner
-from gputraj.frame import Frame
-from gputraj.trajectories import Trajectories
+from gputraj.data.trajectories import Trajectories
 
 BACKENDS = ("auto", "cpu", "cuda")
 LEAST_GPU_WORK = 2e8

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from gputraj.alignment import Assignment
-from gputraj.trajectories import Trajectories, offsets_of
+from gputraj.alignment.protocol import Assignment
+from gputraj.data.trajectories import Trajectories, offsets_of
 
 _BLOCK_VALUES = 2**22
 

@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 import xxhash
 
-from gputraj.alignment import to_host
+from gputraj.alignment.protocol import to_host
+from gputraj.data.trajectories import Trajectories
 from gputraj.io.durable import replacing
-from gputraj.resuming import FORGETFUL, Memory
-from gputraj.trajectories import Trajectories
+from gputraj.support.resuming import FORGETFUL, Memory
 
 _FORMAT = 1
 _MARK = "gputraj_checkpoint"

@@ -9,10 +9,10 @@ from itertools import chain
 
 import numpy as np
 
+from gputraj.data.recording import Recording, find_name, from_columns
+from gputraj.data.trajectories import default_channels
 from gputraj.io.formats.roles import TIME, role_of, seconds_in, split_unit
 from gputraj.io.formats.sheets import MISSING, even_rate, is_number
-from gputraj.recording import Recording, find_name, from_columns
-from gputraj.trajectories import default_channels
 
 
 class Replay:

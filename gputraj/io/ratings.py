@@ -5,10 +5,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from gputraj.columns import spelt
+from gputraj.data.recording import find_name
+from gputraj.data.trajectories import Trajectories
 from gputraj.io.formats.columns import read_columns
-from gputraj.recording import find_name
-from gputraj.trajectories import Trajectories
+from gputraj.support.columns import spelt
 
 
 def _spelt(values: pd.Series) -> pd.Index:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gputraj.compiled.jit import jit
+from gputraj.support.compiled.jit import jit
 
 _WINDOW = np.linspace(-0.5, 0.5, 33)  # in periods: where a candidate cut is compared with the pattern
 _LEAST_LIKENESS = 0.4

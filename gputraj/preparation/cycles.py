@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from gputraj.data.recording import Recording, find_name
 from gputraj.preparation.cuts import Aperiodic, Pattern, at, on_channel
 from gputraj.preparation.guards import bearings_of, refuse_travel, require_mirror_axis, require_travel
 from gputraj.preparation.settings import AXES, Preparation
 from gputraj.preparation.signals import normalised, turned
 from gputraj.preparation.tracks import Track, left_side, track_of
-from gputraj.recording import Recording, find_name
 
 GAP, DURATION, UNREADABLE, UNCUT = "gap", "duration", "unreadable", "no cycles"
 _USUAL_DURATION = 0.6, 1.6  # of the median; beyond, a cut was missed or doubled

@@ -7,12 +7,12 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from gputraj.data.recording import Recording
 from gputraj.preparation.cuts import Aperiodic, Pattern
 from gputraj.preparation.cycles import UNCUT, cycles_of, pattern_of
 from gputraj.preparation.guards import refuse_travel
 from gputraj.preparation.settings import Preparation
 from gputraj.preparation.tracks import track_of
-from gputraj.recording import Recording
 
 _LONGEST_WINDOW = 30_000  # samples
 _LEAST_SAMPLES = 12

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from gputraj import checks
+from gputraj.data.units import METRES, standard
 from gputraj.preparation.cuts import Cut
-from gputraj.units import METRES, standard
+from gputraj.support import checks
 
 AXES = ("x", "y", "z")
 SCALES = ("rms", "z")

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gputraj.recording import runs_of
+from gputraj.data.recording import runs_of
 
 _SUPPORT = np.arange(1, 4)
 

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gputraj.data.recording import DERIVED, MARKER, OTHER, Recording, Signal, bare, find_name
+from gputraj.data.units import METRES
 from gputraj.preparation.settings import AXES, Preparation, Unsuitable
 from gputraj.preparation.signals import fill_gaps, low_pass, turned
-from gputraj.recording import DERIVED, MARKER, OTHER, Recording, Signal, bare, find_name
-from gputraj.units import METRES
 
 _USUAL_GAP = 0.1  # seconds
 _USUAL_GAP_FRAMES = 10

@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gputraj import checks
-from gputraj.recording import find_name
+from gputraj.data.recording import find_name
+from gputraj.data.trajectories import Trajectories, require_same_channels
 from gputraj.scoring.combining import Blend, average_blend, levelled
 from gputraj.scoring.scorers import INVARIANCES, MIRRORING, SCORERS, Job, ignored_by
-from gputraj.trajectories import Trajectories, require_same_channels
+from gputraj.support import checks
 
 DEFAULT_IGNORE = ("shift", "scale", "rotation")
 

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gputraj.data.trajectories import Trajectories
 from gputraj.scoring.scorers import MIRRORING, SCORERS, Job, pair_scores
-from gputraj.trajectories import Trajectories
 
 _CALIBRATION_PAIRS = 2000
 _FAMILY_SHARES = np.array([0.3, 0.5, 0.2])  # blind to the order of the points; following it; bends

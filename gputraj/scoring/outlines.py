@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from gputraj.compiled.jit import helper, jit
-from gputraj.trajectories import Trajectories
+from gputraj.data.trajectories import Trajectories
+from gputraj.support.compiled.jit import helper, jit
 
 Array = Any
 """From NumPy or CuPy, whichever `xp` is."""

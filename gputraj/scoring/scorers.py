@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gputraj.alignment import to_host
+from gputraj.alignment.protocol import to_host
 from gputraj.backends.cuda import device
+from gputraj.data.trajectories import Trajectories
 from gputraj.scoring import features, rasters, sequences
 from gputraj.scoring.outlines import POINTS, Array, Outlines
 from gputraj.scoring.sequences import Setting
-from gputraj.trajectories import Trajectories
 
 INVARIANCES = ("shift", "scale", "rotation", "mirror", "direction")
 _PLACE = ("shift", "scale", "rotation")

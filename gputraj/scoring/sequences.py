@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gputraj.alignment import to_host
+from gputraj.alignment.frame import Frame
+from gputraj.alignment.neighbourhoods import Layout, Shape
+from gputraj.alignment.protocol import to_host
 from gputraj.backends.choice import describe_machine
-from gputraj.frame import Frame
-from gputraj.neighbourhoods import Layout, Shape
+from gputraj.data.trajectories import Bounds, Trajectories
 from gputraj.scoring.outlines import POINTS, TINY, Array, Outlines
-from gputraj.trajectories import Bounds, Trajectories
 
 _FLAT = 1e-8  # of the largest variance; a thinner direction is rounding
 _UNIT = 2.0**20

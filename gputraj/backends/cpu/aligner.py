@@ -8,14 +8,25 @@ from typing import Any
 
 import numpy as np
 
-from gputraj.alignment import Aligner, Assignment, Batch, Digest, Matching, References, Sums, add, require_traceable
-from gputraj.backends import threads
+from gputraj.alignment.frame import Frame
+from gputraj.alignment.protocol import (
+    Aligner,
+    Assignment,
+    Batch,
+    Digest,
+    Matching,
+    References,
+    Sums,
+    add,
+    require_traceable,
+)
+from gputraj.alignment.warping import Warping
 from gputraj.backends.cpu.kernel import LABEL, LENGTH, PARTS, PLACE, align_members, plan_memory
 from gputraj.backends.members import member_table, place_blocks
-from gputraj.compiled.exact import LIMBS, padded
-from gputraj.compiled.simd import VECTOR_BYTES
-from gputraj.frame import Frame
-from gputraj.trajectories import Trajectories, offsets_of
+from gputraj.data.trajectories import Trajectories, offsets_of
+from gputraj.support import threads
+from gputraj.support.compiled.exact import LIMBS, padded
+from gputraj.support.compiled.simd import VECTOR_BYTES
 
 # Work is counted in cells times (channels + 3); a core does some 5e10 a second.
 LEAST_TASK = 1e7
@@ -45,12 +56,10 @@ def _working_memory(length: int, size: int, samples: np.ndarray, traced: bool) -
     return memory, parts
 
 
-def align_one(
-    samples: np.ndarray, length: int, records: np.ndarray, band: tuple[float, float]
-) -> tuple[float, np.ndarray]:
+def align_one(samples: np.ndarray, length: int, records: np.ndarray, warping: Warping) -> tuple[float, np.ndarray]:
     """The cost and path of the first `length` prepared samples against one reference."""
     costs, paths = np.empty((1, 1), samples.dtype), np.empty((1, len(records)), np.int32)
-    member, starts, bands = np.array([[0, length, 0, 0]]), np.array([0, len(records)]), np.array([band], np.float64)
+    member, starts, bands = np.array([[0, length, 0, 0]]), np.array([0, len(records)]), np.array([warping.limits])
     align_members(
         samples, member, _ONE_WEIGHT, bands, records, starts, bands, _ONE_ACTIVE, (0, 1, 1),
         *_working_memory(length, len(records), samples, True), costs[:0], costs, paths, *_NO_SUMS,
@@ -131,7 +140,7 @@ class CpuMatching(Matching):
         samples, (records, layout) = self.aligner.samples, references
         traced = outputs[1].size > 0 or outputs[2].size > 0
         align_members(
-            samples, members, weights, self.assignment.units, records, layout.starts, layout.bands, active,
+            samples, members, weights, self.assignment.units, records, layout.starts, layout.limits, active,
             (*copies, self.assignment.copies), *_working_memory(self.longest, layout.largest, samples, traced),
             outputs[0][:0] if bounds is None else bounds, *outputs,
         )  # fmt: skip

@@ -4,13 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gputraj.compiled.exact import GROUP, LIMBS, add_difference, add_to_limbs, running_sums
-from gputraj.compiled.jit import helper, jit
-from gputraj.compiled.lanes import Batch, fill_matrices, pack_nodes, trace_matrices
-from gputraj.compiled.paths import span
-from gputraj.compiled.simd import VECTOR_BYTES, Pointer, advance, carve, lanes_of, pointer
-from gputraj.compiled.tiles import BAND, SHAPE_ROWS, SLOPE, TILE, Scratch
-from gputraj.compiled.wavefront import WIDEST_BLOCK, Pair, align_pair, plan_panels
+from gputraj.backends.cpu.lanes import Batch, fill_matrices, pack_nodes, trace_matrices
+from gputraj.backends.cpu.tiles import BAND, SHAPE_ROWS, SLOPE, TILE, Scratch
+from gputraj.backends.cpu.wavefront import WIDEST_BLOCK, Pair, align_pair, plan_panels
+from gputraj.support.compiled.exact import GROUP, LIMBS, add_difference, add_to_limbs, running_sums
+from gputraj.support.compiled.jit import helper, jit
+from gputraj.support.compiled.paths import span
+from gputraj.support.compiled.simd import VECTOR_BYTES, Pointer, advance, carve, lanes_of, pointer
 
 START, LENGTH, LABEL, PLACE = range(4)
 """The columns of `members`. PLACE is the row of the outputs that belongs to the member."""

@@ -4,12 +4,13 @@ import math
 
 import numpy as np
 
+from gputraj.alignment.frame import Frame
+from gputraj.alignment.neighbourhoods import record_width
+from gputraj.alignment.warping import Warping
 from gputraj.backends.cpu.aligner import align_one
-from gputraj.compiled.jit import jit
-from gputraj.compiled.paths import span
-from gputraj.compiled.simd import pointer
-from gputraj.frame import Frame
-from gputraj.neighbourhoods import record_width
+from gputraj.support.compiled.jit import jit
+from gputraj.support.compiled.paths import span
+from gputraj.support.compiled.simd import pointer
 
 
 @jit
@@ -42,9 +43,7 @@ def unfold(path: np.ndarray, samples: int) -> np.ndarray:
     return pairs[:steps]
 
 
-def align_arrays(
-    x: np.ndarray, y: np.ndarray, band: tuple[float, float], dtype: str
-) -> tuple[float, np.ndarray] | None:
+def align_arrays(x: np.ndarray, y: np.ndarray, warping: Warping, dtype: str) -> tuple[float, np.ndarray] | None:
     """The distance and the path; or None if the values are unusual, and need the general route's checks."""
     x, y, channels = np.array(x, np.float64, order="C"), np.array(y, np.float64, order="C"), x.shape[1]
     origin = np.empty(channels)
@@ -53,5 +52,5 @@ def align_arrays(
         return None
     records = np.zeros((len(y), record_width(channels)), frame.dtype)
     records[:, :channels], records[:, channels + 1] = frame.prepare_one(y)[: len(y)], 1
-    cost, path = align_one(frame.prepare_one(x), len(x), records, band)
+    cost, path = align_one(frame.prepare_one(x), len(x), records, warping)
     return math.sqrt(cost) / frame.scale, unfold(path, len(x))

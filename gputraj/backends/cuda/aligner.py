@@ -8,15 +8,25 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from numpy import float64, int32, int64
 
-from gputraj.alignment import Aligner, Assignment, Batch, Digest, Matching, Native, References, Sums, require_traceable
-from gputraj.backends import threads
+from gputraj.alignment.frame import SPARE_SAMPLES, Frame
+from gputraj.alignment.neighbourhoods import Layout, record_width
+from gputraj.alignment.protocol import (
+    Aligner,
+    Assignment,
+    Batch,
+    Digest,
+    Matching,
+    Native,
+    References,
+    Sums,
+    require_traceable,
+)
 from gputraj.backends.cuda import device
 from gputraj.backends.cuda.plan import plan
 from gputraj.backends.members import member_table, place_blocks
-from gputraj.compiled.exact import LIMBS
-from gputraj.frame import SPARE_SAMPLES, Frame
-from gputraj.neighbourhoods import Layout, record_width
-from gputraj.trajectories import Trajectories, offsets_of
+from gputraj.data.trajectories import Trajectories, offsets_of
+from gputraj.support import threads
+from gputraj.support.compiled.exact import LIMBS
 
 MOST_SCRATCH = 2**33
 _MAPPED_MEMBERS = 2**11
@@ -66,7 +76,14 @@ class CudaAligner(Aligner):
 
     def upload(self, layout: Layout) -> _DeviceLayout:
         if layout not in self._layouts:
-            parts = layout.starts, layout.bands, layout.rules, layout.profiles, layout.steps, np.ones(len(layout), bool)
+            parts = (
+                layout.starts,
+                layout.limits,
+                layout.rules,
+                layout.profiles,
+                layout.steps,
+                np.ones(len(layout), bool),
+            )
             self._layouts[layout] = _DeviceLayout(*map(self.cupy.asarray, parts))
         return self._layouts[layout]
 
@@ -111,7 +128,7 @@ class CudaMatching(Matching):
         """Launch batch after batch. Costs go to `placed` if it is given; if not, paths are traced too."""
         aligner, layout, cupy, dtype = self.aligner, references.layout, self.cupy, self.aligner.frame.dtype
         shapes, records, copies = aligner.upload(layout), cupy.asarray(references.records), self.assignment.copies
-        traced, banded = placed is None, bool((layout.bands != (1, 0)).any())
+        traced, banded = placed is None, bool((layout.limits != (1, 0)).any())
         for members, longest in self.classes:
             if traced:
                 require_traceable(longest, layout.largest)

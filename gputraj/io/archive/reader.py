@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from gputraj import reporting
-from gputraj.columns import stacked
+from gputraj.data.trajectories import DROPPED_COLUMNS, Bounds, Trajectories, offsets_of
 from gputraj.io.archive.manifest import ROOT, Location, Manifest, digest
-from gputraj.trajectories import DROPPED_COLUMNS, Bounds, Trajectories, offsets_of
+from gputraj.support import reporting
+from gputraj.support.columns import stacked
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -16,12 +16,12 @@ import pandas as pd
 import zarr
 from zarr.codecs import BytesCodec, Crc32cCodec, ZstdCodec
 
-from gputraj import checks
-from gputraj.columns import stacked
+from gputraj.data.trajectories import Trajectories, as_samples, as_trajectories
 from gputraj.io.archive.manifest import ROOT, Location, Manifest, digest
 from gputraj.io.archive.tables import write_table
 from gputraj.io.durable import replacing, sync
-from gputraj.trajectories import Trajectories, as_samples, as_trajectories
+from gputraj.support import checks
+from gputraj.support.columns import stacked
 
 CHUNK_BYTES = 2**21
 _LOCK = "write.lock"

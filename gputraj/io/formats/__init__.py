@@ -6,8 +6,8 @@ from importlib import import_module
 from pathlib import Path
 from typing import NamedTuple
 
-from gputraj import checks
-from gputraj.recording import Recording
+from gputraj.data.recording import Recording
+from gputraj.support import checks
 
 
 class Hints(NamedTuple):

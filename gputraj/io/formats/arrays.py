@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 from numpy.lib import format as npy
 
+from gputraj.data.recording import Recording, from_columns
+from gputraj.data.trajectories import default_channels
 from gputraj.io.formats import Hints
-from gputraj.recording import Recording, from_columns
-from gputraj.trajectories import default_channels
 
 
 def without_padding(values: np.ndarray, lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

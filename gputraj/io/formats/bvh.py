@@ -9,9 +9,9 @@ from pathlib import Path
 
 import numpy as np
 
+from gputraj.data.recording import DERIVED, Recording, point
 from gputraj.io.formats import Hints
 from gputraj.io.formats.sheets import header_number, text_of
-from gputraj.recording import DERIVED, Recording, point
 
 
 @dataclass

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 import ezc3d
 import numpy as np
 
+from gputraj.data.recording import DERIVED, MARKER, OTHER, Recording, event_samples, point
 from gputraj.io.formats import Hints
-from gputraj.recording import DERIVED, MARKER, OTHER, Recording, event_samples, point
 
 _BLOCK = 512
 _INTEL, _DEC, _SGI = 84, 85, 86

@@ -6,9 +6,9 @@ from typing import Any
 
 import pandas as pd
 
+from gputraj.data.units import is_unit
 from gputraj.io.formats.roles import ID, LABEL, PART_OF_ID, role_of, typed
 from gputraj.io.formats.sheets import LONG_FILE, MISSING, LongSheet, Sheet, is_number, padded
-from gputraj.units import is_unit
 
 _HEADER_ROWS = 100
 

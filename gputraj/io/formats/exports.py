@@ -7,10 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
+from gputraj.data.recording import DERIVED, MARKER, OTHER, Recording, Signal, bare, event_samples, point
+from gputraj.data.units import METRES, standard
 from gputraj.io.formats import Hints
 from gputraj.io.formats.sheets import MISSING, Sheet, header_number, is_number, on_frames, padded
-from gputraj.recording import DERIVED, MARKER, OTHER, Recording, Signal, bare, event_samples, point
-from gputraj.units import METRES, standard
 
 _VICON_BLOCKS = ("trajectories", "model outputs", "segments", "joints", "devices", "events")
 

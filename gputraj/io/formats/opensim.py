@@ -5,9 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
+from gputraj.data.recording import MARKER, Recording, from_columns, point
 from gputraj.io.formats import Hints
 from gputraj.io.formats.sheets import Sheet, even_rate, header_number, is_number, on_frames
-from gputraj.recording import MARKER, Recording, from_columns, point
 
 
 def read_trc(path: Path, _: Hints) -> Recording:

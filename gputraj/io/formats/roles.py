@@ -5,8 +5,8 @@ import re
 import numpy as np
 import pandas as pd
 
-from gputraj.recording import folded
-from gputraj.units import SECONDS, is_unit, standard
+from gputraj.data.recording import folded
+from gputraj.data.units import SECONDS, is_unit, standard
 
 ID, PART_OF_ID, LABEL, TIME, FRAME, INDEX = "id", "part of id", "label", "time", "frame", "index"
 

@@ -6,11 +6,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from gputraj.data.recording import Recording
 from gputraj.io.formats import Hints
 from gputraj.io.formats.arrays import from_series
 from gputraj.io.formats.roles import typed
 from gputraj.io.formats.sheets import Sheet, is_number, text_of
-from gputraj.recording import Recording
 
 
 def read_ucr(path: Path, _: Hints) -> Recording:

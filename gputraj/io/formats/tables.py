@@ -6,12 +6,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from gputraj.data.recording import Recording, find_name, from_columns
+from gputraj.data.trajectories import default_channels
 from gputraj.io.formats import Hints
 from gputraj.io.formats.columns import read_columns
 from gputraj.io.formats.roles import FRAME, ID, INDEX, LABEL, PART_OF_ID, TIME, natural, role_of, seconds_in, split_unit
 from gputraj.io.formats.sheets import even_rate, on_frames
-from gputraj.recording import Recording, find_name, from_columns
-from gputraj.trajectories import default_channels
 
 _NONE = "none"
 _SMALL_FILE = 2**18

@@ -1,0 +1,143 @@
+"""The coordinates in which every backend computes.
+
+Samples are moved to a robust origin in float64, scaled by a power of two, and rounded to a grid so fine that
+only values next to 0 change. So float32 is accurate far from the origin and in any unit, and no squared
+difference is subnormal, which a GPU would flush to 0.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from gputraj.data.trajectories import Bounds, Trajectories
+from gputraj.support import checks
+from gputraj.support.compiled.jit import jit
+from gputraj.support.compiled.simd import advance, pointer
+
+DTYPES = ("auto", "float32", "float64")
+SPARE_SAMPLES = 16
+"""Zeros after the last trajectory: the kernels read whole vectors and strips."""
+
+_TOP = 24  # the farthest sample lands just under 2^_TOP
+_GRIDS = {4: 2.0**-50, 8: 2.0**-400}
+_WILDEST = {4: 2.0**48, 8: 2.0**360}  # beyond this, the farthest sample would push the others onto the grid
+_FARTHEST_SINGLE = 2.0**10  # ranges from the origin at which float32 keeps under 14 bits of a movement
+_LARGEST = 1e140  # squared distances must fit float64
+
+
+@jit
+def _enter(points: np.ndarray, origin: np.ndarray, scale: float, grid: float, out: np.ndarray) -> None:
+    channels, gain = len(origin), scale / grid
+    width = channels * (1 if channels % 16 == 0 else 16)
+    origins = np.empty(width)
+    for k in range(width):
+        origins[k] = origin[k % channels]
+    shift = pointer(origins)
+    for start in range(0, points.size, width):
+        source, target = advance(pointer(points), start), advance(pointer(out), start)
+        for k in range(min(width, points.size - start)):
+            target[k] = np.rint((source[k] - shift[k]) * gain) * grid
+
+
+@jit
+def _measure(low: np.ndarray, high: np.ndarray, origin: np.ndarray, reach: np.ndarray) -> float:
+    """Fill in each trajectory's farthest value. Gives the most ranges that a moving one lies from the origin."""
+    farthest = 0.0
+    for row in range(len(reach)):
+        size = reach[row] = 0.0
+        for channel in range(len(origin)):
+            reach[row] = max(reach[row], high[row, channel] - origin[channel], origin[channel] - low[row, channel])
+            size = max(size, high[row, channel] - low[row, channel])
+        if size > 0:
+            farthest = max(farthest, reach[row] / size)
+    return farthest
+
+
+def _lower_median(values: np.ndarray) -> np.ndarray:
+    """Along the first axis; reorders the values."""
+    middle = (len(values) - 1) // 2
+    values.partition(middle, axis=0)
+    return values[middle].copy()
+
+
+def _scale(top: float) -> float:
+    return math.ldexp(1.0, _TOP - math.frexp(top)[1])
+
+
+@dataclass(frozen=True)
+class Frame:
+    origin: np.ndarray
+    scale: float
+    dtype: np.dtype
+
+    @staticmethod
+    def fit(sets: Sequence[Bounds], dtype: str = "auto", origin: np.ndarray | None = None) -> "Frame":
+        """The frame for all these sets of trajectories, whatever their order and chunking."""
+        low, high = sets[0][:2] if len(sets) == 1 else (np.concatenate([s[k] for s in sets]) for k in (0, 1))
+        if origin is None:
+            origin = _lower_median(0.5 * low + 0.5 * high)
+        reach = np.empty(len(low))
+        farthest = _measure(low, high, origin, reach)
+        wildest = int(reach.argmax())
+        top = float(reach[wildest])
+        typical = float(_lower_median(reach[reach > 0])) if top > 0 else 1.0
+        if checks.one_of("dtype", dtype, DTYPES) == "auto":
+            dtype = "float32" if farthest <= _FARTHEST_SINGLE and top <= typical * _WILDEST[4] else "float64"
+        kind = np.dtype(dtype)
+        if top > min(_LARGEST, typical * _WILDEST[kind.itemsize]):
+            raise ValueError(
+                f"trajectory {wildest} has values {top:.3g} from the centre of the data, which is too far for "
+                f"{kind}; does a number stand for missing samples?"
+            )
+        if 0 < top < 1 / _LARGEST:
+            raise ValueError(f"the data varies by only {top:.3g}; scale it to at least {1 / _LARGEST:g}")
+        return Frame(origin, _scale(top), kind)
+
+    @staticmethod
+    def usual(origin: np.ndarray, top: float, size: float, dtype: str) -> "Frame | None":
+        """What `fit` gives, if the farthest value and the smallest range show that none of its cases arises."""
+        if 1 / _LARGEST < top <= min(_LARGEST, size * _FARTHEST_SINGLE):
+            return Frame(origin, _scale(top), np.dtype("float32" if dtype == "auto" else dtype))
+        return None
+
+    @property
+    def grid(self) -> float:
+        return _GRIDS[self.dtype.itemsize]
+
+    def reach(self, bounds: Bounds) -> np.ndarray:
+        """The farthest that each trajectory goes along any channel, in this frame."""
+        reach = np.empty(len(bounds.gap))
+        _measure(bounds.low, bounds.high, self.origin, reach)
+        return reach * self.scale + self.grid
+
+    def room(self, samples: int) -> np.ndarray:
+        """An array for so many prepared samples."""
+        room = np.empty((samples + SPARE_SAMPLES, len(self.origin)), self.dtype)
+        room[samples:] = 0
+        return room
+
+    def prepare(self, data: Trajectories, out: np.ndarray | None = None) -> np.ndarray:
+        """All samples, end to end, as the kernels take them."""
+        out = self.room(data.lengths.sum()) if out is None else out
+        grid = self.grid
+        for place, piece in data.pieces():
+            _enter(piece, self.origin, self.scale, grid, out[place:])
+        return out
+
+    def prepare_one(self, samples: np.ndarray) -> np.ndarray:
+        out = self.room(len(samples))
+        _enter(samples, self.origin, self.scale, self.grid, out)
+        return out
+
+    def enter(self, points: np.ndarray) -> np.ndarray:
+        """Points in the users' coordinates, as float64 in this frame."""
+        return (points - self.origin) * self.scale
+
+    def leave(self, points: np.ndarray) -> np.ndarray:
+        return points / self.scale + self.origin
+
+    def squared(self, values: np.ndarray) -> np.ndarray:
+        """Costs or variances in the users' squared unit, as float64."""
+        return np.multiply(values, self.scale**-2, dtype=np.float64)

@@ -1,0 +1,174 @@
+"""The narrow protocol that every DTW algorithm is written over.
+
+An `Aligner` holds a set of trajectories. Given an `Assignment` of them to reference curves, it makes a
+`Matching`, which answers three questions about those curves: `costs`, `sums` and `map`. All coordinates are in
+the aligner's frame. An array called *native* may live on a GPU; `to_host` brings it to the host.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property, reduce
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gputraj.alignment.frame import Frame
+from gputraj.alignment.neighbourhoods import Layout, blend, move, record_width
+from gputraj.data.groups import Groups
+from gputraj.support.compiled.exact import from_limbs, units_for
+
+Native = Any
+Digest = Callable[[np.ndarray], np.ndarray]
+
+MOST_PATH_CELLS = 2**37
+"""The largest matrix, about 370,000 squared, through which a path is traced."""
+
+
+@dataclass(frozen=True, eq=False)
+class Assignment:
+    """Who is matched with what. A member with label `g` meets references `g * copies` up to `(g + 1) * copies`.
+
+    A trajectory may be a member many times, or not at all.
+
+    With `rivals`, the copies form runs of so many, and only the least cost in each run is wanted: an aligner may
+    give the others as infinite. `guesses` only make that quicker.
+    """
+
+    rows: np.ndarray  # (members,) the trajectory
+    labels: np.ndarray  # (members,)
+    weights: np.ndarray  # (members,)
+    units: np.ndarray  # (labels, 2): the powers of two that scale a label's sums and its counts to integers
+    copies: int = 1
+    rivals: int = 0
+    guesses: np.ndarray | None = None  # (members, runs): the place in each run that is likely to be cheapest
+
+    def take(self, members: np.ndarray, renumbered: np.ndarray) -> "Assignment":
+        """Some members, for an aligner in which the trajectories have other rows."""
+        rows = renumbered[self.rows[members]]
+        guesses = None if self.guesses is None else self.guesses[members]
+        return replace(self, rows=rows, labels=self.labels[members], weights=self.weights[members], guesses=guesses)
+
+    @cached_property
+    def ratios(self) -> np.ndarray:
+        """For each reference, what turns its sums over its counts into coordinates."""
+        return np.repeat(self.units[:, 1] / self.units[:, 0], self.copies)
+
+
+class References(NamedTuple):
+    """Curves as the kernels take them: they know nothing of neighbourhoods."""
+
+    records: Native  # (nodes, record width): centre, offset, weight
+    layout: Layout
+
+
+class Sums(NamedTuple):
+    """Integer totals of one pass; any two add up exactly."""
+
+    samples: Native  # (nodes, channels or more), weighted
+    counts: Native  # (nodes,), weighted
+    limbs: np.ndarray  # (references, LIMBS)
+
+    @property
+    def objective(self) -> np.ndarray:
+        """The weighted cost of each reference."""
+        return from_limbs(self.limbs)
+
+
+class Batch(NamedTuple):
+    """Some members, as a mapped function gets them."""
+
+    samples: np.ndarray  # (samples, channels)
+    starts: np.ndarray  # of each member in `samples`
+    lengths: np.ndarray
+    labels: np.ndarray
+    weights: np.ndarray
+    costs: np.ndarray  # (members,); this and `paths` are empty if no references were given
+    paths: np.ndarray  # (members, most nodes), as gputraj.support.compiled.paths describes
+
+
+def add(first: Any, second: Any) -> Any:
+    """Add integer arrays or `Sums`, leaving both as they were. Either may be 0."""
+    if isinstance(first, int) or isinstance(second, int):
+        return second if isinstance(first, int) else first
+    return Sums(*map(np.add, first, second)) if isinstance(first, Sums) else first + second
+
+
+def to_host(array: Native) -> np.ndarray:
+    return array if isinstance(array, np.ndarray) else array.get()
+
+
+class Matching(ABC):
+    """An aligner's trajectories, sorted and placed for one assignment."""
+
+    @abstractmethod
+    def costs(self, references: References, digest: Digest | None = None) -> np.ndarray:
+        """The (members, copies) costs, or what a picklable function makes of each row, beside the data."""
+
+    @abstractmethod
+    def sums(self, references: References, active: np.ndarray | None = None) -> Sums:
+        """The totals of the samples matched to each node. References that are not `active` get zeros."""
+
+    @abstractmethod
+    def map(
+        self, function: Callable[[Batch], Any], references: References | None = None
+    ) -> Iterator[tuple[np.ndarray, Any]]:
+        """Run a picklable function beside the data. Yields which members it got, and its answer. One copy only."""
+
+    def total(self, function: Callable[[Batch], np.ndarray], references: References | None = None) -> np.ndarray:
+        """The sum of the integer arrays that a mapped function gives."""
+        return reduce(add, (answer for _, answer in self.map(function, references)))
+
+
+class Aligner(ABC):
+    """Trajectories, ready to be aligned. The node steps here run on the host; a GPU overrides them."""
+
+    backend: str
+    frame: Frame
+    lengths: np.ndarray
+    reach: np.ndarray
+
+    @abstractmethod
+    def match(self, assignment: Assignment) -> Matching: ...
+
+    def assign(
+        self,
+        rows: np.ndarray,
+        labels: np.ndarray | None = None,
+        weights: np.ndarray | None = None,
+        groups: int = 1,
+        copies: int = 1,
+    ) -> Assignment:
+        """Labels run up to `groups`. A label's units depend on its own members alone."""
+        labels = np.zeros(len(rows), np.int64) if labels is None else labels.astype(np.int64, copy=False)
+        weights = np.ones(len(rows)) if weights is None else weights
+        mass = weights * self.lengths[rows]
+        bounds = [np.bincount(labels, terms, groups) for terms in (mass * self.reach[rows], mass)]
+        return Assignment(rows, labels, weights, units_for(np.stack(bounds, axis=1)), copies)
+
+    def assign_groups(self, groups: Groups, copies: int = 1) -> Assignment:
+        return self.assign(groups.rows, groups.labels, groups.weights, groups.count, copies)
+
+    def references(self, nodes: Native, layout: Layout) -> References:
+        return host_references(self.frame, nodes, layout)
+
+    def update(self, nodes: Native, sums: Sums, layout: Layout, assignment: Assignment) -> Native:
+        """The nodes after one neighbourhood update."""
+        moved = nodes.copy()
+        shapes = layout.starts, layout.rules, layout.profiles, layout.steps
+        move(moved, np.ascontiguousarray(sums.samples), sums.counts, assignment.ratios, *shapes)
+        return moved
+
+
+def host_references(frame: Frame, nodes: np.ndarray, layout: Layout) -> References:
+    records = np.zeros((len(nodes), record_width(nodes.shape[1])), frame.dtype)
+    blend(nodes, layout.starts, layout.rules, layout.profiles, frame.grid, records)
+    return References(records, layout)
+
+
+def require_traceable(length: int, nodes: int) -> None:
+    if int(length) * int(nodes) > MOST_PATH_CELLS:
+        raise ValueError(
+            f"a path between {length:,} and {nodes:,} samples passes the limit of {MOST_PATH_CELLS:.1e} cells; "
+            "cut the recordings or lower their rate"
+        )

@@ -1,1 +1,0 @@
-"""What users call: each function checks its input, runs an algorithm, and returns a result."""

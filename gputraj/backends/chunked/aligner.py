@@ -1,0 +1,198 @@
+"""An aligner for data that is too large for one machine's memory, or is spread over a cluster.
+
+The data is cut into blocks, and runs of blocks form shards, one for each slot of the workers. A shard loads
+its own blocks, keeps as many as its process's budget allows, and runs an ordinary aligner on each.
+"""
+
+import threading
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import nullcontext
+from functools import partial, reduce
+from itertools import zip_longest
+from typing import Any, ClassVar
+from weakref import WeakValueDictionary
+
+import numpy as np
+
+from gputraj.alignment.frame import Frame
+from gputraj.alignment.protocol import Aligner, Assignment, Batch, Digest, Matching, References, Sums, add, to_host
+from gputraj.backends.choice import Machine, describe_machine
+from gputraj.backends.chunked.workers import Slot, Workers
+from gputraj.backends.cuda import device
+from gputraj.data.trajectories import Trajectories
+from gputraj.support import reporting
+
+BLOCK_BYTES = {"cpu": 2**24, "cuda": 2**28}
+"""Enough for 30 ms of a core's work, or to fill a GPU."""
+
+
+class _Budget:
+    """The bytes that one aligner's shards may still keep in this process."""
+
+    _all: ClassVar[WeakValueDictionary[str, "_Budget"]] = WeakValueDictionary()
+    _lock = threading.Lock()
+    remaining: int
+
+    @classmethod
+    def of(cls, name: str, size: int) -> "_Budget":
+        fresh = cls()
+        fresh.remaining = size
+        with cls._lock:
+            return cls._all.setdefault(name, fresh)
+
+    def claim(self, size: int) -> bool:
+        with self._lock:
+            granted = size <= self.remaining
+            self.remaining -= size * granted
+            return granted
+
+
+class Shard:
+    def __init__(self, blocks: list[Trajectories], frame: Frame, machine: Machine, name: str) -> None:
+        self.recipe = blocks, frame, machine, name
+        if machine.backend == "cuda" and device.missing():  # taken over from a worker that had a GPU
+            machine = describe_machine("cpu", len(frame.origin), machine.jobs, machine.memory_limit)
+        self.blocks, self.frame, self.machine = blocks, frame, machine
+        self.budget, self.kept = _Budget.of(name, machine.resident), dict[int, Aligner]()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A shard travels without its samples."""
+        return Shard, self.recipe
+
+    def aligner(self, block: int) -> Aligner:
+        if block in self.kept:
+            return self.kept[block]
+        data = self.blocks[block]
+        aligner = self.machine.aligner(data, self.frame, 1)
+        if self.budget.claim(prepared_bytes(data, self.frame)):
+            self.kept[block] = aligner
+        return aligner
+
+
+class ShardMatching:
+    """A shard with its part of an assignment."""
+
+    def __init__(self, shard: Shard, parts: dict[int, Assignment]) -> None:
+        self.shard, self.parts, self.kept = shard, parts, dict[int, Matching]()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return ShardMatching, (self.shard, self.parts)
+
+    def _ask(self, block: int, question: Callable[[Matching], Any]) -> Any:
+        with device.own_stream() if self.shard.machine.backend == "cuda" else nullcontext():
+            matching = self.kept.get(block) or self.shard.aligner(block).match(self.parts[block])
+            if block in self.shard.kept:
+                self.kept[block] = matching
+            return question(matching)
+
+    def costs(self, block: int, references: References, digest: Digest | None) -> np.ndarray:
+        return self._ask(block, lambda matching: matching.costs(references, digest))
+
+    def map(self, block: int, function: Callable[[Batch], Any], references: References | None) -> list[Any]:
+        return self._ask(block, lambda matching: list(matching.map(function, references)))
+
+    def total(self, function: Callable[[Batch], np.ndarray], references: References | None) -> np.ndarray:
+        return reduce(add, (self._ask(block, lambda m: m.total(function, references)) for block in self.parts))
+
+    def sums(self, references: References, active: np.ndarray | None) -> Sums | int:
+        """Blocks with no active reference are not even read; a shard with none gives 0."""
+        channels = len(self.shard.frame.origin)
+
+        def fetched(matching: Matching) -> Sums:
+            samples, counts, limbs = matching.sums(references, active)
+            return Sums(to_host(samples)[:, :channels], to_host(counts), limbs)
+
+        busy = [
+            block
+            for block, part in self.parts.items()
+            if active is None or active.reshape(-1, part.copies).max(axis=1)[part.labels].any()
+        ]
+        return reduce(add, (self._ask(block, fetched) for block in busy), 0)
+
+
+def prepared_bytes(data: Trajectories, frame: Frame) -> int:
+    return int(data.lengths.sum()) * len(data.channels) * frame.dtype.itemsize
+
+
+def deal(data: Trajectories, slots: list[Slot], itemsize: int) -> list[tuple[Slot, list[np.ndarray]]]:
+    """Each slot's blocks of rows: its share of the samples, in the order in which they are stored."""
+    order = data.reading_order()
+    ends, shares = np.cumsum(data.lengths[order]), np.cumsum([slot.share for slot in slots])
+    dealt = []
+    for slot, rows in zip(
+        slots, np.split(order, np.searchsorted(ends, ends[-1] * shares[:-1] / shares[-1])), strict=True
+    ):
+        size = min(BLOCK_BYTES[slot.machine.backend], slot.machine.memory_limit // (8 * max(slot.machine.jobs, 2)))
+        if len(rows):
+            dealt.append((slot, data.blocks(size // (itemsize * len(data.channels)), rows)))
+    return dealt
+
+
+class ChunkedAligner(Aligner):
+    def __init__(self, data: Trajectories, frame: Frame, workers: Workers) -> None:
+        self.frame, self.lengths, self.reach, self.workers = frame, data.lengths, frame.reach(data.bounds), workers
+        dealt, name = deal(data, workers.slots, frame.dtype.itemsize), uuid.uuid4().hex
+        self.backend = "+".join(sorted({slot.machine.backend for slot, _ in dealt}))
+        self.block_of, self.row_in_block = np.empty(len(data), np.int32), np.empty(len(data), np.int32)
+        self.shards, self.blocks = list[tuple[Slot, Any]](), list[tuple[int, int]]()
+        for slot, blocks in dealt:
+            for block, rows in enumerate(blocks):
+                self.block_of[rows], self.row_in_block[rows] = len(self.blocks), np.arange(len(rows))
+                self.blocks.append((len(self.shards), block))
+            shard = Shard([data.take(rows) for rows in blocks], frame, slot.machine, name)
+            self.shards.append((slot, workers.place(slot, _itself, shard)))
+
+    def match(self, assignment: Assignment) -> Matching:
+        return ChunkedMatching(self, assignment)
+
+
+def _itself(shard: Shard) -> Shard:
+    return shard
+
+
+class ChunkedMatching(Matching):
+    def __init__(self, aligner: ChunkedAligner, assignment: Assignment) -> None:
+        self.workers, self.count = aligner.workers, len(assignment.rows)
+        blocks = aligner.block_of[assignment.rows]
+        order = np.argsort(blocks, kind="stable")
+        places: dict[int, dict[int, np.ndarray]] = {}
+        for members in np.split(order, np.flatnonzero(np.diff(blocks[order])) + 1):
+            shard, block = aligner.blocks[blocks[members[0]]]
+            places.setdefault(shard, {})[block] = members
+        self.handles, queues = [], []
+        for shard, own in places.items():
+            slot, handle = aligner.shards[shard]
+            parts = {block: assignment.take(members, aligner.row_in_block) for block, members in own.items()}
+            self.handles.append((slot, self.workers.place(slot, partial(ShardMatching, parts=parts), handle)))
+            queues.append([(*self.handles[-1], block, members) for block, members in own.items()])
+        # The shards take turns, so that a few calls at a time keep every worker busy.
+        self.calls = [call for turn in zip_longest(*queues) for call in turn if call]
+
+    def _each_block(self, function: Callable[..., Any], *shared: Any) -> Iterator[tuple[np.ndarray, Any]]:
+        answers = self.workers.stream(function, [call[:3] for call in self.calls], *shared)
+        for done, (call, answer) in enumerate(zip(self.calls, answers, strict=True), 1):
+            reporting.report("Blocks", done, len(self.calls))
+            yield call[3], answer
+
+    def costs(self, references: References, digest: Digest | None = None) -> np.ndarray:
+        costs = None
+        for members, answer in self._each_block(ShardMatching.costs, references, digest):
+            if costs is None:
+                costs = np.empty((self.count, *answer.shape[1:]), answer.dtype)
+            costs[members] = answer
+        assert costs is not None
+        return costs
+
+    def sums(self, references: References, active: np.ndarray | None = None) -> Sums:
+        return self.workers.total(ShardMatching.sums, self.handles, references, active)
+
+    def map(
+        self, function: Callable[[Batch], Any], references: References | None = None
+    ) -> Iterator[tuple[np.ndarray, Any]]:
+        for members, answers in self._each_block(ShardMatching.map, function, references):
+            for places, answer in answers:
+                yield members[places], answer
+
+    def total(self, function: Callable[[Batch], np.ndarray], references: References | None = None) -> np.ndarray:
+        return self.workers.total(ShardMatching.total, self.handles, function, references)

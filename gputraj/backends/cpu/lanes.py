@@ -1,0 +1,172 @@
+"""Many alignments at once, one in each lane.
+
+References are padded in front with infinite columns, so that all of them end in the last column.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gputraj.backends.cpu.tiles import (
+    BAND,
+    FIRST_COLUMN,
+    LAST_NODE,
+    LAST_SAMPLE,
+    SAMPLE,
+    SLOPE,
+    TILE,
+    Scratch,
+    set_limits,
+    step_back,
+    sweep,
+)
+from gputraj.support.compiled.jit import helper
+from gputraj.support.compiled.simd import Pointer, advance, any_at_most, fill, lanes_of, transpose
+
+
+class Batch(NamedTuple):
+    """The alignments in the lanes; each field has an entry a lane. Spare lanes repeat the first."""
+
+    start: Pointer  # of the trajectory, in numbers
+    length: Pointer
+    record: Pointer  # of the reference's first node, in numbers
+    size: Pointer
+    cursor: Pointer  # working space: two entries a lane
+
+
+@helper
+def pack_nodes(scratch: Scratch, batch: Batch, records: Pointer, width: int, channels: int, columns: int) -> None:
+    """Lay out each lane's reference."""
+    lanes, nodes, fields = lanes_of(records), scratch.nodes, channels + 2
+    pad = columns - batch.size[0]
+    for column in range(columns):
+        record = advance(records, batch.record[0] + max(column - pad, 0) * width)
+        for field in range(fields):
+            fill(advance(nodes, (column * fields + field) * lanes), record[field])
+        if column < pad:
+            fill(advance(nodes, (column * fields + channels) * lanes), np.inf)
+    for lane in range(1, lanes):
+        if batch.record[lane] != batch.record[0]:
+            pack_lane(advance(nodes, lane), advance(records, batch.record[lane]), width, channels,
+                      batch.size[lane] - columns, columns)  # fmt: skip
+
+
+@helper
+def pack_lane(nodes: Pointer, records: Pointer, width: int, channels: int, first: int, columns: int) -> None:
+    """Lay out one lane's nodes from `first` on; those before node 0 cost infinity."""
+    lanes, fields = lanes_of(records), channels + 2
+    for column in range(columns):
+        record = advance(records, max(first + column, 0) * width)
+        for field in range(fields):
+            nodes[(column * fields + field) * lanes] = record[field]
+        if first + column < 0:
+            nodes[(column * fields + channels) * lanes] = np.inf
+
+
+@helper
+def _sweep_within(
+    scratch: Scratch, samples: Pointer, channels: int, reach: Any, live: int, bounds: Pointer
+) -> tuple[int, int]:
+    """Take a strip only as far as some lane stays within its bound.
+
+    Gives the first tile of its last row in which one does, and the tile that it stopped at.
+    In the row above, none from tile `live` on did. Costs only grow along a path, so the cells that are left out, and
+    the stale ones that stay in the row, change no cost that is within its bound.
+    """
+    lanes, (start, clear_start, clear_stop, last) = lanes_of(samples), reach
+    done, stop = start, min(max(live, start) + 2, last)
+    while done < stop:
+        sweep(scratch, samples, scratch.bits, channels, (done, clear_start, clear_stop, stop), False)
+        done = stop
+        if any_at_most(advance(scratch.edge, lanes), bounds):
+            stop = min(stop + 2, last)
+    while start < done and not any_at_most(advance(scratch.row, start * TILE * lanes), bounds):
+        start += 1
+    return start, done
+
+
+@helper
+def fill_matrices(
+    scratch: Scratch,
+    batch: Batch,
+    samples: Pointer,
+    channels: int,
+    columns: int,
+    traced: bool,
+    pruned: bool,
+    costs: Pointer,
+) -> None:
+    """Find each lane's cost. The nodes are packed, and the BAND and SLOPE shapes are set.
+
+    If `pruned`, a second vector after `costs` holds bounds, and a cost over its bound comes out as infinite.
+    """
+    lanes, row, shapes, tiles = lanes_of(samples), scratch.row, scratch.shapes, columns // TILE
+    for column in range(-1, columns):
+        fill(advance(row, column * lanes), np.inf)
+    shortest, longest, banded = batch.length[0], 0, False
+    bounds, first, live = advance(costs, lanes), 0, 0
+    fill(costs, np.inf)
+    for lane in range(lanes):
+        shortest, longest = min(shortest, batch.length[lane]), max(longest, batch.length[lane])
+        row[(columns - batch.size[lane] - 1) * lanes + lane] = 0
+        shapes[SAMPLE * lanes + lane] = 0
+        shapes[LAST_SAMPLE * lanes + lane] = batch.length[lane] - 1
+        shapes[LAST_NODE * lanes + lane] = batch.size[lane] - 1
+        shapes[FIRST_COLUMN * lanes + lane] = columns - batch.size[lane]
+        live = max(live, (columns - batch.size[lane]) // TILE)
+        banded |= shapes[BAND * lanes + lane] < 1 or shapes[SLOPE * lanes + lane] > 0
+    for strip in range((longest + TILE - 1) // TILE):
+        i = strip * TILE
+        if i & (lanes - 1) == 0:
+            # Past its end a lane reads its neighbour's samples; those rows are never used.
+            for lane in range(lanes):
+                batch.cursor[lane] = batch.start[lane] + min(i, batch.length[lane]) * channels
+            for block in range(channels):
+                target = advance(scratch.samples, block * lanes * lanes)
+                transpose(target, advance(samples, block * lanes), batch.cursor)
+        reach = set_limits(scratch, strip, tiles) if banded else (0, 0, tiles, tiles)
+        reach = (max(reach[0], first), reach[1], reach[2], reach[3])
+        corner = advance(row, (reach[0] * TILE - 1) * lanes)
+        for lane in range(lanes):
+            scratch.edge[lane] = corner[lane]
+        fill(corner, np.inf)
+        for s in range(1, TILE + 1):
+            fill(advance(scratch.edge, s * lanes), np.inf)
+        strip_samples = advance(scratch.samples, (i & (lanes - 1)) * channels * lanes)
+        if pruned:
+            first, live = _sweep_within(scratch, strip_samples, channels, reach, live, bounds)
+        else:
+            sweep(
+                scratch, strip_samples, advance(scratch.bits, traced * strip * tiles * lanes), channels, reach, traced
+            )
+        if i + TILE >= shortest:
+            for lane in range(lanes):
+                if i < batch.length[lane] <= i + TILE:
+                    cost = scratch.edge[(batch.length[lane] - i) * lanes + lane]
+                    if not pruned or (live == tiles and cost <= bounds[lane]):
+                        costs[lane] = cost
+                    bounds[lane] = -1
+        if pruned:
+            while live > first and not any_at_most(advance(row, (live - 1) * TILE * lanes), bounds):
+                live -= 1
+            if live <= first:
+                return
+
+
+@helper
+def trace_matrices(scratch: Scratch, batch: Batch, count: int, columns: int, paths: Pointer) -> None:
+    """Write each lane's path to paths[lane][column]. The lanes take turns, which hides the latency."""
+    lanes, cursor = lanes_of(scratch.row), batch.cursor
+    stride = columns // TILE * lanes
+    for lane in range(count):
+        cursor[2 * lane], cursor[2 * lane + 1] = batch.length[lane] - 1, columns - 1
+    moving = True
+    while moving:
+        moving = False
+        for lane in range(count):
+            i, column = cursor[2 * lane], cursor[2 * lane + 1]
+            if i >= 0:
+                word = scratch.bits[(i >> 2) * stride + (column >> 2) * lanes + lane]
+                entry, cursor[2 * lane], cursor[2 * lane + 1] = step_back(word, i, column)
+                paths[lane * columns + column] = entry
+                moving = True

@@ -1,0 +1,188 @@
+"""The DTW_N recurrence for the CPU, on tiles of 4 samples by 4 nodes that stay in vector registers.
+
+Every lane is a matrix of its own, or a part of one. kernels/recurrence.cu does the same operations in the
+same order on each cell.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from llvmlite import ir
+from numba.core import cgutils, types
+from numba.cpython.unsafe.numbers import trailing_zeros
+
+from gputraj.support.compiled.bands import allowed, sakoe_chiba
+from gputraj.support.compiled.jit import helper
+from gputraj.support.compiled.simd import (
+    REGISTER_BITS,
+    Flags,
+    Pointer,
+    Value,
+    Vectors,
+    index,
+    instruction,
+    keep_rolled,
+    lanes_of,
+)
+
+TILE = 4
+_AT_ONCE = 4 if REGISTER_BITS == 512 else 2
+"""Columns whose costs are summed together. With 16 registers a whole tile would spill."""
+SAMPLE, LAST_SAMPLE, LAST_NODE, FIRST_COLUMN, BAND, SLOPE, SHAPE_ROWS = range(7)
+
+
+class Scratch(NamedTuple):
+    """One thread's working memory. The last index of each is the lane."""
+
+    samples: Pointer  # [sample][channel]
+    nodes: Pointer  # [column][channel..., offset, weight]
+    row: Pointer  # [column]: the costs in the row above the strip; column -1 exists
+    edge: Pointer  # [TILE + 1]: the costs in the column left of the sweep, from the row above downwards
+    bits: Pointer  # [strip][tile]: two bits a cell
+    limits: Pointer  # [sample][first, last]: the columns that the band allows
+    shapes: Pointer  # [SHAPE_ROWS], float64: what `set_limits` needs to know of each lane
+
+
+def _emit_local_costs(vectors: Vectors, costs: Any, samples: Value, nodes: Any, channels: Value) -> None:
+    """costs[r][s] = offset of node r + its squared distance from sample s."""
+    builder = vectors.builder
+    rows = [vectors.at(samples, builder.mul(channels, index(s))) for s in range(TILE)]
+    for node, column in zip(nodes, costs, strict=True):
+        offset = vectors.load(node, channels)
+        for cost in column:
+            builder.store(offset, cost)
+    builder.assume(builder.icmp_signed(">", channels, index(0)))
+    with cgutils.for_range(builder, channels) as loop:
+        centres = [vectors.load(node, loop.index) for node in nodes]
+        for s, row in enumerate(rows):
+            value = vectors.load(row, loop.index)
+            for centre, column in zip(centres, costs, strict=True):
+                difference = builder.fsub(value, centre)
+                builder.store(vectors.call("fma", difference, difference, builder.load(column[s])), column[s])
+        body = builder.block
+    if _AT_ONCE < TILE:
+        keep_rolled(body.terminator)
+
+
+def _emit_mask(vectors: Vectors, costs: Any, limits: Value, first_column: Value) -> None:
+    """Make the cells outside the band infinite."""
+    builder, integers = vectors.builder, vectors.integers(32)
+    infinity = ir.Constant(vectors.real, [float("inf")] * vectors.lanes)
+    for r, column in enumerate(costs):
+        position = vectors.splat(builder.trunc(builder.add(first_column, index(r)), ir.IntType(32)))
+        for s, cost in enumerate(column):
+            low, high = (vectors.load(limits, 2 * s + end, integers) for end in (0, 1))
+            inside = builder.icmp_unsigned("<=", builder.sub(position, low), builder.sub(high, low))
+            builder.store(builder.select(inside, builder.load(cost), infinity), cost)
+
+
+def _emit_recurrence(vectors: Vectors, costs: Any, weights: Any, row: Value, edge: Any, flags: Flags) -> None:
+    """Advance `row` and `edge` over some columns. The flags are, per cell: dearer diagonal, dearer previous sample."""
+    builder = vectors.builder
+    before = [builder.load(cell) for cell in edge]
+    for r, (column, weight) in enumerate(zip(costs, weights, strict=True)):
+        after, factor = [vectors.load(row, r)], vectors.load(weight)
+        for s, cost in enumerate(column):
+            best = vectors.minimum(vectors.minimum(before[s], before[s + 1]), after[s])
+            flags.append_less(best, before[s])
+            flags.append_less(best, after[s])
+            after.append(vectors.call("fma", factor, builder.load(cost), best))
+        vectors.store(after[-1], row, r)
+        before = after
+    for value, cell in zip(before, edge, strict=True):
+        builder.store(value, cell)
+
+
+def _sweep(traced: bool) -> Any:
+    @instruction
+    def emit_sweep(_: Any, scratch: Any, samples: Any, bits: Any, channels: Any, tiles: Any) -> Any:
+        def emit(_: Any, builder: Any, __: Any, arguments: Any) -> None:
+            memory = Scratch(*cgutils.unpack_tuple(builder, arguments[0]))
+            strip, words, count = arguments[1:4]
+            start, clear_start, clear_stop, stop = cgutils.unpack_tuple(builder, arguments[4])
+            vectors = Vectors(builder, samples.dtype)
+            edge = [cgutils.alloca_once_value(builder, vectors.load(memory.edge, s)) for s in range(TILE + 1)]
+            costs = [[cgutils.alloca_once(builder, vectors.real) for _ in range(TILE)] for _ in range(_AT_ONCE)]
+            record = builder.add(count, index(2))
+            with cgutils.for_range(builder, stop, start=start) as loop:
+                early = builder.icmp_signed("<", loop.index, clear_start)
+                late, flags = builder.icmp_signed(">=", loop.index, clear_stop), Flags(vectors)
+                for part in range(0, TILE, _AT_ONCE):
+                    first = builder.add(builder.mul(loop.index, index(TILE)), index(part))
+                    columns = [builder.add(first, index(r)) for r in range(_AT_ONCE)]
+                    nodes = [vectors.at(memory.nodes, builder.mul(column, record)) for column in columns]
+                    _emit_local_costs(vectors, costs, strip, nodes, count)
+                    with builder.if_then(builder.or_(early, late), likely=False):
+                        _emit_mask(vectors, costs, memory.limits, first)
+                    weights = [vectors.at(node, builder.add(count, index(1))) for node in nodes]
+                    _emit_recurrence(vectors, costs, weights, vectors.at(memory.row, first), edge, flags)
+                    if traced:  # after each part, or LLVM would put off the comparisons and spill their operands
+                        vectors.store(flags.word(), words, loop.index)
+            for s, cell in enumerate(edge):
+                vectors.store(builder.load(cell), memory.edge, s)
+
+        return types.void(scratch, samples, bits, types.int64, types.UniTuple(types.int64, 4)), emit
+
+    return emit_sweep
+
+
+_sweep_costs, _sweep_traced = _sweep(False), _sweep(True)
+
+
+@helper
+def sweep(scratch: Scratch, samples: Pointer, bits: Pointer, channels: int, tiles: Any, traced: bool) -> None:
+    """Take a strip of samples across tiles[0] up to tiles[3]; those from tiles[1] up to tiles[2] need no mask."""
+    if traced:
+        _sweep_traced(scratch, samples, bits, channels, tiles)
+    else:
+        _sweep_costs(scratch, samples, bits, channels, tiles)
+
+
+@helper
+def set_limits(scratch: Scratch, strip: int, tiles: int) -> tuple[int, int, int, int]:
+    """Work out each lane's band for a strip. Gives the tiles as `sweep` takes them."""
+    lanes, shapes, limits = lanes_of(scratch.row), scratch.shapes, scratch.limits
+    for lane in range(lanes):
+        alike = lane > 0
+        for field in range(SHAPE_ROWS * alike):
+            alike &= shapes[field * lanes + lane] == shapes[field * lanes + lane - 1]
+        if alike:  # neighbours often have one length, since they are sorted
+            for end in range(2 * TILE):
+                limits[end * lanes + lane] = limits[end * lanes + lane - 1]
+            continue
+        last_i, last_j = shapes[LAST_SAMPLE * lanes + lane], shapes[LAST_NODE * lanes + lane]
+        band, slope, first = (
+            shapes[BAND * lanes + lane],
+            shapes[SLOPE * lanes + lane],
+            shapes[FIRST_COLUMN * lanes + lane],
+        )
+        for s in range(TILE):
+            i = min(max(shapes[SAMPLE * lanes + lane] + (strip * TILE + s), 0.0), last_i)
+            low, high = allowed(i, last_i, last_j, band, slope) if slope > 0 else sakoe_chiba(i, last_i, last_j, band)
+            limits[2 * s * lanes + lane], limits[(2 * s + 1) * lanes + lane] = (
+                np.int32(low + first),
+                np.int32(high + first),
+            )
+    start, clear_start, clear_stop, stop = tiles * TILE, 0, tiles * TILE, 0
+    for lane in range(lanes):
+        start = min(start, limits[lane])
+        clear_stop = min(clear_stop, limits[lanes + lane] + 1)
+        clear_start = max(clear_start, limits[(2 * TILE - 2) * lanes + lane])
+        stop = max(stop, limits[(2 * TILE - 1) * lanes + lane])
+    return start >> 2, (clear_start + TILE - 1) >> 2, clear_stop >> 2, (stop >> 2) + 1
+
+
+@helper
+def step_back(word: int, i: int, column: int) -> tuple[int, int, Any]:
+    """Follow a path from a cell until it leaves its node or its tile.
+
+    Gives the node's path entry (final once the node is left), and the next cell. A tie goes to the
+    diagonal, then to the previous sample.
+    """
+    s = i & 3
+    codes = np.int64(word) >> (30 - 8 * (column & 3) - 2 * s)
+    leaves = (~(codes >> 1) | codes) & 0x55
+    run = trailing_zeros(leaves | (4 << 2 * s)) >> 1
+    left = np.int64(run <= s)
+    diagonal = left & ~(codes >> (2 * run + 1))
+    return 2 * (i - run) + diagonal, i - run - diagonal, column - left

@@ -1,0 +1,121 @@
+"""From data and the users' choice of hardware to an `Aligner`."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import fields
+from typing import Any
+
+import numba
+import numpy as np
+
+from gputraj.alignment.frame import DTYPES, Frame
+from gputraj.alignment.protocol import Aligner
+from gputraj.backends.choice import BACKENDS, Machine, default_memory_limit, describe_machine
+from gputraj.backends.chunked.aligner import ChunkedAligner, prepared_bytes
+from gputraj.backends.chunked.workers import Cluster, Slot, Threads, Workers, active_client
+from gputraj.data.trajectories import Trajectories
+from gputraj.support import checks, reporting, threads
+
+
+def parse_bytes(size: int | str | None) -> int | None:
+    if isinstance(size, str):
+        from dask.utils import parse_bytes as parse
+
+        try:
+            size = parse(size)
+        except (ValueError, OverflowError):
+            raise ValueError(f'memory_limit must be a number of bytes or a size such as "2GB", not {size!r}') from None
+    return None if size is None else int(checks.number("memory_limit", size, 1))
+
+
+def count_jobs(n_jobs: int | None) -> int:
+    return numba.config.NUMBA_DEFAULT_NUM_THREADS if n_jobs in (None, -1) else checks.whole("n_jobs", n_jobs, 1, 4096)
+
+
+class Engine:
+    """The options that everything which aligns takes.
+
+    Parameters
+    ----------
+    backend
+        "auto" takes a GPU if there is one and the job is not tiny. All give the same bits.
+    dtype
+        "auto" is "float32", unless some trajectory lies so far from the others that float32 would blur it.
+    n_jobs
+        Threads; all cores by default.
+    memory_limit
+        Bytes, or a size such as "2GB", for each process; three quarters of the machine's by default.
+    """
+
+    OPTIONS = ("backend", "dtype", "n_jobs", "memory_limit")
+
+    def __init__(
+        self,
+        backend: str = "auto",
+        dtype: Any = "auto",
+        n_jobs: int | None = None,
+        memory_limit: int | str | None = None,
+    ) -> None:
+        self.backend = checks.one_of("backend", backend, BACKENDS)
+        self.dtype = checks.one_of(
+            "dtype", np.dtype(dtype).name if dtype in (np.float32, np.float64) else dtype, DTYPES
+        )
+        self.jobs, self._limit = count_jobs(n_jobs), parse_bytes(memory_limit)
+        self.memory_limit = self._limit or default_memory_limit()
+
+    @staticmethod
+    def split(options: dict[str, Any], others: Any = None) -> tuple["Engine", dict[str, Any]]:
+        """An engine from its share of the options, and the rest, which must be fields of the dataclass `others`."""
+        rest = {name: value for name, value in options.items() if name not in Engine.OPTIONS}
+        checks.known_options(rest, [*(field.name for field in (fields(others) if others else ())), *Engine.OPTIONS])
+        return Engine(**{name: options[name] for name in options if name not in rest}), rest
+
+    def frame(self, data: Trajectories, others: Sequence[Trajectories] = (), origin: np.ndarray | None = None) -> Frame:
+        if len(set(data.units)) > 1:
+            raise ValueError(
+                f"the channels are in different units ({', '.join(sorted({u or 'none' for u in data.units}))}), "
+                "so their distances cannot be added; scale them, or take channels of one unit"
+            )
+        return Frame.fit([each.bounds for each in (data, *others)], self.dtype, origin)
+
+    def machine(self, channels: int, cells: float) -> Machine:
+        return describe_machine(self.backend, channels, self.jobs, self._limit, cells * (channels + 3))
+
+    def aligner(
+        self, data: Trajectories, nodes: float, others: Sequence[Trajectories] = (), origin: np.ndarray | None = None
+    ) -> Aligner:
+        """An aligner for `data`, each trajectory of which will meet about so many nodes in a pass.
+
+        `others` are the curves from outside the data that it will be aligned with.
+        """
+        return self.in_frame(data, nodes, self.frame(data, others, origin))
+
+    def in_frame(self, data: Trajectories, nodes: float, frame: Frame) -> Aligner:
+        channels = len(data.channels)
+        if client := active_client():
+            return ChunkedAligner(data, frame, Cluster(client, self.backend, channels, self._limit))
+        machine = self.machine(channels, float(data.lengths.sum()) * nodes)
+        if prepared_bytes(data, frame) <= machine.resident:
+            return machine.aligner(data, frame, self.jobs)
+        return ChunkedAligner(data, frame, Threads(machine))
+
+    def each_block(
+        self, data: Trajectories, rows: dict[str, int], work: float, function: Callable[..., Any], *shared: Any
+    ) -> Iterator[tuple[np.ndarray, Any]]:
+        """Yield each block's rows and `function(block, backend, *shared)`, for work that needs no frame.
+
+        `rows` is the size of a block on each backend.
+        """
+        client, channels = active_client(), len(data.channels)
+        workers: Workers = (
+            Cluster(client, self.backend, channels, self._limit) if client else Threads(self.machine(channels, work))
+        )
+        order = data.reading_order()
+        size = min(rows[slot.machine.backend] for slot in workers.slots) * (8 if client else 1)
+        size = min(size, max(-(-len(order) // self.jobs), 16))
+        blocks = np.split(order, range(size, len(order), size))
+        slots: list[Slot] = [workers.slots[k % len(workers.slots)] for k in range(len(blocks))]
+        calls = ((slot, data.take(block), slot.machine.backend) for slot, block in zip(slots, blocks, strict=True))
+        with threads.alone():
+            for done, pair in enumerate(zip(blocks, workers.stream(function, calls, *shared), strict=True), 1):
+                reporting.report("Blocks", done, len(blocks))
+                yield pair

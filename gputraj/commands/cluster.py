@@ -1,0 +1,68 @@
+"""`gputraj cluster`."""
+
+from typing import Annotated
+
+import gputraj as gt
+from gputraj.commands import options
+from gputraj.commands.options import (
+    Closed,
+    Inputs,
+    Keywords,
+    Method,
+    Out,
+    Overwrite,
+    Where,
+    given,
+    option,
+    whole_numbers,
+)
+
+
+@options.all_groups
+def cluster(
+    inputs: Inputs,
+    out: Out,
+    warping: Keywords,
+    reading: Keywords,
+    computing: Keywords,
+    clusters: Annotated[
+        str, option("The numbers of clusters to compare, such as 4, 2,4,8 or 2:8.", "--clusters", "-k")
+    ] = "2:8",
+    label: Annotated[
+        str | None,
+        option("A metadata column of known classes, for ARI and NMI.", "--label", "--labels", metavar="COLUMN"),
+    ] = None,
+    where: Where = None,
+    method: Method = "sot",
+    nodes: Annotated[int | None, option("Points on a centre; by default the median length, up to 100.")] = None,
+    closed: Closed = False,
+    repeats: Annotated[int, option("Seeds for each k; stability compares them.")] = 3,
+    batch_size: Annotated[int | None, option("Use mini-batches of this size.")] = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Cluster by k-means, and compare numbers of clusters."""
+    from gputraj.commands.cluster_report import report_clusters
+    from gputraj.commands.running import data_from, reported
+
+    ks, seed = whole_numbers("-k", clusters), warping.pop("seed", 0)
+    own = given(
+        truth=label,
+        method=method,
+        nodes=nodes,
+        closed=closed,
+        repeats=repeats,
+        batch_size=batch_size,
+        random_state=seed,
+        **warping,
+    )
+    with reported("cluster", out, overwrite, computing, inputs=inputs, k=ks, where=where, **reading, **own) as report:
+        data = data_from(inputs, reading, where)
+        found = gt.compare_clusterings(data, ks, checkpoint=report.folder.checkpoint, **own, **computing)
+        model, shared = (
+            found.models[found.best],
+            given(band=warping.get("band"), itakura=warping.get("itakura"), **computing),
+        )
+        variances = gt.variance_by(
+            data, dict(enumerate(model.cluster_centers_)), model.labels_, closed=closed, **shared
+        )
+        report_clusters(report, data, found, variances, gt.medoids(data, model.labels_, **shared))

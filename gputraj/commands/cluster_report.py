@@ -1,0 +1,91 @@
+"""The report of `cluster`."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from gputraj.commands.average_report import draw_spreads, spread_note, write_curves
+from gputraj.commands.html.figures import MOST_PANELS, panels
+from gputraj.commands.html.page import Report
+from gputraj.commands.html.tables import node_table, trajectory_table, trajectory_title
+from gputraj.data.trajectories import Trajectories
+from gputraj.learning.quality import Clusterings
+from gputraj.statistics.variance import Variance
+
+_MOST_VALUES = 100  # a column with more is an id or a measurement, not a category
+_BOOKKEEPING = ("cycle", "start", "stop", "first_frame")
+_NOTE = (
+    "The silhouette is of up to 1,000 trajectories. stability is the adjusted Rand index between seeds; "
+    "smallest is the size of the smallest cluster."
+)
+
+
+def _by_metadata(data: Trajectories, labels: np.ndarray) -> pd.DataFrame:
+    """A row for each value of each category, with its count in each cluster."""
+    clusters, rows = labels.max() + 1, []
+    for name, column in data.meta.items():
+        codes, values = pd.factorize(column, use_na_sentinel=False)
+        if name not in _BOOKKEEPING and 1 < len(values) <= min(_MOST_VALUES, len(data) - 1):
+            counts = np.bincount(codes * clusters + labels, minlength=len(values) * clusters).reshape(-1, clusters)
+            rows += [(str(name), str(value), *own) for value, own in zip(values, counts, strict=True)]
+    return pd.DataFrame(rows, columns=["column", "value", *(f"cluster_{k}" for k in range(clusters))])
+
+
+def report_clusters(
+    report: Report, data: Trajectories, found: Clusterings, variances: dict[Any, Variance], medoids: dict[Any, int]
+) -> None:
+    model, spreads, keys = (
+        found.models[found.best],
+        list(variances.values()),
+        pd.DataFrame({"cluster": range(found.best)}),
+    )
+    draw_spreads(
+        report,
+        "centres.png",
+        data,
+        model.labels_,
+        [f"cluster {k}" for k in range(min(found.best, MOST_PANELS))],
+        spreads,
+    )
+    if len(found.table) > 1:
+        figure, (left, right) = panels(["", ""], height=3.4)
+        found.plot(left)
+        right.plot(found.table["k"], found.table["inertia"], marker="o")
+        right.set(
+            xlabel="clusters", ylabel=f"inertia ({data.unit}²)" if data.unit else "inertia", xticks=left.get_xticks()
+        )
+        report.picture("scores.png", figure, "Each number of clusters compared.")
+    report.table("scores.csv", found.table, "Numbers of clusters", _NOTE)
+    rows = np.array(list(medoids.values()))
+    sizes = keys.assign(count=[each.count for each in spreads], medoid=[trajectory_title(data, row) for row in rows])
+    report.table(
+        "clusters.csv",
+        sizes.join(write_curves(report, "centres.csv", keys, spreads)),
+        f"The {found.best} clusters",
+        spread_note(data.unit),
+    )
+    report.csv(
+        "medoids.csv", [node_table(keys.assign(trajectory=rows), list(data.take(rows)), data.channels, "sample")]
+    )
+    if len(crossed := _by_metadata(data, model.labels_)):
+        report.table("clusters_by_metadata.csv", crossed, "Clusters by metadata")
+    labels = pd.DataFrame(
+        {"cluster": model.labels_}
+        | {f"k{k}": each.labels_ for k, each in found.models.items() if len(found.models) > 1}
+    )
+    report.csv("labels.csv", [trajectory_table(data, np.arange(len(data)), labels)])
+    report.backend, report.figures = (
+        model.backend_,
+        {"trajectories": len(data), "best_k": found.best, "units": data.units, "scores": found.table},
+    )
+    best = found.table.set_index("k").loc[found.best]
+    scores = {"silhouette": "silhouette", "stability": "stability over seeds", "ari": "ARI with the labels"}
+    text = ", ".join(f"{words} {best[name]:.2f}" for name, words in scores.items() if pd.notna(best.get(name)))
+    choice = (
+        f"Of {len(found.table)} numbers tried, {found.best} clusters have the best silhouette for"
+        if len(found.table) > 1
+        else f"{found.best} clusters of"
+    )
+    weak = " That silhouette is low: the clusters overlap." * bool(best["silhouette"] < 0.2)
+    report.finding = f"{choice} {len(data):,} trajectories{': ' * bool(text)}{text}.{weak}"

@@ -1,0 +1,35 @@
+"""`gputraj demo`."""
+
+import itertools
+from pathlib import Path
+from typing import Annotated
+
+import gputraj as gt
+from gputraj.commands import options
+from gputraj.commands.options import (
+    Keywords,
+    Overwrite,
+    grouped,
+    option,
+)
+
+
+@grouped(computing=options.computing)
+def demo(
+    computing: Keywords,
+    out: Annotated[
+        Path | None, option("The folder for the results; by default a new gputraj-demo.", "--out", "-o")
+    ] = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Average synthetic rowing strokes by SOT and by DBA. It needs no files."""
+    from gputraj.commands.running import reported
+    from gputraj.commands.sweep_report import report_demo
+
+    names = (Path("gputraj-demo" + f"-{k}" * (k > 1)) for k in itertools.count(1))
+    with reported(
+        "demo", out or next(name for name in names if overwrite or not name.exists()), overwrite, computing
+    ) as report:
+        data = gt.rowing_strokes()
+        sweep = gt.run_sweep(data, ["sot", "dba"], closed=True, **computing)
+        report_demo(report, data, sweep, [gt.variance(data, mean, **computing) for mean in sweep.means])

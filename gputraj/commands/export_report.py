@@ -1,0 +1,52 @@
+"""The files of `export`."""
+
+import numpy as np
+import pandas as pd
+
+from gputraj.averaging.average import Mean
+from gputraj.commands.average_report import note_means
+from gputraj.commands.html.figures import panels
+from gputraj.commands.html.page import Report
+from gputraj.commands.html.tables import node_table
+from gputraj.statistics.normalise import Normalised
+from gputraj.support.columns import numbered
+
+_BLOCK_VALUES = 2**21
+
+
+def report_export(report: Report, normalised: Normalised, template: Mean | None) -> None:
+    count, points, width = normalised.values.shape
+    step = max(_BLOCK_VALUES // (points * (width + len(normalised.meta.columns))), 1)
+    report.csv("values.csv", (normalised.to_frame(slice(first, first + step)) for first in range(0, count, step)))
+    arrays = {
+        "values": normalised.values,
+        "warps": normalised.warps,
+        "channels": normalised.channels,
+        "units": normalised.units,
+    }
+    np.savez(report.folder.draft / "arrays.npz", **arrays)  # type: ignore[arg-type]
+    if template is not None:
+        report.csv("template.csv", [node_table(pd.DataFrame(index=[0]), [template.nodes], template.channels)])
+        note_means(report, template)
+    figure, axes = panels([""] * min(width, 6), 3, 2.6)
+    for column, ax in enumerate(axes):
+        normalised.plot(ax, column)
+    report.picture("values.png", figure, "The first channels of up to 200 observations.")
+    observations = numbered("observation", range(count), normalised.meta)
+    report.table(
+        "observations.csv", observations, "Observations", "In the order of the first axis of the arrays in arrays.npz."
+    )
+    report.figures |= {
+        "observations": count,
+        "points": points,
+        "channels": normalised.channels,
+        "units": normalised.units,
+    }
+    how = "evenly spaced in time" if template is None else f"warped onto their {template.method} mean"
+    longest = np.diff(normalised.warps).max(initial=0)
+    if template is not None and longest > 0.05:
+        how += f" (where one differs most from it, {longest:.0%} of its duration falls within one step)"
+    report.finding = (
+        f"{count:,} observations of {points} points and {width} channels, {how}: values.csv is the long table, and "
+        "arrays.npz is for spm1d."
+    )

@@ -1,0 +1,72 @@
+"""Tables for results, and CSV in which text stays text."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from pyarrow import compute, csv
+
+from gputraj.data.trajectories import Trajectories
+from gputraj.support.columns import apart, beside, numbered
+
+
+def _inert(texts: Any) -> Any:
+    """A spreadsheet would run text that starts as a formula does; an apostrophe stops that. Numbers are safe."""
+    risky = compute.and_not(
+        compute.match_substring_regex(texts, r"^(\s*[=+\-@]|[\t\r])"),
+        compute.match_substring_regex(texts, r"^[-+]?\d+(\.\d+)?$"),
+    )
+    return (
+        compute.if_else(risky, compute.replace_substring_regex(texts, r"(?s)^(.*)$", r"'\1"), texts)
+        if compute.any(risky).as_py()
+        else texts
+    )
+
+
+def _arrow(table: pd.DataFrame) -> pa.Table:
+    columns = [
+        pa.array(c) if c.dtype.kind in "biuf" else _inert(pa.array(c.astype("string"))) for _, c in table.items()
+    ]
+    return pa.table(columns, _inert(pa.array(list(map(str, table)))).to_pylist())
+
+
+def write_csv(path: Path, tables: Iterable[pd.DataFrame]) -> None:
+    """The tables one under another."""
+    with path.open("wb") as file:
+        for number, table in enumerate(tables):
+            csv.write_csv(_arrow(table), file, csv.WriteOptions(include_header=not number))
+
+
+def node_table(
+    keys: pd.DataFrame, blocks: Sequence[np.ndarray], columns: Sequence[str], counter: str = "node"
+) -> pd.DataFrame:
+    """A row for each node of each group's (nodes, columns) block."""
+    sizes = [len(block) for block in blocks]
+    nodes = pd.DataFrame({counter: np.concatenate([np.arange(size) for size in sizes])})
+    table = nodes.join(apart(pd.DataFrame(np.concatenate(blocks), columns=list(columns)), nodes, "_value"))
+    return beside(keys.iloc[np.repeat(np.arange(len(keys)), sizes)], table)
+
+
+def trajectory_table(data: Trajectories, rows: np.ndarray, table: pd.DataFrame) -> pd.DataFrame:
+    """These rows' numbers and metadata, and then the table."""
+    return numbered("trajectory", rows, beside(data.meta.iloc[rows], table))
+
+
+def group_title(key: Any, names: Sequence[str]) -> str:
+    return ", ".join(
+        Path(str(value)).name if name == "file" else f"{name} {value}"
+        for name, value in zip(names, key if isinstance(key, tuple) else (key,), strict=False)
+    )
+
+
+def trajectory_title(data: Trajectories, row: int) -> str:
+    """What users know a trajectory by."""
+    about = data.meta.iloc[[row]].dropna(axis=1).to_dict("records")[0] if len(data.meta.columns) else {}
+    parts = [f"{name} {about[name]}" for name in ("id", "side", "cycle") if name in about]
+    if "file" in about and "id" not in about and (parts or "start" in about):
+        parts.insert(0, Path(str(about["file"])).name)
+    label = f" ({about['label']})" if "label" in about else ""
+    return (", ".join(parts) or f"trajectory {row}") + label

@@ -1,0 +1,31 @@
+"""The report of `ingest`."""
+
+import numpy as np
+
+from gputraj.commands.html.figures import panels
+from gputraj.commands.html.page import Report
+from gputraj.plotting import colour, literal
+from gputraj.preparation.loader import Ingest
+
+
+def report_ingest(report: Report, outcome: Ingest) -> None:
+    if outcome.previews:
+        figure, axes = panels([name for name, _ in outcome.previews], 1, 2)
+        for ax, (_, preview) in zip(axes, outcome.previews, strict=True):
+            height = {"transform": ax.get_xaxis_transform()}
+            ax.plot(preview.positions, preview.values, color="0.25", linewidth=0.8)
+            ax.vlines(np.unique(preview.kept), 0, 1, colors=colour(0), linewidths=0.7, **height)
+            ax.broken_barh(
+                [(start, stop - start) for start, stop in preview.dropped],
+                (0, 1),
+                color=colour(1),
+                alpha=0.25,
+                **height,
+            )
+            ax.set(xlabel="sample", ylabel=literal(preview.channel))
+        report.picture("cuts.png", figure, "The cuts in the first files. Dropped cycles are shaded.")
+    report.table("dropped.csv", outcome.dropped, "Left out", "start and stop count the file's frames from 0.")
+    report.finding, report.figures = (
+        f"{outcome}.",
+        {"kept": outcome.kept, "left_out": len(outcome.left_out), "notes": outcome.notes[:1000]},
+    )

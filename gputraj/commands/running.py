@@ -1,0 +1,93 @@
+"""What a command needs round its work: its data, a cluster, progress bars and a folder for the results."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+
+import typer
+from numba.core import event
+
+from gputraj.commands.html.folder import Folder
+from gputraj.commands.html.page import Report
+from gputraj.commands.options import Keywords, listed
+from gputraj.data.trajectories import Trajectories
+from gputraj.io.archive.manifest import ROOT
+from gputraj.io.archive.reader import open_archive
+from gputraj.support import reporting
+
+
+def say(text: str) -> None:
+    typer.echo(text, err=True)
+
+
+class _CompileNotice(event.Listener):
+    said = False
+
+    def on_start(self, _: Any) -> None:
+        if not _CompileNotice.said:
+            _CompileNotice.said = True
+            say("Compiling kernels for this processor; later runs reuse them.")
+
+    def on_end(self, _: Any) -> None:
+        return None
+
+
+@contextmanager
+def working(scheduler: str | None = None) -> Iterator[None]:
+    with ExitStack() as stack:
+        stack.enter_context(event.install_listener("numba:compile", _CompileNotice()))
+        stack.enter_context(reporting.progress())
+        if scheduler:
+            try:
+                from distributed import Client
+            except ImportError:
+                raise ValueError('--scheduler needs the "cluster" extra: pip install "dask[distributed]"') from None
+            stack.enter_context(Client(scheduler, timeout=10))
+        yield
+
+
+@contextmanager
+def reported(command: str, out: Path, overwrite: bool, computing: Keywords, **settings: Any) -> Iterator[Report]:
+    """A report that reaches `out` when the block ends well. The scheduler is taken out of `computing`."""
+    with Folder(out, overwrite) as folder, working(computing.pop("scheduler", None)):
+        report = Report(folder, command, settings | computing)
+        yield report
+        report.finish()
+    typer.echo(f"{report.finding}\nReport: {out / 'report.html'}")
+
+
+def is_archive(text: str) -> bool:
+    path = Path(text).expanduser()
+    return "://" in text or path.suffix.lower() == ".zarr" or (path / ROOT).exists()
+
+
+def _selected(data: Trajectories, conditions: list[str]) -> Trajectories:
+    for condition in conditions:
+        name, _, values = (part.strip() for part in condition.partition("="))
+        if not listed(values):
+            raise ValueError(f"--where takes COLUMN=VALUE, not {condition!r}")
+        data = data.select(**{name: listed(values)})
+    return data
+
+
+def data_from(inputs: list[str], reading: Keywords, where: list[str] | None = None) -> Trajectories:
+    if any(map(is_archive, inputs)):
+        if len(inputs) > 1:
+            raise ValueError("give one archive, or plain files; ingest --append adds files to an archive")
+        if reading:
+            raise ValueError(
+                f"{inputs[0]} is an archive, and options for reading files ({', '.join(reading)}) apply when it is "
+                "ingested"
+            )
+        return _selected(open_archive(inputs[0]), where or [])
+    from gputraj.preparation.loader import Loader
+
+    loader = Loader(inputs, **reading)
+    data, outcome = loader.whole(), loader.outcome
+    if outcome.unreadable:
+        raise ValueError(f"{outcome.unreadable[0]} ({outcome}); gputraj ingest goes on past such files")
+    for file, note in outcome.notes[:10]:
+        say(f"{file}: {note}")
+    say(str(outcome))
+    return _selected(data, where or [])

@@ -1,0 +1,65 @@
+"""Live feedback, as lines of JSON."""
+
+import json
+import sys
+import time
+from typing import Annotated
+
+import typer
+
+import gputraj as gt
+from gputraj.commands import options
+from gputraj.commands.options import Keywords, Nodes, grouped, option
+
+
+@grouped(reading=options.reading)
+def stream(
+    reading: Keywords,
+    source: Annotated[
+        str, typer.Argument(help="A recording to replay, or - for a sample a line on standard input.")
+    ] = "-",
+    speed: Annotated[float, option("Replay at this multiple of real time; 0 does not wait.")] = 0,
+    nodes: Nodes = 100,
+    closed: Annotated[bool, option("Whether cycles end where they start.", "--closed/--open")] = True,
+    memory: Annotated[int, option("The cycles that the mean keeps.")] = 30,
+    refine: Annotated[float, option("Seconds to spend improving the mean after each cycle.")] = 0,
+) -> None:
+    """Find cycles as they end (--cut auto by default), and print feedback on each as a line of JSON."""
+    from gputraj.commands.running import working
+    from gputraj.io.feeds import LineFeed, Replay
+    from gputraj.preparation.live import live_cycles
+    from gputraj.preparation.settings import Preparation
+    from gputraj.support import checks
+
+    if unsuited := {"pattern", "id", "mirror"} & set(reading):
+        raise ValueError(f"a stream has one take of one side, so --{unsuited.pop()} does not apply")
+    format, clock = reading.pop("format", None), reading.pop("time", None)
+    how = Preparation(**{"cut": "auto", **reading})
+    feed = (
+        LineFeed(sys.stdin, clock)
+        if source == "-"
+        else Replay(gt.read(source, format, time=clock), checks.number("speed", speed), how.rate)
+    )
+    with working():
+        live = gt.OnlineSOT(nodes, closed, memory=memory)
+    for cycle in live_cycles(feed, how):
+        line: Keywords = {"start": round(cycle.start, 2), "stop": round(cycle.stop, 2)}
+        line |= (
+            {"time": round(cycle.stop / cycle.rate, 4), "duration": round((cycle.stop - cycle.start) / cycle.rate, 4)}
+            if cycle.rate
+            else {}
+        )
+        if cycle.fault:
+            typer.echo(json.dumps(line | {"dropped": cycle.fault}))
+            continue
+        started = time.perf_counter()
+        feedback = live.add(cycle.samples)
+        line |= {"rms": feedback.rms, "worst": feedback.worst, "phase": feedback.phase, "unit": cycle.unit}
+        line |= {
+            "milliseconds": round(1e3 * (time.perf_counter() - started), 3),
+            "deviation": [float(f"{each:.4g}") for each in feedback.deviation],
+        }
+        typer.echo(json.dumps({"cycle": feedback.cycle, **line}))
+        live.refine(refine)
+    if not live.count:
+        raise ValueError("no whole cycle was found; try another --cut")

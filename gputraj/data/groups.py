@@ -1,0 +1,106 @@
+"""Which trajectories go into which mean."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from gputraj.data.trajectories import Trajectories
+
+
+@dataclass(frozen=True, eq=False)
+class Groups:
+    """Members, each with a trajectory's row, a label under `count`, and a weight above 0."""
+
+    rows: np.ndarray
+    labels: np.ndarray
+    weights: np.ndarray
+    count: int
+
+    @staticmethod
+    def of(labels: np.ndarray, weights: np.ndarray, names: list[Any]) -> "Groups":
+        """From a label and a weight for every trajectory; those of weight 0 are left out."""
+        rows = np.flatnonzero(weights)
+        groups = Groups(rows, labels[rows].astype(np.int64), weights[rows], len(names))
+        if not groups.sizes.all():
+            raise ValueError(f"all weights in group {names[groups.sizes.argmin()]!r} are 0")
+        return groups
+
+    @cached_property
+    def sizes(self) -> np.ndarray:
+        return np.bincount(self.labels, minlength=self.count)
+
+    def take(self, members: np.ndarray) -> "Groups":
+        return Groups(self.rows[members], self.labels[members], self.weights[members], self.count)
+
+    def beside(self, other: "Groups") -> "Groups":
+        """These groups, and then the others."""
+        labels = np.append(self.labels, other.labels + self.count)
+        return Groups(
+            np.append(self.rows, other.rows), labels, np.append(self.weights, other.weights), self.count + other.count
+        )
+
+    def members(self) -> list[np.ndarray]:
+        return np.split(np.argsort(self.labels, kind="stable"), np.cumsum(self.sizes)[:-1])
+
+    def ranks(self, keys: np.ndarray | None = None) -> np.ndarray:
+        """Each member's place in its group, from 0, by rising key or as they stand."""
+        order = np.argsort(self.labels, kind="stable") if keys is None else np.lexsort((keys, self.labels))
+        ranks = np.empty(len(order), np.int64)
+        ranks[order] = np.arange(len(order)) - np.repeat(np.cumsum(self.sizes) - self.sizes, self.sizes)
+        return ranks
+
+    def thinned(self, most: int) -> "Groups":
+        """At most so many evenly spaced members of each group."""
+        if self.sizes.max() <= most:
+            return self
+        return self.take(self.ranks() * most % self.sizes[self.labels] < most)
+
+    def median(self, values: np.ndarray) -> np.ndarray:
+        """The lower median of the members' values in each group, for each member."""
+        order = np.lexsort((values, self.labels))
+        return values[order[(np.cumsum(self.sizes) - self.sizes // 2 - 1)[self.labels]]]
+
+    def total(self, values: np.ndarray) -> np.ndarray:
+        """(groups, copies): the weighted sums of (members, copies) values."""
+        return np.stack([np.bincount(self.labels, self.weights * column, self.count) for column in values.T], axis=1)
+
+
+def group_labels(data: Trajectories, by: Any) -> tuple[np.ndarray, list[Any], list[str]]:
+    """Each trajectory's group, the groups' sorted keys, and the names of the columns.
+
+    `by` is None, a column name, a list of them, or a label for each trajectory. A key is a plain value for one
+    column and a tuple for several; missing values form a group whose key is None.
+    """
+    if by is None or (isinstance(by, list | tuple) and not by):
+        return np.zeros(len(data), np.int64), [None], []
+    import pandas as pd
+
+    names = [by] if isinstance(by, str) else list(by)
+    named = all(isinstance(name, str) for name in names)
+    if named and (isinstance(by, str) or len(names) != len(data) or set(names) <= set(data.meta)):
+        names = list(dict.fromkeys(names))
+        columns = [data.column(name) for name in names]
+    elif len(names) == len(data):
+        names, columns = ["group"], [pd.Series(names)]
+    else:
+        raise ValueError(f"by must name metadata columns, or give {len(data)} labels, not {len(names)}")
+    table = pd.DataFrame(dict(enumerate(columns)))
+    labels = table.groupby(list(table), dropna=False, observed=True).ngroup().to_numpy()
+    firsts = table.iloc[np.unique(labels, return_index=True)[1]].astype(object)
+    keys = list(firsts.where(firsts.notna(), None).itertuples(index=False, name=None))
+    return labels, [key[0] for key in keys] if len(names) == 1 else keys, names
+
+
+def require_closed(data: Trajectories, groups: Groups) -> None:
+    """A ring neighbourhood would drag the two ends of open curves together."""
+    open_ended = (data.bounds.gap > data.bounds.size / 4)[groups.rows]
+    counts = np.bincount(groups.labels, open_ended, groups.count)
+    if (failing := 2 * counts > groups.sizes).any():
+        group = failing.argmax()
+        raise ValueError(
+            f"closed needs curves that end where they start, but {counts[group]:.0f} of {groups.sizes[group]} end "
+            f"over a quarter of their range away (trajectory {groups.rows[open_ended & (groups.labels == group)][0]} "
+            "is one); leave it off, or cut whole cycles of positions relative to the body"
+        )

@@ -1,0 +1,46 @@
+"""Users' data and curves in the forms that the algorithms take."""
+
+import os
+from typing import Any
+
+import numpy as np
+
+from gputraj.data.groups import group_labels
+from gputraj.data.trajectories import Trajectories, as_samples, as_trajectories, require_same_channels
+from gputraj.support import checks
+
+
+def as_data(data: Any) -> Trajectories:
+    """Arrays, `Trajectories`, or the path of an archive."""
+    if isinstance(data, str | os.PathLike):
+        from gputraj.io.archive.reader import open_archive
+
+        data = open_archive(data)
+    return as_trajectories(data)
+
+
+def as_curves(curves: Any, data: Trajectories, name: str) -> Trajectories:
+    """Means, arrays of nodes or `Trajectories`, checked against the data that they will meet."""
+    arrays = [as_samples(getattr(curve, "nodes", curve), name) for curve in curves]
+    if not all(np.isfinite(array).all() for array in arrays):
+        raise ValueError(f"{name} has a value that is not finite")
+    checked = Trajectories([array.astype(np.float64) for array in arrays])
+    named = [curves] if isinstance(curves, Trajectories) else [curve for curve in curves if hasattr(curve, "units")]
+    for each in named or [checked]:
+        require_same_channels(data, each)
+    return checked
+
+
+def member_weights(data: Trajectories, weights: Any, balance: Any = None, labels: Any = 0) -> np.ndarray:
+    """Weights from numbers or a column's name. With `balance`, each of its values gets one share of a group."""
+    values = checks.weights_for(len(data), data.column(weights) if isinstance(weights, str) else weights)
+    if balance is None:
+        return values
+    shares = np.unique(group_labels(data, balance)[0] + labels * len(data), return_inverse=True)[1]
+    totals = np.bincount(shares, values)
+    return values / np.where(totals > 0, totals, 1)[shares]
+
+
+def require_memory(what: str, size: float, limit: int, advice: str) -> None:
+    if size > limit:
+        raise ValueError(f"{what} needs {size / 1e9:,.3g} GB, over the memory limit of {limit / 1e9:,.3g} GB; {advice}")

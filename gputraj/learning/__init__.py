@@ -1,0 +1,1 @@
+"""Clustering and classifiers, as scikit-learn estimators."""

@@ -1,0 +1,57 @@
+"""What the scikit-learn estimators share."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_is_fitted
+
+from gputraj.alignment.protocol import Aligner
+from gputraj.alignment.warping import Warping
+from gputraj.backends.engine import Engine
+from gputraj.data.trajectories import Trajectories, require_same_channels
+from gputraj.io.inputs import as_data
+from gputraj.support import checks
+
+
+class Estimator(BaseEstimator):
+    """`X` is trajectories in any form, of any lengths."""
+
+    def _settings(self, *names: str) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in names}
+
+    def _engine(self) -> Engine:
+        return Engine(**self._settings(*Engine.OPTIONS))
+
+    def _warping(self) -> Warping:
+        return Warping(self.band, self.itakura)
+
+    def _random(self) -> np.random.Generator:
+        state = self.random_state
+        return np.random.default_rng(
+            check_random_state(state).randint(2**31) if isinstance(state, np.random.RandomState) else state
+        )
+
+    def _clusters(self, count: int) -> int:
+        if checks.whole("n_clusters", self.n_clusters) > count:
+            raise ValueError(f"there are only {count} trajectories, too few for {self.n_clusters} clusters")
+        return int(self.n_clusters)
+
+    def _remember(self, references: Trajectories, aligner: Aligner | None = None) -> None:
+        """Keep the curves that new data will meet, and the origin, so that a label does not depend on its batch."""
+        frame = aligner.frame if aligner else self._engine().frame(references)
+        self._references, self._origin = references, frame.origin
+        self._dtype = "float64" if frame.dtype == np.float64 else self.dtype
+
+    def _aligner_for(self, data: Any) -> tuple[Trajectories, Aligner]:
+        check_is_fitted(self)
+        data, engine = as_data(data), Engine(self.backend, self._dtype, self.n_jobs, self.memory_limit)
+        require_same_channels(data, self._references)
+        return data, engine.aligner(data, self._references.lengths.sum(), [self._references], self._origin)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.three_d_array = True
+        tags.input_tags.pairwise = getattr(self, "metric", None) == "precomputed"
+        return tags

@@ -1,0 +1,1 @@
+"""What every other package uses: checks, progress, resuming, threads and compiled helpers."""

@@ -1,0 +1,49 @@
+"""Small measures of one curve, for compiled code."""
+
+import numpy as np
+
+from gputraj.support.compiled.jit import helper
+
+
+@helper
+def sample_at(samples: np.ndarray, start: int, length: int, position: float, channel: int) -> float:
+    """A channel of the trajectory at `start`, interpolated at a position from 0 to length - 1."""
+    before = min(int(position), length - 1)
+    value = np.float64(samples[start + before, channel])
+    return value + (position - before) * (samples[start + min(before + 1, length - 1), channel] - value)
+
+
+@helper
+def even_position(point: int, points: int, length: int) -> float:
+    """Where one of so many evenly spaced points falls on a trajectory; a single one falls in the middle."""
+    return point * (length - 1) / (points - 1) if points > 1 else (length - 1) / 2
+
+
+@helper
+def turns(curve: np.ndarray, closed: bool) -> tuple[float, int]:
+    """The mean angle in radians between consecutive segments of non-zero length, and how many pass 90 degrees."""
+    size, channels = curve.shape
+    segments = size if closed else size - 1
+    total, count, reversals, previous, previous_square = 0.0, 0, 0, -1, 0.0
+    opening = -1
+    for step in range(segments + (1 if closed else 0)):
+        j = step if step < segments else opening
+        if j < 0:
+            break
+        after, square, dot = j + 1 if j + 1 < size else 0, 0.0, 0.0
+        for channel in range(channels):
+            difference = curve[after, channel] - curve[j, channel]
+            square += difference * difference
+            if previous >= 0:
+                dot += difference * (
+                    curve[previous + 1 if previous + 1 < size else 0, channel] - curve[previous, channel]
+                )
+        if square > 0:
+            if previous >= 0:
+                total += np.arccos(min(max(dot / (np.sqrt(square) * np.sqrt(previous_square)), -1.0), 1.0))
+                count += 1
+                reversals += dot < 0
+            else:
+                opening = j
+            previous, previous_square = j, square
+    return total / max(count, 1), reversals

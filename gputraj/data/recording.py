@@ -15,8 +15,12 @@ from gputraj.support import checks
 if TYPE_CHECKING:
     import pandas as pd
 
-MARKER, DERIVED, OTHER = "marker", "derived", "other"
-"""Kinds of signal: a measured position; a computed one, such as a joint centre; and anything else."""
+# The kinds of signal.
+MARKER = "marker"  # a measured position
+DERIVED = "derived"  # a computed position, such as a joint centre
+QUATERNION = "quaternion"  # a rotation as four channels, in the file's order; q and -q are the same rotation
+OTHER = "other"
+
 _AXIS = re.compile(r"(?:(.*?)[ ._:-]?)?([xyz])", re.IGNORECASE)
 
 
@@ -144,7 +148,7 @@ class Recording:
     @property
     def unit(self) -> str:
         """The unit of the positions, or else the one that all signals share."""
-        units = {s.unit for s in self.signals if s.kind != OTHER} or {s.unit for s in self.signals}
+        units = {s.unit for s in self.signals if s.kind in (MARKER, DERIVED)} or {s.unit for s in self.signals}
         return units.pop() if len(units) == 1 else ""
 
     def locate(self, name: str) -> tuple[Signal, list[int]]:

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import files
 import numpy as np
+import pandas as pd
 import pytest
 from motions import gait
 
@@ -155,10 +156,24 @@ def test_appended_files_are_cut_at_the_archives_phase(load):
     assert np.array_equal(gt.open_archive("a.zarr").points, gt.load("*.c3d", "RHEE", cut="auto").points)
 
 
-def test_units_are_never_mixed_unscaled(load):
-    Path("a.mot").write_text(files.mot(np.random.default_rng(0).normal(size=(20, 6))))
-    with pytest.raises(ValueError, match="different units"):
-        gt.load("a.mot")
+def test_auto_lets_no_unit_swamp_another(load):
+    time = np.arange(800) / 100
+    drifting_force = 300 * np.random.default_rng(0).normal(size=800)
+    table = {"time": time, "height (m)": 0.01 * np.sin(2 * np.pi * time), "load (N)": drifting_force}
+    pd.DataFrame(table).to_csv("a.csv", index=False)
+    data = gt.load("a.csv", cut="auto")
+    np.testing.assert_allclose(data.meta["start"], 25 + 100 * np.arange(7), atol=0.5)
+
+
+def test_channels_keep_their_own_units(load):
+    values = np.random.default_rng(0).normal(size=(20, 6))
+    Path("a.mot").write_text(files.mot(values))
+    data = gt.load("a.mot")
+    assert data.units == ("deg", "m", "deg", "deg", "deg", "deg")
+    np.testing.assert_allclose(data[0], values)
+    for settings in ({"scale": "rms"}, {"factors": {"deg": 0.01}}):
+        with pytest.raises(ValueError, match="different units"):
+            gt.load("a.mot", **settings)
     np.testing.assert_allclose(
         gt.load("a.mot", factors={"m": 1, "deg": 0.01})[0][:, 0], gt.load("a.mot", "knee")[0][:, 0] / 100
     )

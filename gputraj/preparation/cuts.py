@@ -1,6 +1,8 @@
 """Where cycles begin: at events, peaks or thresholds, or at one phase of a period found from the data."""
 
 import re
+from collections.abc import Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -115,7 +117,8 @@ def _detrended(values: np.ndarray) -> np.ndarray:
     if known.sum() < 8:
         raise Aperiodic("it has too few samples to find a period in")
     slope, centre = np.polyfit(time[known], values[known], 1)
-    return values - centre - time[:, None] * slope
+    is_constant = np.ptp(values[known], axis=0) == 0  # what is left of it is rounding, which must not be scaled up
+    return (values - centre - time[:, None] * slope) * ~is_constant
 
 
 def _period(values: np.ndarray) -> float:
@@ -133,6 +136,20 @@ def _period(values: np.ndarray) -> float:
             "it does not repeat itself, so no period was found; name a marker that does, or cut at events or peaks"
         )
     return float(lags[np.argmax(heights >= 0.85 * heights.max())])
+
+
+def _weights(values: np.ndarray, units: Sequence[str]) -> np.ndarray:
+    """For each channel, what gives every unit that repeats itself the same spread. The others get no say."""
+    if len(set(units)) == 1:
+        return np.ones(len(units))
+    weights = np.zeros(len(units))
+    for unit in set(units):
+        own = np.equal(units, unit)
+        spread = np.sqrt(np.nanmean(values[:, own] ** 2) * own.sum())
+        with suppress(Aperiodic):
+            _period(values[:, own])
+            weights[own] = 1 / spread
+    return weights
 
 
 def _windows(values: np.ndarray, centres: np.ndarray, period: float) -> np.ndarray:
@@ -161,11 +178,14 @@ class Pattern(NamedTuple):
 
     direction: np.ndarray
     shape: np.ndarray
+    weights: np.ndarray | float = 1.0  # of the channels, so that no unit swamps another
     period: float = 0.0  # in samples, where it is known; by default each recording has its own
 
     @staticmethod
-    def of(values: np.ndarray) -> "Pattern":
+    def of(values: np.ndarray, units: Sequence[str]) -> "Pattern":
         values = _detrended(values)
+        weights = _weights(values, units)
+        values = values * weights
         period, filled = _period(values), np.nan_to_num(values)
         direction = np.linalg.eigh(filled.T @ filled)[1][:, -1]
         direction = direction * np.sign(direction[np.abs(direction).argmax()])
@@ -173,14 +193,14 @@ class Pattern(NamedTuple):
         speed = (values[lag:] - values[:-lag]) @ direction
         if np.nanmean(speed**3) < -0.15 * np.nanmean(speed**2) ** 1.5:
             direction = -direction
-        return Pattern._along(values, direction, period)
+        return Pattern._along(values, direction, period, weights)
 
     def renewed(self, values: np.ndarray) -> "Pattern":
         """From later samples, at the same phase."""
-        return Pattern._along(_detrended(values), self.direction, self.period)
+        return Pattern._along(_detrended(values) * self.weights, self.direction, self.period, self.weights)
 
     @staticmethod
-    def _along(values: np.ndarray, direction: np.ndarray, period: float) -> "Pattern":
+    def _along(values: np.ndarray, direction: np.ndarray, period: float, weights: np.ndarray | float) -> "Pattern":
         reach = values @ direction
         tops = peaks(reach, 0.15)
         windows = _windows(values, _spaced(tops, at(reach[:, None], tops)[:, 0], 0.6 * period), period)
@@ -188,13 +208,13 @@ class Pattern(NamedTuple):
         if not len(windows):
             raise Aperiodic("it has no whole period without a gap")
         typical = np.abs(windows - np.median(windows, axis=0)).sum(axis=(1, 2)).argmin()
-        return Pattern(direction, windows[typical])
+        return Pattern(direction, windows[typical], weights)
 
     def cuts(self, values: np.ndarray) -> np.ndarray:
         """The peaks along the main direction round which another recording looks like this pattern."""
         if values.shape[1] != len(self.direction):
             raise ValueError("its channels differ from those of the first file")
-        values = _detrended(values)
+        values = _detrended(values) * self.weights
         period, tops = self.period or _period(values), peaks(values @ self.direction, 0.15, 0)
         windows = _windows(values, tops, period)
         shapes, windows = np.where(np.isnan(windows), 0, self.shape), np.nan_to_num(windows)

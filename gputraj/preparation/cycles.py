@@ -93,7 +93,8 @@ def _naming_gaps(track: Track) -> Iterator[None]:
 def pattern_of(recording: Recording, how: Preparation, earlier: Pattern | None = None) -> Pattern:
     track = _facing(recording, how)
     with _naming_gaps(track):
-        return (earlier.renewed if earlier else Pattern.of)(track.values[: recording.lengths[0], track.wanted])
+        values = track.values[: recording.lengths[0], track.wanted]
+        return earlier.renewed(values) if earlier else Pattern.of(values, track.wanted_units)
 
 
 def _spans(

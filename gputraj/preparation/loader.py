@@ -144,12 +144,16 @@ class Loader:
     def _pattern(self) -> Pattern | None:
         """The first file that repeats itself sets the phase for all."""
         if "pattern" in self.record:
-            return Pattern(np.array(self.record["pattern"][0]), np.array(self.record["pattern"][1]))
+            return Pattern(*(np.array(field) for field in self.record["pattern"]))  # type: ignore[arg-type]
         faults = []
         for source in self.sources if self.how.cut and self.how.cut.kind == "auto" else ():
             try:
                 pattern = pattern_of(read_file(source.path, self.format, self.hints), self.how)
-                self.record["pattern"] = [pattern.direction.tolist(), pattern.shape.tolist()]
+                self.record["pattern"] = [
+                    pattern.direction.tolist(),
+                    pattern.shape.tolist(),
+                    np.asarray(pattern.weights).tolist(),
+                ]
                 return pattern
             except (ValueError, OSError) as error:
                 faults.append(f"{source.path}: {_cause(error)}")

@@ -38,6 +38,10 @@ class Track(NamedTuple):
     forward: np.ndarray | None  # (frames, 3), where a heading is asked for
     origin: np.ndarray | None  # (frames, axes): what the positions are relative to
 
+    @property
+    def wanted_units(self) -> tuple[str, ...]:
+        return tuple(self.units[column] for column in self.wanted)
+
     def turn(self, values: np.ndarray, forward: np.ndarray, up: str) -> np.ndarray:
         values = values.copy()
         values[:, self.points] = turned(values[:, self.points], forward, AXES.index(up))
@@ -117,16 +121,35 @@ def _positions(recording: Recording, names: tuple[str, ...], how: Preparation) -
     return np.array(np.split(_cleaned(recording, signals, how), len(signals), axis=1), np.float64)
 
 
+def _usual_signals(recording: Recording) -> list[Signal]:
+    """The measured markers; or else the computed positions, unless the file is one of joint angles; or else all."""
+    markers = [signal for signal in recording.signals if signal.kind == MARKER]
+    if markers:
+        return markers
+    positions = [signal for signal in recording.signals if signal.kind == DERIVED and signal.unit]
+    orientations = {f"{signal.name}_rotation" for signal in positions}  # of rigid bodies
+    has_angles = any(signal.unit in ("deg", "rad") and signal.name not in orientations for signal in recording.signals)
+    is_one_take = recording.meta is None and len(recording.lengths) == 1
+    if positions and is_one_take and not has_angles:
+        return positions
+    return recording.signals
+
+
 def _chosen(recording: Recording, how: Preparation) -> list[tuple[Signal, list[int]]]:
     if how.markers:
         return [recording.locate(name) for name in how.markers]
-    signals = [signal for signal in recording.signals if signal.kind == MARKER]
-    signals = signals or [
-        s
-        for s in recording.signals
-        if recording.meta is None and len(recording.lengths) == 1 and s.kind == DERIVED and s.unit
-    ]
-    return [(signal, list(range(len(signal.channels)))) for signal in signals or recording.signals]
+    return [(signal, list(range(len(signal.channels)))) for signal in _usual_signals(recording)]
+
+
+def _require_addable(units: set[str], how: Preparation) -> None:
+    """Channels keep their own units, unless a setting would add them up or give them all one."""
+    if len(units) == 1 or how.scale == "z" or units <= set(how.factors or ()):
+        return
+    mixed = f"the channels are in different units ({', '.join(sorted(unit or 'none' for unit in units))})"
+    if how.factors:
+        raise Unsuitable(f"{mixed}, and factors are given for only some; give a factor for each (--factor)")
+    if how.scale:
+        raise Unsuitable(f'{mixed}, so they have no RMS radius; scale by "z", or give a factor for each (--factor)')
 
 
 def _trigger(recording: Recording, name: str, first: Signal) -> tuple[Signal, list[int]]:
@@ -149,12 +172,7 @@ def track_of(recording: Recording, how: Preparation) -> Track:
     names = [signal.channels[k] for signal, k in wanted.values()]
     if len(set(names)) < len(names):
         names = [signal.name.removesuffix(bare(signal.name)) + signal.channels[k] for signal, k in wanted.values()]
-    kept_units = sorted({units[column] for column in wanted})
-    if len(kept_units) > 1 and how.scale != "z" and not set(kept_units) <= set(how.factors or ()):
-        raise Unsuitable(
-            f"the channels are in different units ({', '.join(u or 'none' for u in kept_units)}), so their distances "
-            'cannot be added; choose markers of one unit, give a factor for each (--factor), or scale by "z" (--scale)'
-        )
+    _require_addable({units[column] for column in wanted}, how)
     places = [firsts[s.name] + np.arange(len(s.channels)) for s in signals if s.kind != OTHER]
     points = np.array([columns for columns in places if len(columns) == 3], np.int64).reshape(-1, 3)
     values, forward, origin = _cleaned(recording, signals, how), None, None

@@ -1,6 +1,7 @@
 """The manual's Python and sh examples run as they stand, page after page, and so do the docstrings'."""
 
 import doctest
+import inspect
 import re
 import shlex
 import tomllib
@@ -15,6 +16,7 @@ from motions import families, gait
 
 import gputraj as gt
 
+DOCTEST_FLAGS = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"), key=lambda page: page.name != "gait.md")]
 
@@ -47,10 +49,44 @@ def test_the_manuals_examples_run(command):
     assert gt.open_archive("study.zarr").meta.groupby(["subject", "speed", "side"]).ngroups == 8
 
 
-@pytest.mark.parametrize("call", ["average", "align"])
-def test_docstring_examples(call):
-    (examples,) = doctest.DocTestFinder().find(getattr(gt, call))
-    assert doctest.DocTestRunner().run(examples) == (0, 1)
+@pytest.mark.parametrize("name", gt.__all__)
+def test_each_public_name_has_an_example_that_runs(name, tmp_path, monkeypatch):
+    found = doctest.DocTestFinder().find(getattr(gt, name), name, globs={"gt": gt, "np": np})
+    docstrings = [each for each in found if each.examples]
+    assert name in [each.name for each in docstrings], f"gt.{name} has no example"
+    for docstring in docstrings:  # a class's methods may have their own
+        folder = tmp_path / docstring.name
+        folder.mkdir()
+        monkeypatch.chdir(folder)
+        failures = []
+        doctest.DocTestRunner(verbose=False, optionflags=DOCTEST_FLAGS).run(docstring, out=failures.append)
+        assert not failures, "".join(failures)
+
+
+def _our_calls(name):
+    """The function of this name, or the class's constructor and public methods, but for those of libraries."""
+    public = getattr(gt, name)
+    if not inspect.isclass(public):
+        return {name: public}
+    return {
+        f"{name}.{member}": method
+        for member, method in inspect.getmembers(public, inspect.isroutine)
+        if member == "__init__" or not member.startswith("_")
+        if (getattr(method, "__module__", None) or "").startswith("gputraj")
+    }
+
+
+@pytest.mark.parametrize("name", gt.__all__)
+def test_no_public_call_hides_its_options(name):
+    hidden = [
+        f"{title}({parameter})"
+        for title, call in _our_calls(name).items()
+        for parameter in inspect.signature(call).parameters.values()
+        if parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
+        # Matplotlib's styles and the user's own metadata columns cannot be listed.
+        if parameter.name != "style" and title != "Trajectories.select"
+    ]
+    assert not hidden
 
 
 def test_links_and_the_table_of_scorers_are_current():
@@ -58,9 +94,10 @@ def test_links_and_the_table_of_scorers_are_current():
         for target in re.findall(r"\]\(([^)#]+)", page.read_text("utf-8")):
             assert (page.parent / target).exists(), target
     rows = re.findall(r"(?m)^\| (`.*`) \|.*\| (.*) \| ?(yes)? \|$", (ROOT / "docs/similarity.md").read_text("utf-8"))
-    stated = {
-        name: {*ignores.replace("pose", "shift, scale, rotation").split(", "), *["planar"] * bool(planar)}
-        for names, ignores, planar in rows
-        for name in re.findall(r"\w+", names)
-    }
+    stated = {}
+    for names, ignores, planar in rows:
+        properties = set(ignores.replace("pose", "shift, scale, rotation").split(", "))
+        if planar:
+            properties.add("planar")
+        stated |= dict.fromkeys(re.findall(r"\w+", names), properties)
     assert stated == {name: set(row.index[row]) for name, row in gt.scorers().drop(columns="best").iterrows()}

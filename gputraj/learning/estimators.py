@@ -22,7 +22,7 @@ class Estimator(BaseEstimator):
         return {name: getattr(self, name) for name in names}
 
     def _engine(self) -> Engine:
-        return Engine(**self._settings(*Engine.OPTIONS))
+        return Engine(self.backend, self.dtype, self.n_jobs, self.memory_limit)
 
     def _warping(self) -> Warping:
         return Warping(self.band, self.itakura)

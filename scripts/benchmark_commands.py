@@ -61,11 +61,9 @@ def commands() -> None:
 def _write_c3d(path: str, random: np.random.Generator) -> None:
     file = ezc3d.c3d()
     point = file["parameters"]["POINT"]
-    point["RATE"]["value"], point["UNITS"]["value"], point["LABELS"]["value"] = (
-        [150],
-        ["mm"],
-        [f"M{k}" for k in range(30)],
-    )
+    point["RATE"]["value"] = [150]
+    point["UNITS"]["value"] = ["mm"]
+    point["LABELS"]["value"] = [f"M{k}" for k in range(30)]
     file["data"]["points"] = 300 * np.sin(np.arange(4500) / 20) + random.normal(size=(4, 30, 4500))
     file.write(path)
 

@@ -42,7 +42,8 @@ def mean_of(data: list[np.ndarray], nodes: int = 100, **options: Any) -> Job:
 
 
 def small_groups() -> Job:
-    data, labels = walks(25_000, 3, 40, 60), np.arange(25_000) // 5
+    data = walks(25_000, 3, 40, 60)
+    labels = np.arange(25_000) // 5
     start = stretch(data[0], 50)
     ours = partial(gt.average_by, data, labels, init=start, max_iter=ITERATIONS, tol=0, **ONE_CORE)
     return Job(ours, lambda cut: peers.dba([data[k : k + 5] for k in range(0, len(data) // cut, 5)], start, ITERATIONS))
@@ -66,7 +67,8 @@ def pair(length: int, channels: int) -> Job:
 
 def shapes(count: int, channels: int, length: int, classes: int = 8) -> tuple[list[np.ndarray], np.ndarray]:
     """Warped, noisy copies of a few random walks."""
-    random, models = np.random.default_rng(1), walks(classes, channels, 20, 20)
+    random = np.random.default_rng(1)
+    models = walks(classes, channels, 20, 20)
     labels = random.integers(classes, size=count)
     times = np.cumsum(random.gamma(2, size=(count, 6)), axis=1)
     places = [stretch((own[:, None] - own[0]) / (own[-1] - own[0]) * 999, length)[:, 0].astype(int) for own in times]
@@ -87,7 +89,8 @@ def k_means(count: int, channels: int, **options: Any) -> Job:
 
 def nearest(channels: int) -> Job:
     data, labels = shapes(1200, channels, 150)
-    known, new = data[:1000], data[1000:]
+    known = data[:1000]
+    new = data[1000:]
     return Job(
         lambda: gt.KNeighborsClassifier(**ONE_CORE).fit(known, labels[:1000]).predict(new),
         lambda cut: peers.nearest(known, labels[:1000], new[: 200 // cut]),
@@ -131,7 +134,8 @@ def main(word: str = "") -> None:
         if word in name:
             job = make()
             trials = {peer: seconds(call, 0.2) for peer, call in job.theirs(20).items()}
-            fastest, answers = min(trials, key=trials.__getitem__), []
+            fastest = min(trials, key=trials.__getitem__)
+            answers = []
             whole = job.theirs(1)[fastest]
             ours, theirs = seconds(job.ours, 2), seconds(lambda: answers.append(whole()))  # noqa: B023
             print_row(

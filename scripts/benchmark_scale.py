@@ -49,10 +49,8 @@ def options() -> Rows:
             f"Variance of {name}, in iterations",
             f"{seconds(partial(gt.variance, own, gt.average(own), n_jobs=1)) / iteration(own, n_jobs=1):.1f}",
         )
-    few, grid = (
-        data[:200],
-        {"methods": "sot", "nodes": [60, 80, 100, 120, 140], "radii": [1, 2, 3, 5], "seeds": range(5)},
-    )
+    few = data[:200]
+    grid = {"methods": "sot", "nodes": [60, 80, 100, 120, 140], "radii": [1, 2, 3, 5], "seeds": range(5)}
     for own in (few, data):
         sweep, single = (
             seconds(partial(call, own, max_iter=10, tol=0))
@@ -65,12 +63,10 @@ def options() -> Rows:
 
 
 def online() -> Rows:
-    cycles, live, times, held = (
-        [stretch(each, 400) for each in gt.rowing_strokes(100)],
-        gt.OnlineSOT(),
-        np.empty(20_000),
-        [],
-    )
+    cycles = [stretch(each, 400) for each in gt.rowing_strokes(100)]
+    live = gt.OnlineSOT()
+    times = np.empty(20_000)
+    held = []
     for k in range(len(times)):
         started = time.perf_counter()
         live.add(cycles[k % 100])
@@ -105,7 +101,8 @@ def archive() -> Rows:
     with tempfile.TemporaryDirectory() as folder:
         gt.write_archive(path := Path(folder, "a.zarr"), batches(100_000))
         run = partial(gt.average, max_iter=10, tol=0, n_jobs=2)
-        memory, stored = seconds(partial(run, gt.open_archive(path).load())), seconds(partial(run, path))
+        memory = seconds(partial(run, gt.open_archive(path).load()))
+        stored = seconds(partial(run, path))
         yield "Speed of an archive that fits, over memory's", f"{memory / stored:.2f}"
         yield (
             "Speed of a streamed archive (330 MB, 100 MB limit), over memory's",
@@ -147,7 +144,8 @@ def k_means() -> Rows:
 def similarity() -> Rows:
     from scipy.spatial import procrustes
 
-    data, targets = gt.Trajectories(walks(100_000, 2, 50, 150)), walks(16, 2, 64, 64)
+    data = gt.Trajectories(walks(100_000, 2, 50, 150))
+    targets = walks(16, 2, 64, 64)
     for closed in (False, True):
         gt.similarity(data[:9], targets, closed=closed)
         taken = seconds(partial(gt.similarity, data, targets, closed=closed), 0)

@@ -23,7 +23,8 @@ def dba(groups: list[list[np.ndarray]], start: np.ndarray, iterations: int) -> C
     from dtaidistance.dtw_barycenter import dba_loop
     from tslearn.barycenters import dtw_barycenter_averaging
 
-    flat, turned = [_flat(own) for own in groups], [_for_aeon(own) for own in groups]
+    flat = [_flat(own) for own in groups]
+    turned = [_for_aeon(own) for own in groups]
     calls: Calls = {
         "dtaidistance": lambda: [
             dba_loop(own, c=_flat([start])[0].copy(), max_it=iterations, thr=None, use_c=True) for own in flat
@@ -44,7 +45,9 @@ def matrix(data: list[np.ndarray], band: float | None = None) -> Calls:
     from dtaidistance import dtw, dtw_ndim
     from tslearn.metrics import cdist_dtw
 
-    flat, turned, window = _flat(data), _for_aeon(data), band and int(band * len(data[0]))
+    flat = _flat(data)
+    turned = _for_aeon(data)
+    window = band and int(band * len(data[0]))
     return {
         "dtaidistance": lambda: (dtw if flat[0].ndim == 1 else dtw_ndim).distance_matrix_fast(
             flat, window=window and window + 1, parallel=False
@@ -59,7 +62,8 @@ def path(x: np.ndarray, y: np.ndarray) -> Calls:
     from dtaidistance import dtw
     from tslearn.metrics import dtw_path
 
-    flat, turned = _flat([x, y]), _for_aeon([x, y])
+    flat = _flat([x, y])
+    turned = _for_aeon([x, y])
     return {
         "dtaidistance": lambda: dtw.warping_path_fast(*flat, use_ndim=x.shape[1] > 1),
         "tslearn": lambda: dtw_path(x, y),

@@ -68,20 +68,24 @@ def distortion_curves(copies: int = 20) -> pd.DataFrame:
 
 
 def ratings(folder: Path) -> pd.Series:
-    triangles, pairs = gt.load(folder / "triangles.csv"), pd.read_csv(folder / "ratings.csv")
+    triangles = gt.load(folder / "triangles.csv")
+    pairs = pd.read_csv(folder / "ratings.csv")
     scores = gt.score_pairs(triangles[pairs["a"]], triangles[pairs["b"]], closed=True)
     return gt.Stack.cross_validate(scores, pairs["similarity"], pairs[["a", "b"]])
 
 
 def recognition(strokes: gt.Trajectories, method: str, takes: int = 3) -> pd.Series:
     """The share of the other writers' strokes whose best template is of their class, for each set of templates."""
-    random, meta, shares = np.random.default_rng(0), strokes.meta, {}
+    random = np.random.default_rng(0)
+    meta = strokes.meta
+    shares = {}
     moved = gt.Trajectories(
         [turned(each, random.uniform(0, 7)) * random.lognormal(0, 1) + random.normal(0, 500, 2) for each in strokes]
     )
     for writer, own in meta.groupby("writer"):
         for take in range(takes):
-            templates, tested = own.groupby("label").nth(take), (meta["writer"] != writer).to_numpy()
+            templates = own.groupby("label").nth(take)
+            tested = (meta["writer"] != writer).to_numpy()
             best = gt.similarity(moved[tested], moved[templates.index], method).argmax(axis=1)
             shares[f"{writer} {take}"] = (templates["label"].to_numpy()[best] == meta["label"][tested]).mean()
     return pd.Series(shares)

@@ -89,13 +89,15 @@ def parallel_lines() -> pd.DataFrame:
 
 
 def main(path: str, running: str | None = None) -> None:
-    raw, scaled = load(path), load(path, scale="rms")
+    raw = load(path)
+    scaled = load(path, scale="rms")
     for table in (paper(raw), growth(raw), parallel_lines()):
         print_table(table)
     sets = [smooth("uWave", raw, "sign"), smooth("uWave, unit RMS,", scaled, "sign")]
     sets += [smooth("Heel,", gt.load(running, "R.Heel.Top", cut="auto"), "file", True)] if running else []
     print_table(pd.concat(sets))
-    signs, first = scaled.meta["sign"], (scaled.meta["user"] <= 4).to_numpy()
+    signs = scaled.meta["sign"]
+    first = (scaled.meta["user"] <= 4).to_numpy()
     print(
         "\nk-means ARI by seed:",
         [round(adjusted_rand_score(signs, gt.KMeans(8, random_state=seed).fit_predict(scaled)), 3) for seed in SEEDS],

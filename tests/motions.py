@@ -21,7 +21,8 @@ def circle(samples, radius=1.0, lag=0.0):
 
 def families(each=12, seed=0):
     """Three well separated shapes at uneven speeds and lengths, and their labels."""
-    random, data = np.random.default_rng(seed), []
+    random = np.random.default_rng(seed)
+    data = []
     for label in np.tile(range(3), each):
         time = np.linspace(0, 1, random.integers(25, 45)) ** random.uniform(0.7, 1.4)
         data.append(

@@ -112,7 +112,8 @@ def test_nothing_listens_beyond_loopback(stored, cluster):
 
 
 def test_chunks_are_read_once_an_iteration_or_stay(stored, monkeypatch):
-    reads, chunk = Counter(), Part.chunk
+    reads = Counter()
+    chunk = Part.chunk
     monkeypatch.setattr(Part, "chunk", lambda *arguments: reads.update([None]) or chunk(*arguments))
 
     def per_iteration(limit, radii):
@@ -166,8 +167,10 @@ def test_a_sweep_resumes(tmp_path):
 
 @pytest.mark.parametrize("method", ["sot", "smooth"])
 def test_k_means_resumes(tmp_path, method):
-    data, model = walks(450, 2, 8, 12), gt.KMeans(4, method, n_init=1, max_iter=6, tol=0)
-    centres, history = model.fit(data).cluster_centers_, model.history_
+    data = walks(450, 2, 8, 12)
+    model = gt.KMeans(4, method, n_init=1, max_iter=6, tol=0)
+    centres = model.fit(data).cluster_centers_
+    history = model.history_
     model, iterations = _interrupted(lambda: model.fit(data, checkpoint=tmp_path / "c.npz"), after=9)
     assert (
         iterations <= 4 and np.array_equal(model.cluster_centers_, centres) and np.array_equal(model.history_, history)
@@ -182,7 +185,8 @@ def test_other_starting_centres_are_another_job(tmp_path):
 
 
 def test_a_comparison_of_clusterings_resumes(tmp_path):
-    data, options = walks(450, 2, 8, 12), {"repeats": 2, "n_init": 1, "max_iter": 4, "tol": 0}
+    data = walks(450, 2, 8, 12)
+    options = {"repeats": 2, "n_init": 1, "max_iter": 4, "tol": 0}
     found, iterations = _interrupted(
         lambda: gt.compare_clusterings(data, [2, 3], checkpoint=tmp_path / "c.npz", **options), after=22
     )
@@ -190,7 +194,8 @@ def test_a_comparison_of_clusterings_resumes(tmp_path):
 
 
 def test_a_checkpoint_serves_only_its_own_job(tmp_path):
-    data, path = families()[0], tmp_path / "c.npz"
+    data = families()[0]
+    path = tmp_path / "c.npz"
     changed = [each.copy() for each in data]
     changed[7][3, 1] += 1e-3
     for own, options in [

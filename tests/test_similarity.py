@@ -62,7 +62,9 @@ def test_a_mirror_is_ignored_when_asked():
 
 @pytest.mark.parametrize("closed", [False, True])
 def test_start_and_sampling_do_not_matter(closed):
-    targets, random, responses = shapes(), np.random.default_rng(0), shapes(seed=6)
+    targets = shapes()
+    random = np.random.default_rng(0)
+    responses = shapes(seed=6)
     changed = []
     for shape in responses:
         path = np.vstack([shape, shape[:1]]) if closed else shape
@@ -89,7 +91,8 @@ def test_degenerate_paths_score_finitely(closed, channels):
 
 @pytest.mark.parametrize("closed", [False, True])
 def test_a_score_does_not_depend_on_its_batch(closed):
-    data, targets = shapes(count=300), shapes(count=3, seed=1)
+    data = shapes(count=300)
+    targets = shapes(count=3, seed=1)
     matrix = gt.similarity(data, targets, closed=closed)
     assert gt.similarity(data[270:271], targets[1:2], closed=closed)[0, 0] == pytest.approx(matrix[270, 1], abs=1e-9)
     for name, column in gt.score_pairs(targets[:1], data[:5], closed).items():
@@ -111,7 +114,8 @@ def test_procrustes_agrees_with_scipy(channels):
 @pytest.mark.parametrize("channels", [2, 3, 4])
 @pytest.mark.parametrize("closed", [False, True])
 def test_the_gpu_path_agrees(cuda, closed, channels):
-    targets, responses = shapes(channels, 3), shapes(channels, 3, seed=1)
+    targets = shapes(channels, 3)
+    responses = shapes(channels, 3, seed=1)
     np.testing.assert_allclose(
         *(gt.score_pairs(targets, responses, closed, backend=each) for each in (cuda, "cpu")), atol=1e-5
     )
@@ -130,7 +134,8 @@ def test_an_axis_is_never_dropped_unannounced():
 
 
 def test_search_finds_the_top_of_the_matrix():
-    data, targets = shapes(count=700), shapes(count=4, seed=1)
+    data = shapes(count=700)
+    targets = shapes(count=4, seed=1)
     found = gt.search(data, targets, 5)
     assert found["trajectory"].tolist() == np.argsort(-gt.similarity(data, targets), axis=0)[:5].T.ravel().tolist()
     others = gt.search([*targets, targets[0] * 2], k=1)
@@ -158,7 +163,8 @@ def test_stacks_recover_known_weights():
 
 
 def test_a_saved_stack_is_plain_data_and_scores_alike(tmp_path):
-    targets, responses = shapes(count=40), shapes(count=40, seed=1)
+    targets = shapes(count=40)
+    responses = shapes(count=40, seed=1)
     scores = gt.score_pairs(targets, responses, closed=True)
     stack = gt.Stack().fit(scores, scores["procrustes"] + scores["hu"])
     stack.save(tmp_path / "stack.json")

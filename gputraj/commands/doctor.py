@@ -1,32 +1,31 @@
 """What this machine has, and whether it computes rightly."""
 
 from importlib import metadata, util
+from typing import TYPE_CHECKING, Any
 
 import typer
 
 import gputraj as gt
 
+if TYPE_CHECKING:
+    from gputraj.support.options import Backend
+
 _EXTRAS = {"distributed": ("cluster", "Dask clusters"), "s3fs": ("s3", "archives on S3")}
+
+
+def _results_on(backend: "Backend") -> list[Any]:
+    data = gt.rowing_strokes(40)
+    results = [gt.distances(data, backend=backend), gt.align(data[0], data[1], band=0.2, backend=backend).path]
+    for dtype in ("float32", "float64"):
+        mean = gt.average(data, closed=True, max_iter=5, backend=backend, dtype=dtype)
+        results += [mean.nodes, mean.history]
+    return results
 
 
 def _same_bits() -> bool:
     import numpy as np
 
-    data, answers = gt.rowing_strokes(40), []
-    for backend in ("cpu", "cuda"):
-        means = [
-            gt.average(data, closed=True, max_iter=5, backend=backend, dtype=dtype) for dtype in ("float32", "float64")
-        ]
-        path = gt.align(data[0], data[1], band=0.2, backend=backend).path
-        answers.append(
-            [
-                *(mean.nodes for mean in means),
-                *(mean.history for mean in means),
-                gt.distances(data, backend=backend),
-                path,
-            ]
-        )
-    return all(map(np.array_equal, *answers))
+    return all(map(np.array_equal, _results_on("cpu"), _results_on("cuda")))
 
 
 def doctor() -> None:
@@ -46,12 +45,10 @@ def doctor() -> None:
     typer.echo(f"Memory limit: {default_memory_limit() / 1e9:.1f} GB")
     typer.echo(f"Compiled kernels: {CACHE_FOLDER or 'not kept, since no folder can be written; set NUMBA_CACHE_DIR'}")
     for package, (extra, purpose) in _EXTRAS.items():
-        found = (
-            f"{package} {metadata.version(package)}"
-            if util.find_spec(package)
-            else f'missing; install the "{extra}" extra'
-        )
-        typer.echo(f"For {purpose}: {found}")
+        if util.find_spec(package):
+            typer.echo(f"For {purpose}: {package} {metadata.version(package)}")
+        else:
+            typer.echo(f'For {purpose}: missing; install the "{extra}" extra')
     with working():
         if gt.align([0, 0], [3, 4], backend="cpu").distance != 5:
             raise ValueError("the CPU kernel gives a wrong distance; please report this, with the lines above")

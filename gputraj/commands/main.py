@@ -55,23 +55,25 @@ def overview(
         raise typer.Exit
 
 
+def _fail(status: int, message: str) -> int:
+    typer.echo(f"gputraj: {' '.join(message.split())}", err=True)
+    return status
+
+
 def run(arguments: Sequence[str] | None = None) -> int:
     """Gives the exit status: 1 for bad input or storage, 2 for bad usage, 130 after Ctrl-C."""
     try:
         status = app(arguments, prog_name="gputraj", standalone_mode=False) or 0
-        message = "interrupted; the same command goes on from its last saved iteration, if it has one" * (
-            status == INTERRUPTED
-        )
     except typer.TyperException as error:
-        status, message = 2, error.format_message()
+        return _fail(2, error.format_message())
     except OSError as error:
-        status, message = 1, f"{error.filename}: {error.strerror}" if error.filename and error.strerror else str(error)
+        return _fail(1, f"{error.filename}: {error.strerror}" if error.filename and error.strerror else str(error))
     except ValueError as error:
-        status, message = 1, str(error)
+        return _fail(1, str(error))
     except MemoryError:
-        status, message = 1, "there is not enough memory; ingest the files into an archive, and set --memory-limit"
-    if message:
-        typer.echo(f"gputraj: {' '.join(message.split())}", err=True)
+        return _fail(1, "there is not enough memory; ingest the files into an archive, and set --memory-limit")
+    if status == INTERRUPTED:
+        return _fail(status, "interrupted; the same command goes on from its last saved iteration, if it has one")
     return status
 
 

@@ -1,30 +1,66 @@
 """`gputraj similarity`."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import gputraj as gt
 from gputraj.commands import options
 from gputraj.commands.options import Inputs, Keywords, Out, Overwrite, Where, given, grouped, listed, option
 
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from gputraj.commands.html.page import Report
+    from gputraj.scoring.choice import ScoreMethod
+
 _SHOWN_MATCHES = 5
 
 
-def _fit(report: Any, data: Any, targets: Any, ratings: Path, columns: list[str], kind: str, scoring: Keywords) -> None:
-    from gputraj.commands.similarity_report import report_stack
-    from gputraj.io.ratings import read_ratings
+def _require_effect(
+    *, ratings: Path | None, model: Path | None, method: str, top: int | None, columns: str, kind: str | None
+) -> None:
+    """The command scores or, with --ratings, fits a stack. Refuse an option that belongs to the other mode."""
+    if model and (ratings or method != "average"):
+        raise ValueError("--model does not go with --ratings or --method")
+    if ratings and top is not None:
+        raise ValueError("--top has no effect with --ratings, which scores only the rated pairs")
+    if columns and not ratings:
+        raise ValueError("--columns names the columns of a table of ratings, so it needs --ratings")
+    if kind and not ratings:
+        raise ValueError("--kind is the kind of stack to fit, so it needs --ratings")
 
-    pairs = read_ratings(ratings, columns, targets, data)
-    first, second = pairs["target"].to_numpy(), pairs["response"].to_numpy()
-    scores = gt.score_pairs(targets.take(first), data.take(second), **scoring)
-    items = pairs[["target", "response"]] if targets is data else first
-    report_stack(
-        report,
-        pairs,
-        scores,
-        gt.Stack(kind).fit(scores, pairs["rating"]),
-        gt.Stack.cross_validate(scores, pairs["rating"], items),
-    )
+
+def _read_both(
+    inputs: list[str], targets: list[str] | None, reading: Keywords, where: list[str] | None
+) -> tuple["gt.Trajectories", "gt.Trajectories"]:
+    """Options for reading apply to whichever side is files."""
+    from gputraj.commands.running import data_from, is_archive
+
+    def reading_for(side: list[str], other: list[str]) -> Keywords:
+        return {} if is_archive(side[0]) and not is_archive(other[0]) else reading
+
+    if not targets:
+        data = data_from(inputs, reading, where)
+        return data, data
+    return data_from(inputs, reading_for(inputs, targets), where), data_from(targets, reading_for(targets, inputs))
+
+
+def _fit(
+    report: "Report",
+    data: "gt.Trajectories",
+    targets: "gt.Trajectories",
+    pairs: "pd.DataFrame",
+    stack: "gt.Stack",
+    scoring: Keywords,
+) -> None:
+    from gputraj.commands.similarity_report import report_stack
+
+    target_rows = pairs["target"].to_numpy()
+    response_rows = pairs["response"].to_numpy()
+    scores = gt.score_pairs(targets.take(target_rows), data.take(response_rows), **scoring)
+    stack.fit(scores, pairs["rating"])
+    items = pairs[["target", "response"]] if targets is data else target_rows
+    report_stack(report, pairs, scores, stack, gt.Stack.cross_validate(scores, pairs["rating"], items))
 
 
 @grouped(reading=options.reading, computing=options.computing)
@@ -46,40 +82,46 @@ def similarity(
     columns: Annotated[
         str, option("The ratings table's target, response and rating; by default its first three columns.")
     ] = "",
-    kind: Annotated[str, option("Of stack: constrained, stack or average.")] = "constrained",
+    kind: Annotated[str | None, option("Of the stack to fit: constrained (the default), stack or average.")] = None,
     closed: Annotated[
         bool, option("The paths are outlines, which may start anywhere and run either way.", "--closed")
     ] = False,
     plane: Annotated[str, option("Two channels to project onto, such as xz.")] = "",
     ignore: Annotated[
-        str, option("Any of shift, scale, rotation, mirror and direction; the first three by default.")
+        str, option("For the average: any of shift, scale, rotation (the default three), mirror and direction.")
     ] = "",
     where: Where = None,
     overwrite: Overwrite = False,
 ) -> None:
     """Score how alike shapes are, wherever and however large they were made."""
-    from gputraj.commands.running import data_from, is_archive, reported
+    from gputraj.commands.running import reported
     from gputraj.commands.similarity_report import report_matches
-    from gputraj.scoring.similarity import best_of
+    from gputraj.io.ratings import read_ratings
+    from gputraj.scoring.blocks import best_of
 
-    if model and (ratings or method != "average"):
-        raise ValueError("--model does not go with --ratings or --method")
+    _require_effect(ratings=ratings, model=model, method=method, top=top, columns=columns, kind=kind)
+    if "dtype" in computing:
+        raise ValueError("--dtype has no effect on scores, which are always float64")
+    if ratings and "scheduler" in computing:
+        raise ValueError("--scheduler has no effect with --ratings, which runs on this machine")
+    names = listed(method)
     shape = given(closed=closed, plane=listed(plane) if "," in plane else list(plane), ignore=listed(ignore))
     about = given(inputs=inputs, targets=targets, method=method, model=model, ratings=ratings, top=top, where=where)
     with reported("similarity", out, overwrite, computing, **about, **reading, **shape) as report:
-        # Options for reading apply to whichever side is files.
-        sides = [inputs, targets or inputs]
-        own = [{} if is_archive(a[0]) and not is_archive(b[0]) else reading for a, b in (sides, sides[::-1])]
-        data = data_from(inputs, own[0], where)
-        others, names = data_from(targets, own[1]) if targets else data, listed(method)
+        data, others = _read_both(inputs, targets, reading, where)
         if ratings:
+            pairs = read_ratings(ratings, listed(columns), others, data)
+            stack = gt.Stack(**given(kind=kind))
             scoring = given(scorers=None if method == "average" else names, **shape, **computing)
-            _fit(report, data, others, ratings, listed(columns), kind, scoring)
+            _fit(report, data, others, pairs, stack, scoring)
             return
-        chosen = gt.Stack.load(model) if model else names if len(names) != 1 else names[0]
+        chosen: ScoreMethod = names[0] if len(names) == 1 else names
+        if model:
+            chosen = gt.Stack.load(model)
         if top is None:
             matrix = gt.similarity(data, others, chosen, **shape, **computing)
             matches = best_of(matrix, _SHOWN_MATCHES, same=not targets)
         else:
-            matrix, matches = None, gt.search(data, others if targets else None, top, chosen, **shape, **computing)
+            matrix = None
+            matches = gt.search(data, others if targets else None, top, chosen, **shape, **computing)
         report_matches(report, data, others, matches, matrix, shape)

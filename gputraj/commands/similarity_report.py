@@ -15,7 +15,8 @@ from gputraj.scoring.similarity import overlay
 from gputraj.scoring.stacks import KINDS, Stack
 from gputraj.support.columns import numbered
 
-_MOST_TARGETS, _MOST_MATCHES = 16, 3
+_MOST_TARGETS = 16
+_MOST_MATCHES = 3
 _BLOCK_VALUES = 2**21
 
 
@@ -65,22 +66,24 @@ def report_matches(
     )
     report.table("targets.csv", numbered("target", range(len(targets)), targets.meta), "Targets")
     if matrix is not None:
-        names, step = [f"target_{k}" for k in range(len(targets))], max(_BLOCK_VALUES // len(targets), 1)
+        names = [f"target_{k}" for k in range(len(targets))]
+        step = max(_BLOCK_VALUES // len(targets), 1)
 
         def block(rows: np.ndarray) -> pd.DataFrame:
-            best = pd.DataFrame(
-                {} if targets is data else {"best_target": matrix[rows].argmax(axis=1)}, index=range(len(rows))
-            )
-            return trajectory_table(data, rows, best.join(pd.DataFrame(matrix[rows], columns=names)))
+            scores = pd.DataFrame(matrix[rows], columns=names)
+            if targets is not data:
+                scores.insert(0, "best_target", matrix[rows].argmax(axis=1))
+            return trajectory_table(data, rows, scores)
 
         report.csv("scores.csv", map(block, np.split(np.arange(len(data)), range(step, len(data), step))))
     top = matches.iloc[matches["score"].argmax()]
     report.figures = {"trajectories": len(data), "targets": len(targets), "best_score": top["score"]}
+    against = "each other" if targets is data else f"{len(targets):,} targets"
+    match = trajectory_title(data, int(top["trajectory"]))
+    target = trajectory_title(targets, int(top["target"]))
     report.finding = (
-        f"{len(data):,} trajectories against {'each other' if targets is data else f'{len(targets):,} targets'}. The "
-        "best match is "
-        f"{trajectory_title(data, int(top['trajectory']))} for {trajectory_title(targets, int(top['target']))}, with a "
-        f"score of {top['score']:.3g}."
+        f"{len(data):,} trajectories against {against}. "
+        f"The best match is {match} for {target}, with a score of {top['score']:.3g}."
     )
 
 
@@ -88,7 +91,8 @@ def report_stack(
     report: Report, pairs: pd.DataFrame, scores: pd.DataFrame, stack: Stack, correlations: pd.Series
 ) -> None:
     stack.save(report.folder.draft / "stack.json")
-    table, ranked = pairs.assign(predicted=stack.predict(scores)), correlations.dropna().sort_values()
+    table = pairs.assign(predicted=stack.predict(scores))
+    ranked = correlations.dropna().sort_values()
     figure, (left, right) = panels(["", ""], height=5)
     dots = table.iloc[evenly(len(table), 5000)]
     left.scatter(dots["predicted"], dots["rating"], s=8, alpha=0.5, color=colour(0))

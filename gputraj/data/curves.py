@@ -24,7 +24,8 @@ def stretch_all(samples: np.ndarray, starts: np.ndarray, lengths: np.ndarray, po
 
 
 def stretch(curve: np.ndarray, points: int) -> np.ndarray:
-    return stretch_all(np.array(curve, np.float64, order="C"), np.zeros(1, np.int64), np.array([len(curve)]), points)[0]
+    samples = np.array(curve, np.float64, order="C")
+    return stretch_all(samples, np.zeros(1, np.int64), np.array([len(curve)]), points)[0]
 
 
 @jit
@@ -41,9 +42,7 @@ def path_lengths(data: Trajectories) -> np.ndarray:
     lengths = np.empty(len(data))
     for rows in data.blocks(2**20 // len(data.channels)):
         steps = np.diff(data.take(rows).points.astype(np.float64), axis=0)
-        along, ends = (
-            np.append(0, np.cumsum(np.sqrt(np.einsum("ij,ij->i", steps, steps)))),
-            np.cumsum(data.lengths[rows]),
-        )
+        along = np.append(0, np.cumsum(np.sqrt(np.einsum("ij,ij->i", steps, steps))))
+        ends = np.cumsum(data.lengths[rows])
         lengths[rows] = along[ends - 1] - along[ends - data.lengths[rows]]
     return lengths

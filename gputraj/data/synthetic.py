@@ -7,8 +7,24 @@ from gputraj.support import checks
 
 
 def rowing_strokes(count: int = 60, seed: int = 0) -> Trajectories:
-    """Synthetic loops of an oar's handle, in metres at 100 Hz, that differ in reach, height and rhythm."""
-    random, strokes = np.random.default_rng(seed), []
+    """Synthetic loops of an oar's handle, in metres at 100 Hz, that differ in reach, height and rhythm.
+
+    Parameters
+    ----------
+    count
+        The number of strokes.
+    seed
+        The same seed gives the same strokes.
+
+    Examples
+    --------
+    >>> import gputraj as gt
+    >>> strokes = gt.rowing_strokes(10)
+    >>> len(strokes), strokes.channels, strokes.unit
+    (10, ('x', 'y', 'z'), 'm')
+    """
+    random = np.random.default_rng(seed)
+    strokes = []
     for _ in range(checks.whole("count", count)):
         time = np.linspace(0, 1, random.integers(180, 300))
         turn = 2 * np.pi * time + random.normal(0.45, 0.15) * np.sin(2 * np.pi * time)

@@ -42,15 +42,21 @@ def _survey(
     points: np.ndarray, lengths: np.ndarray, first: int, low: np.ndarray, high: np.ndarray, gap: np.ndarray
 ) -> int:
     """Fill in the bounds from row `first` on. Gives the first row with a value that is not finite, or -1."""
-    channels, values, row = points.shape[1], pointer(points), first
+    channels = points.shape[1]
+    values = pointer(points)
+    row = first
     # Several samples are taken as one wide row, so that the inner loop vectorises at any channel count.
     width = channels * max(1, 96 // channels)
     room = np.empty(2 * width, points.dtype)
-    least, most, remaining = pointer(room), advance(pointer(room), width), points.size
+    least = pointer(room)
+    most = advance(pointer(room), width)
+    remaining = points.size
     while remaining:
-        count, finite = lengths[row] * channels, True
+        count = lengths[row] * channels
+        finite = True
         for k in range(min(width, count)):
-            least[k], most[k] = np.inf, -np.inf
+            least[k] = np.inf
+            most[k] = -np.inf
         for start in range(0, count, width):
             for k in range(min(width, count - start)):
                 value = values[start + k]
@@ -62,10 +68,14 @@ def _survey(
         gap[row] = 0
         for channel in range(channels):
             for k in range(channel + channels, min(width, count), channels):
-                least[channel], most[channel] = min(least[channel], least[k]), max(most[channel], most[k])
-            low[row, channel], high[row, channel] = least[channel], most[channel]
+                least[channel] = min(least[channel], least[k])
+                most[channel] = max(most[channel], most[k])
+            low[row, channel] = least[channel]
+            high[row, channel] = most[channel]
             gap[row] = max(gap[row], abs(np.float64(values[count - channels + channel]) - values[channel]))
-        values, remaining, row = advance(values, count), remaining - count, row + 1
+        values = advance(values, count)
+        remaining = remaining - count
+        row = row + 1
     return -1
 
 
@@ -185,7 +195,8 @@ class Trajectories:
     ) -> None:
         if isinstance(arrays, Trajectories):
             meta = arrays.meta if meta is None else meta
-            channels, units = arrays.channels if channels is None else channels, units or arrays.units
+            channels = arrays.channels if channels is None else channels
+            units = units or arrays.units
         runs, lengths, dtype = _gather(arrays)
         self._hold([_read_only(np.concatenate(runs, dtype=dtype, casting="unsafe"))], lengths, channels, units)
         if meta is not None:
@@ -215,8 +226,11 @@ class Trajectories:
         bounds: Bounds | None = None,
     ) -> None:
         """`runs` is one array of all samples, or an array for each trajectory."""
-        count, width = len(lengths), runs[0].shape[1]
-        self._runs, self.lengths, self._offsets = runs, lengths, offsets_of(lengths)
+        count = len(lengths)
+        width = runs[0].shape[1]
+        self._runs = runs
+        self.lengths = lengths
+        self._offsets = offsets_of(lengths)
         self.channels = default_channels(width) if channels is None else tuple(map(str, channels))
         self.units = (units,) * width if isinstance(units, str) else tuple(units)
         if not len(set(self.channels)) == len(self.channels) == len(self.units) == width:
@@ -316,7 +330,8 @@ class Trajectories:
         """The trajectories whose metadata has these values, such as `select(side="left", subject=[1, 2])`."""
         mask = np.ones(len(self), bool)
         for name, value in wanted.items():
-            column, values = self.column(name), value if isinstance(value, list | tuple | set) else [value]
+            column = self.column(name)
+            values = value if isinstance(value, list | tuple | set) else [value]
             known = {spelt(each): each for each in column.dropna().unique().tolist()}
             for each in values:
                 if spelt(each) not in known and not column.isin([each]).any():
@@ -329,7 +344,8 @@ class Trajectories:
 
     def take(self, rows: np.ndarray) -> Trajectories:
         """These rows' samples, without their metadata."""
-        lengths, subset = self.lengths[rows], Trajectories.__new__(Trajectories)
+        lengths = self.lengths[rows]
+        subset = Trajectories.__new__(Trajectories)
         if len(rows) and len(self._runs) > 1:
             runs = [self._runs[row] for row in rows.tolist()]
         elif len(rows) and (np.diff(rows) == 1).all():

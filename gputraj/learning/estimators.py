@@ -1,10 +1,10 @@
 """What the scikit-learn estimators share."""
 
-from typing import Any
+import inspect
+from typing import Any, TypeAlias
 
 import numpy as np
 from sklearn.base import BaseEstimator
-from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from gputraj.alignment.protocol import Aligner
@@ -14,12 +14,21 @@ from gputraj.data.trajectories import Trajectories, require_same_channels
 from gputraj.io.inputs import as_data
 from gputraj.support import checks
 
+RandomState: TypeAlias = int | np.random.RandomState | np.random.Generator | None
+
 
 class Estimator(BaseEstimator):
     """`X` is trajectories in any form, of any lengths."""
 
     def _settings(self, *names: str) -> dict[str, Any]:
         return {name: getattr(self, name) for name in names}
+
+    def _require_defaults(self, names: list[str], reason: str) -> None:
+        """Refuse a value for any of these parameters, which would have no effect."""
+        parameters = inspect.signature(type(self)).parameters
+        for name in names:
+            if getattr(self, name) not in (parameters[name].default, {}):
+                raise ValueError(f"{name} has no effect {reason}")
 
     def _engine(self) -> Engine:
         return Engine(self.backend, self.dtype, self.n_jobs, self.memory_limit)
@@ -29,9 +38,9 @@ class Estimator(BaseEstimator):
 
     def _random(self) -> np.random.Generator:
         state = self.random_state
-        return np.random.default_rng(
-            check_random_state(state).randint(2**31) if isinstance(state, np.random.RandomState) else state
-        )
+        if isinstance(state, np.random.RandomState):
+            state = state.randint(2**31)
+        return np.random.default_rng(state)
 
     def _clusters(self, count: int) -> int:
         if checks.whole("n_clusters", self.n_clusters) > count:
@@ -41,12 +50,14 @@ class Estimator(BaseEstimator):
     def _remember(self, references: Trajectories, aligner: Aligner | None = None) -> None:
         """Keep the curves that new data will meet, and the origin, so that a label does not depend on its batch."""
         frame = aligner.frame if aligner else self._engine().frame(references)
-        self._references, self._origin = references, frame.origin
+        self._references = references
+        self._origin = frame.origin
         self._dtype = "float64" if frame.dtype == np.float64 else self.dtype
 
     def _aligner_for(self, data: Any) -> tuple[Trajectories, Aligner]:
         check_is_fitted(self)
-        data, engine = as_data(data), Engine(self.backend, self._dtype, self.n_jobs, self.memory_limit)
+        data = as_data(data)
+        engine = Engine(self.backend, self._dtype, self.n_jobs, self.memory_limit)
         require_same_channels(data, self._references)
         return data, engine.aligner(data, self._references.lengths.sum(), [self._references], self._origin)
 

@@ -1,183 +1,284 @@
 """Clustering from a matrix of distances: k-medoids by FasterPAM, and SciPy's hierarchies."""
 
-from typing import Any, Self
+from typing import Any, Literal, NamedTuple, Self
 
 import kmedoids
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.cluster import hierarchy
 from scipy.spatial.distance import squareform
 from sklearn.base import ClusterMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from gputraj.backends.engine import Engine
+from gputraj.data.forms import TrajectoriesLike
+from gputraj.data.trajectories import Trajectories
 from gputraj.io.inputs import as_data, require_memory
-from gputraj.learning.estimators import Estimator
+from gputraj.learning.estimators import Estimator, RandomState
 from gputraj.learning.seeding import draw_sample
 from gputraj.retrieval.distances import distances
+from gputraj.scoring.choice import ScoreMethod, Scoring
 from gputraj.scoring.similarity import dissimilarity
 from gputraj.support import checks
+from gputraj.support.options import Backend, MemoryLimit, Precision
 
 _RESTARTS = 5
 _SAMPLES = 3
+_SCORE_OPTIONS = ["closed", "ignore", "mirror", "plane"]
 
 
-def _checked_matrix(matrix: Any, square: bool) -> np.ndarray:
-    matrix = np.asarray(matrix, np.float64)
+def _checked_matrix(given: Any) -> np.ndarray:
+    matrix = np.asarray(given, np.float64)
     if matrix.ndim != 2 or not matrix.size or not (np.isfinite(matrix) & (matrix >= 0)).all():
         raise ValueError("precomputed distances must be a matrix of finite numbers, 0 or more")
-    if square and (
-        matrix.shape != matrix.T.shape
-        or not np.allclose(matrix, matrix.T)
-        or matrix.trace() > 1e-6 * matrix.max() * len(matrix)
-    ):
+    return matrix
+
+
+def _square_matrix(given: Any) -> np.ndarray:
+    matrix = _checked_matrix(given)
+    symmetric = matrix.shape == matrix.T.shape and np.allclose(matrix, matrix.T)
+    if not symmetric or matrix.trace() > 1e-6 * matrix.max() * len(matrix):
         raise ValueError("precomputed distances must be square and symmetric, with zeros on the diagonal")
     return matrix
 
 
 class _FromDistances(ClusterMixin, Estimator):
-    def _matrix(self, data: Any, other: Any = None) -> np.ndarray:
-        options = self._settings(*Engine.OPTIONS)
+    def _check_metric(self) -> None:
         if self.metric == "dtw":
-            return distances(data, other, self.band, itakura=self.itakura, **options)
-        return dissimilarity(data, other, self.metric, **(self.metric_params or {}), **options)
+            self._require_defaults(["metric_params"], 'with the metric "dtw", whose options are band and itakura')
+        elif self.metric == "precomputed":
+            unused = ["metric_params", "band", "itakura", "backend", "dtype", "n_jobs"]
+            self._require_defaults(unused, "on precomputed distances")
+        else:
+            self._require_defaults(["band", "itakura", "dtype"], 'on a similarity score; it goes with the metric "dtw"')
+            checks.known_options(self.metric_params or {}, _SCORE_OPTIONS)
+
+    def _matrix(self, data: Trajectories, other: Trajectories | None = None) -> np.ndarray:
+        if self.metric == "dtw":
+            return distances(
+                data,
+                other,
+                self.band,
+                itakura=self.itakura,
+                backend=self.backend,
+                dtype=self.dtype,
+                n_jobs=self.n_jobs,
+                memory_limit=self.memory_limit,
+            )
+        scoring = Scoring.of(data, data if other is None else other, self.metric, **(self.metric_params or {}))
+        return dissimilarity(data, other, scoring, self._engine())
+
+
+class _Medoids(NamedTuple):
+    rows: np.ndarray
+    apart: np.ndarray  # (trajectories, medoids)
+
+    @property
+    def inertia(self) -> float:
+        return float(self.apart.min(axis=1).sum())
 
 
 class KMedoids(TransformerMixin, _FromDistances):
-    """Cluster trajectories round some of their own number.
+    """Cluster trajectories round medoids: the members that lie nearest to the rest of their cluster.
 
     Parameters
     ----------
     n_clusters
-    metric, metric_params
-        "dtw"; "precomputed"; or a method of `similarity`, with its other options.
+        The number of clusters.
+    metric
+        "dtw"; a method of `similarity`; or "precomputed", if `X` is a matrix of distances.
+    metric_params
+        For a method of `similarity`: any of its options `closed`, `ignore`, `mirror` and `plane`.
     sample_size
         With more trajectories than this, medoids come from three samples, and the best on all the data is kept.
-    band, itakura, random_state, backend, dtype, n_jobs, memory_limit
+    band, itakura, dtype
+        For "dtw", as in `distances`.
+    random_state
+        Picks the starts and the samples.
+    backend, n_jobs, memory_limit
+        As in `distances`.
 
     Attributes
     ----------
-    medoid_indices_, cluster_centers_, labels_
+    medoid_indices_, cluster_centers_
+        The rows of the medoids, and the medoids themselves.
+    labels_
+        The cluster of each trajectory.
     inertia_
         The sum of the distances to the medoids, not squared: it is what k-medoids minimises.
+
+    Examples
+    --------
+    >>> import gputraj as gt
+    >>> series = [[0, 1, 0], [0, 2, 2, 0], [0, 3, 0], [9, 5, 9], [9, 5, 5, 9]]
+    >>> model = gt.KMedoids(2).fit(series)
+    >>> model.labels_.tolist(), model.predict([[8, 4, 8]]).tolist()
+    ([0, 0, 0, 1, 1], [1])
     """
 
     def __init__(
         self,
         n_clusters: int = 8,
         *,
-        metric: str = "dtw",
+        metric: ScoreMethod = "dtw",
         metric_params: dict[str, Any] | None = None,
         sample_size: int = 2000,
         band: float | None = None,
         itakura: float | None = None,
-        random_state: Any = 0,
-        backend: str = "auto",
-        dtype: Any = "auto",
+        random_state: RandomState = 0,
+        backend: Backend = "auto",
+        dtype: Precision = "auto",
         n_jobs: int | None = None,
-        memory_limit: int | str | None = None,
+        memory_limit: MemoryLimit = None,
     ) -> None:
-        self.n_clusters, self.metric, self.metric_params, self.sample_size = (
-            n_clusters,
-            metric,
-            metric_params,
-            sample_size,
-        )
-        self.band, self.itakura, self.random_state = band, itakura, random_state
-        self.backend, self.dtype, self.n_jobs, self.memory_limit = backend, dtype, n_jobs, memory_limit
+        self.n_clusters = n_clusters
+        self.metric = metric
+        self.metric_params = metric_params
+        self.sample_size = sample_size
+        self.band = band
+        self.itakura = itakura
+        self.random_state = random_state
+        self.backend = backend
+        self.dtype = dtype
+        self.n_jobs = n_jobs
+        self.memory_limit = memory_limit
 
-    def _medoids(self, matrix: np.ndarray, random: np.random.Generator) -> np.ndarray:
-        starts = (random.choice(len(matrix), self.n_clusters, replace=False).astype(np.uintp) for _ in range(_RESTARTS))
-        best = min((kmedoids.fasterpam(matrix, start, n_cpu=1) for start in starts), key=lambda found: found.loss)
+    def _medoid_rows(self, matrix: np.ndarray, random: np.random.Generator) -> np.ndarray:
+        runs = []
+        for _ in range(_RESTARTS):
+            start = random.choice(len(matrix), self.n_clusters, replace=False).astype(np.uintp)
+            runs.append(kmedoids.fasterpam(matrix, start, n_cpu=1))
+        best = min(runs, key=lambda run: run.loss)
         return np.sort(best.medoids).astype(np.int64)
 
-    def fit(self, X: Any, y: Any = None) -> Self:
-        random, options = self._random(), []
+    def _from_matrix(self, matrix: np.ndarray) -> _Medoids:
+        self._require_defaults(["sample_size", "memory_limit"], "on precomputed distances")
+        self._clusters(len(matrix))
+        rows = self._medoid_rows(matrix, self._random())
+        return _Medoids(rows, matrix[:, rows])
+
+    def _from_samples(self, data: Trajectories) -> _Medoids:
+        random = self._random()
+        size = max(checks.whole("sample_size", self.sample_size), 2 * self._clusters(len(data)))
+        candidates = []
+        for _ in range(_SAMPLES if len(data) > size else 1):
+            sample = draw_sample(data, np.ones(len(data)), size, self.n_clusters, random)
+            rows = sample[self._medoid_rows(self._matrix(data.take(sample)), random)]
+            candidates.append(_Medoids(rows, self._matrix(data, data.take(rows))))
+        return min(candidates, key=lambda candidate: candidate.inertia)
+
+    def fit(self, X: TrajectoriesLike | ArrayLike, y: None = None) -> Self:
+        """Find the medoids. `y` is there for scikit-learn's pipelines."""
+        self._check_metric()
         if self.metric == "precomputed":
-            matrix = _checked_matrix(X, True)
-            self._clusters(len(matrix))
-            options.append((rows := self._medoids(matrix, random), matrix[:, rows]))
+            found = self._from_matrix(_square_matrix(X))
+            centres = None
         else:
             data = as_data(X)
-            size = max(checks.whole("sample_size", self.sample_size), 2 * self._clusters(len(data)))
-            for _ in range(_SAMPLES if len(data) > size else 1):
-                sample = draw_sample(data, np.ones(len(data)), size, self.n_clusters, random)
-                rows = sample[self._medoids(self._matrix(data.take(sample)), random)]
-                options.append((rows, self._matrix(data, data.take(rows))))
-        rows, apart = min(options, key=lambda option: option[1].min(axis=1).sum())
-        if len(set(apart[rows].argmin(axis=1))) < self.n_clusters:
+            found = self._from_samples(data)
+            centres = data.take(found.rows).load_samples()
+        labels = found.apart.argmin(axis=1)
+        if len(set(labels[found.rows])) < self.n_clusters:
             raise ValueError(f"too few of the trajectories are distinct for {self.n_clusters} clusters")
-        self.medoid_indices_, self.labels_, self.inertia_ = rows, apart.argmin(axis=1), float(apart.min(axis=1).sum())
-        self.cluster_centers_ = None if self.metric == "precomputed" else data.take(rows).load_samples()
+        self.medoid_indices_ = found.rows
+        self.cluster_centers_ = centres
+        self.labels_ = labels
+        self.inertia_ = found.inertia
         return self
 
-    def transform(self, X: Any) -> np.ndarray:
+    def transform(self, X: TrajectoriesLike | ArrayLike) -> np.ndarray:
         """The distance to each medoid."""
         check_is_fitted(self)
-        if self.metric == "precomputed":
-            matrix = _checked_matrix(X, False)
-            if matrix.shape[1] != len(self.labels_):
-                raise ValueError(f"precomputed distances need a column for each of the {len(self.labels_)} fitted rows")
-            return matrix[:, self.medoid_indices_]
-        return self._matrix(X, self.cluster_centers_)
+        if self.cluster_centers_ is not None:
+            return self._matrix(as_data(X), self.cluster_centers_)
+        matrix = _checked_matrix(X)
+        if matrix.shape[1] != len(self.labels_):
+            raise ValueError(f"precomputed distances need a column for each of the {len(self.labels_)} fitted rows")
+        return matrix[:, self.medoid_indices_]
 
-    def predict(self, X: Any) -> np.ndarray:
+    def predict(self, X: TrajectoriesLike | ArrayLike) -> np.ndarray:
+        """The cluster of the nearest medoid."""
         return self.transform(X).argmin(axis=1)
 
-    def score(self, X: Any, y: Any = None) -> float:
+    def score(self, X: TrajectoriesLike | ArrayLike, y: None = None) -> float:
         """Minus the sum of the distances to the nearest medoids."""
         return -float(self.transform(X).min(axis=1).sum())
 
 
+def _cut(tree: np.ndarray, clusters: int) -> np.ndarray:
+    """Labels from the order of the merges, not their height, so that ties cannot leave fewer clusters."""
+    ranked = tree.copy()
+    ranked[:, 2] = np.arange(len(tree))
+    merges = len(tree) + 1 - clusters
+    return hierarchy.fcluster(ranked, merges - 0.5, "distance") - 1
+
+
 class AgglomerativeClustering(_FromDistances):
-    """Hierarchical clustering. It needs the distances of all pairs in memory.
+    """Cluster by merging the two nearest groups again and again. It needs the distances of all pairs in memory.
 
     Parameters
     ----------
     n_clusters
+        The number of groups at which merging stops.
     linkage
-        "average", "complete", "single" or "ward".
+        The distance between two groups: the "average" of those between their members, the longest ("complete"),
+        the shortest ("single"), or by Ward's rule ("ward").
     metric, metric_params, band, itakura, backend, dtype, n_jobs, memory_limit
         As in `KMedoids`.
 
     Attributes
     ----------
     labels_
+        The cluster of each trajectory.
     linkage_
         The tree, as `scipy.cluster.hierarchy.dendrogram` takes it.
+
+    Examples
+    --------
+    >>> import gputraj as gt
+    >>> series = [[0, 1, 0], [0, 1, 1, 0], [9, 5, 9], [9, 4, 4, 9]]
+    >>> gt.AgglomerativeClustering(2).fit_predict(series).tolist()
+    [0, 0, 1, 1]
     """
 
     def __init__(
         self,
         n_clusters: int = 2,
         *,
-        linkage: str = "average",
-        metric: str = "dtw",
+        linkage: Literal["average", "complete", "single", "ward"] = "average",
+        metric: ScoreMethod = "dtw",
         metric_params: dict[str, Any] | None = None,
         band: float | None = None,
         itakura: float | None = None,
-        backend: str = "auto",
-        dtype: Any = "auto",
+        backend: Backend = "auto",
+        dtype: Precision = "auto",
         n_jobs: int | None = None,
-        memory_limit: int | str | None = None,
+        memory_limit: MemoryLimit = None,
     ) -> None:
-        self.n_clusters, self.linkage, self.metric, self.metric_params = n_clusters, linkage, metric, metric_params
-        self.band, self.itakura = band, itakura
-        self.backend, self.dtype, self.n_jobs, self.memory_limit = backend, dtype, n_jobs, memory_limit
+        self.n_clusters = n_clusters
+        self.linkage = linkage
+        self.metric = metric
+        self.metric_params = metric_params
+        self.band = band
+        self.itakura = itakura
+        self.backend = backend
+        self.dtype = dtype
+        self.n_jobs = n_jobs
+        self.memory_limit = memory_limit
 
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: TrajectoriesLike | ArrayLike, y: None = None) -> Self:
+        """Build the tree, and cut it. `y` is there for scikit-learn's pipelines."""
         checks.one_of("linkage", self.linkage, ["average", "complete", "single", "ward"])
-        data = _checked_matrix(X, True) if self.metric == "precomputed" else as_data(X)
-        count, clusters = len(data), self._clusters(len(data))
-        require_memory(
-            f"a tree over {count:,} trajectories", 16 * count**2, self._engine().memory_limit, "use KMeans or KMedoids"
-        )
-        matrix = data if self.metric == "precomputed" else self._matrix(data)
-        self.linkage_ = (
-            hierarchy.linkage(squareform(matrix, checks=False), self.linkage) if count > 1 else np.empty((0, 4))
-        )
-        # Cut by the order of the merges, not by height, so that ties cannot leave fewer clusters.
-        ranked = np.column_stack([self.linkage_[:, :2], np.arange(count - 1), self.linkage_[:, 3]])
-        self.labels_ = (
-            hierarchy.fcluster(ranked, count - clusters - 0.5, "distance") - 1 if count > 1 else np.zeros(1, np.int32)
-        )
+        self._check_metric()
+        given = _square_matrix(X) if self.metric == "precomputed" else as_data(X)
+        count = len(given)
+        clusters = self._clusters(count)
+        limit = self._engine().memory_limit
+        require_memory(f"a tree over {count:,} trajectories", 16 * count**2, limit, "use KMeans or KMedoids")
+        matrix = self._matrix(given) if isinstance(given, Trajectories) else given
+        if count == 1:
+            self.linkage_ = np.empty((0, 4))
+            self.labels_ = np.zeros(1, np.int32)
+        else:
+            self.linkage_ = hierarchy.linkage(squareform(matrix, checks=False), self.linkage)
+            self.labels_ = _cut(self.linkage_, clusters)
         return self

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple, Protocol, TypeAlias, runtime_checkable
 
 import numpy as np
 
@@ -16,15 +16,37 @@ from gputraj.support import checks
 DEFAULT_IGNORE = ("shift", "scale", "rotation")
 
 
-def plane_columns(plane: Any, data: Trajectories) -> list[int] | None:
+@runtime_checkable
+class FittedStack(Protocol):
+    """A `Stack`, named without importing scikit-learn."""
+
+    conditions_: dict[str, Any]
+
+    def blend(self) -> Blend: ...
+
+
+ScoreMethod: TypeAlias = str | Sequence[str] | FittedStack
+"""A scorer's name, several names, "average", or a fitted `Stack`."""
+Plane: TypeAlias = str | Sequence[str | int] | None
+"""Two channels, such as "xz" or (0, 2)."""
+Ignored: TypeAlias = str | Sequence[str] | None
+"""Any of "shift", "scale", "rotation", "mirror" and "direction"."""
+
+
+def _column(channel: str | int, channels: Sequence[str]) -> int:
+    """A channel by its number, its name, or a last letter that no other has."""
+    if not isinstance(channel, str):
+        return checks.whole("a channel of the plane", channel, 0, len(channels) - 1)
+    by_letter = [k for k, name in enumerate(channels) if name[-1].lower() == channel.lower()]
+    if len(by_letter) == 1:
+        return by_letter[0]
+    return channels.index(find_name(channel, channels, "channel"))
+
+
+def plane_columns(plane: Plane, data: Trajectories) -> list[int] | None:
     if plane is None:
         return None
-    columns = []
-    for each in plane:
-        if isinstance(each, str):
-            ends = [k for k, name in enumerate(data.channels) if name[-1].lower() == each.lower()]
-            each = ends[0] if len(ends) == 1 else data.channels.index(find_name(each, data.channels, "channel"))
-        columns.append(checks.whole("a channel of the plane", each, 0, len(data.channels) - 1))
+    columns = [_column(channel, data.channels) for channel in plane]
     if len(set(columns)) != 2 or len(columns) != 2:
         raise ValueError(f'a plane is two different channels, such as "xy" or (0, 2); got {plane!r}')
     return columns
@@ -33,13 +55,61 @@ def plane_columns(plane: Any, data: Trajectories) -> list[int] | None:
 def _require_paths(data: Trajectories, plane: list[int] | None, what: str) -> None:
     sizes = (data.bounds.high - data.bounds.low)[:, plane or slice(None)].max(axis=1)
     if not sizes.all():
-        raise ValueError(
-            f"{what} {sizes.argmin()} is a single point{' in that plane' * bool(plane)}, which has no shape to compare"
-        )
+        where = " in that plane" if plane else ""
+        raise ValueError(f"{what} {sizes.argmin()} is a single point{where}, which has no shape to compare")
     if not 1e-140 < sizes.min() <= sizes.max() < 1e140:
         raise ValueError("the sizes of the paths must lie between 1e-140 and 1e140")
     if len({data.units[k] for k in plane or range(len(data.units))}) > 1:
         raise ValueError("the channels are in different units, so they make no shape; scale them, or name a plane")
+
+
+def _invariances(ignore: Ignored) -> set[str]:
+    return {checks.one_of("ignore", each, INVARIANCES) for each in checks.names(ignore)}
+
+
+def _ensemble(wanted: set[str], channels: int, closed: bool, mirror: bool) -> tuple[str, ...]:
+    """The scorers that suit so many channels, and ignore all that is wanted."""
+    usable = [name for name, scorer in SCORERS.items() if channels == 2 or not scorer.planar]
+    return tuple(name for name in usable if wanted <= ignored_by(name, closed, mirror))
+
+
+def _require_usable(names: tuple[str, ...], channels: int) -> None:
+    choices = ["average", *SCORERS] if len(names) == 1 else list(SCORERS)
+    for name in names:
+        if name not in SCORERS:
+            raise ValueError(f"method must be one of {', '.join(choices)}; got {name!r}")
+        if SCORERS[name].planar and channels != 2:
+            raise ValueError(
+                f'{name} compares planar paths, and these have {channels} channels; name a plane, such as plane="xy"'
+            )
+
+
+def _require_effect(job: Job, ignore: Ignored) -> None:
+    """Named scorers ignore what they were built to. All that can still be asked of them is to ignore a mirror."""
+    ignored = [ignored_by(name, job.closed, job.mirror) for name in job.names]
+    if job.mirror and not any("mirror" in each for each in ignored):
+        raise ValueError(f"{' and '.join(job.names)} cannot ignore a mirror; these can: {', '.join(MIRRORING)}")
+    if ignore is None:
+        return
+    wanted = _invariances(ignore)
+    if "mirror" not in wanted or not all(wanted <= each for each in ignored):
+        raise ValueError(
+            f'ignore picks the scorers of the method "average", so it cannot change {", ".join(job.names)}; '
+            "gputraj.scorers() lists what each scorer ignores"
+        )
+
+
+def _stack_mirrors(stack: FittedStack, closed: bool, mirror: bool, ignore: Ignored) -> bool:
+    """Whether a stack's scorers ignore a mirror. It must score as it did when it was fitted."""
+    fitted = stack.conditions_
+    if fitted.get("closed", closed) != closed:
+        kind = "closed outlines" if fitted["closed"] else "open paths"
+        raise ValueError(f"the stack was fitted to {kind}; score with closed set as it was then")
+    if ignore is not None:
+        raise ValueError("ignore has no effect on a stack, whose scorers were chosen when it was fitted")
+    if mirror and not fitted.get("mirror", True):
+        raise ValueError("the stack was fitted to scores that see a mirror; fit it to scores made with mirror=True")
+    return fitted.get("mirror", mirror)
 
 
 class Scoring(NamedTuple):
@@ -53,60 +123,52 @@ class Scoring(NamedTuple):
         data: Trajectories,
         other: Trajectories,
         method: Any,
+        *,
         closed: bool = False,
-        plane: Any = None,
+        plane: Plane = None,
         mirror: bool = False,
-        ignore: Any = DEFAULT_IGNORE,
+        ignore: Ignored = None,
     ) -> Scoring:
+        """The options are those of `similarity`."""
         require_same_channels(data, other)
-        columns, wanted = (
-            plane_columns(plane, data),
-            {checks.one_of("ignore", each, INVARIANCES) for each in checks.names(ignore)},
-        )
+        columns = plane_columns(plane, data)
         _require_paths(data, columns, "trajectory")
         _require_paths(other, columns, "target")
-        channels, mirror, blend = len(columns or data.channels), bool(mirror) or "mirror" in wanted, None
-        wanted |= {"mirror"} if mirror else set()
+        channels = len(columns or data.channels)
+        closed = bool(closed)
+        mirror = bool(mirror) or "mirror" in _invariances(ignore)
+
         if hasattr(method, "blend"):
-            blend, fitted = method.blend(), method.conditions_
-            if fitted.get("closed", closed) != bool(closed):
-                raise ValueError(
-                    f"the stack was fitted to {'closed outlines' if fitted['closed'] else 'open paths'}; score with "
-                    "closed set as it was then"
-                )
-            mirror = fitted.get("mirror", mirror)
-            names = blend.names
-        elif isinstance(method, str) and method == "average":
-            usable = [name for name, scorer in SCORERS.items() if channels == 2 or not scorer.planar]
-            names = tuple(name for name in usable if wanted <= set(ignored_by(name, closed, mirror)))
-        else:
-            names = checks.names(method)
-        for name in names:
-            if (
-                SCORERS[checks.one_of("method", name, ["average", *SCORERS] if len(names) == 1 else SCORERS)].planar
-                and channels != 2
-            ):
-                raise ValueError(
-                    f"{name} compares planar paths, and these have {channels} channels; name a plane, such as "
-                    'plane="xy"'
-                )
-        if not names:
+            blend = method.blend()
+            if not blend.names:
+                raise ValueError("the stack gives no scorer any weight")
+            _require_usable(blend.names, channels)
+            return Scoring(Job(blend.names, columns, closed, _stack_mirrors(method, closed, mirror, ignore)), blend)
+
+        if isinstance(method, str) and method == "average":
+            wanted = _invariances(DEFAULT_IGNORE if ignore is None else ignore)
+            if mirror:
+                wanted.add("mirror")
+            names = _ensemble(wanted, channels, closed, mirror)
+            return Scoring(Job(names, columns, closed, mirror), average_blend(names, closed, channels))
+
+        job = Job(checks.names(method), columns, closed, mirror)
+        if not job.names:
             raise ValueError("no scorers were named")
-        if blend is None and not (isinstance(method, str) and method in SCORERS):
-            blend = average_blend(names, closed, channels)
-        elif blend is None and mirror and method not in MIRRORING and "mirror" not in SCORERS[method].ignores:
-            raise ValueError(f"{method} cannot ignore a mirror; these can: {', '.join(MIRRORING)}")
-        return Scoring(Job(names, columns, bool(closed), mirror), blend)
+        _require_usable(job.names, channels)
+        _require_effect(job, ignore)
+        return Scoring(job, None if isinstance(method, str) else average_blend(job.names, closed, channels))
 
     @property
     def best(self) -> float:
         """The score of a path with itself."""
         return float(self.combine(np.array(SCORERS[name].best) for name in self.job.names))
 
-    def combine(self, scores: Iterator[np.ndarray]) -> np.ndarray:
+    def combine(self, scores: Iterable[np.ndarray]) -> np.ndarray:
+        """One score from those of each scorer in turn."""
         if self.blend is None:
-            return next(scores)
-        names, gains, offset = self.blend
-        return sum(
-            (gain * levelled(name, own) for name, gain, own in zip(names, gains, scores, strict=True)), np.array(offset)
-        )
+            return next(iter(scores))
+        total = np.array(self.blend.offset)
+        for name, gain, own in zip(self.blend.names, self.blend.gains, scores, strict=True):
+            total = total + gain * levelled(name, own)
+        return total

@@ -11,7 +11,7 @@ from gputraj.data.trajectories import Trajectories
 from gputraj.scoring.scorers import MIRRORING, SCORERS, Job, pair_scores
 
 _CALIBRATION_PAIRS = 2000
-_FAMILY_SHARES = np.array([0.3, 0.5, 0.2])  # blind to the order of the points; following it; bends
+_FAMILY_SHARES = {"unordered": 0.3, "ordered": 0.5, "bends": 0.2}
 
 
 class Blend(NamedTuple):
@@ -28,7 +28,9 @@ def levelled(name: str, scores: np.ndarray) -> np.ndarray:
     Correlations and squared differences are both flat near a perfect match, where rankings are decided. Their roots
     behave as distances do. The small constant keeps rounding from being magnified at 0.
     """
-    return -np.sqrt(np.maximum(SCORERS[name].best - scores, 0) + 1e-4) if name in SCORERS and name != "size" else scores
+    if name not in SCORERS or name == "size":  # a user's own column, or a ratio, which is not flat at 1
+        return scores
+    return -np.sqrt(np.maximum(SCORERS[name].best - scores, 0) + 1e-4)
 
 
 def polylines(count: int, channels: int, random: np.random.Generator) -> list[np.ndarray]:
@@ -49,15 +51,17 @@ def measure_calibration() -> dict[str, dict[str, list[float]]]:
     table = {}
     for closed, channels in ((False, 2), (True, 2), (False, 3), (True, 3)):
         random = np.random.default_rng(0)
-        targets, others = (polylines(_CALIBRATION_PAIRS, channels, random) for _ in range(2))
+        targets = polylines(_CALIBRATION_PAIRS, channels, random)
+        others = polylines(_CALIBRATION_PAIRS, channels, random)
         others[::2] = [
             shape + random.normal(0, random.uniform(0, 0.5) * shape.std(), shape.shape) for shape in targets[::2]
         ]
         names = tuple(name for name, scorer in SCORERS.items() if channels == 2 or not scorer.planar)
-        scores = pair_scores(Job(names, None, closed, False), Trajectories(targets), Trajectories(others), "cpu")
+        job = Job(names, plane=None, closed=closed, mirror=False)
+        scores = pair_scores(job, Trajectories(targets), Trajectories(others), "cpu")
         columns = {name: levelled(name, column) for name, column in zip(names, scores.T, strict=True)}
         table[calibration_key(closed, channels)] = {
-            n: [round(c.mean(), 5), round(c.std(), 5)] for n, c in columns.items()
+            name: [round(column.mean(), 5), round(column.std(), 5)] for name, column in columns.items()
         }
     return table
 
@@ -74,11 +78,19 @@ def blend_of(
     return Blend(names, tuple(gains.tolist()), intercept - float((gains * centres).sum()))
 
 
+def _family(name: str) -> str:
+    """Whether a scorer follows the order of the points. `bends` sees what no other does, so it stands alone."""
+    if name == "bends":
+        return "bends"
+    return "ordered" if name in (*MIRRORING, "vector") else "unordered"
+
+
 def average_blend(names: tuple[str, ...], closed: bool, channels: int) -> Blend:
     """Each family of scorers has its share, whatever its size."""
-    centres, spreads = np.transpose([stored_calibration()[calibration_key(closed, channels)][name] for name in names])
-    families = np.isin(names, [*MIRRORING, "vector"]).astype(int) + np.isin(names, ["bends"])
-    weights = _FAMILY_SHARES[families] / np.bincount(families)[families]
+    calibration = stored_calibration()[calibration_key(closed, channels)]
+    centres, spreads = np.transpose([calibration[name] for name in names])
+    families = [_family(name) for name in names]
+    weights = np.array([_FAMILY_SHARES[family] / families.count(family) for family in families])
     return blend_of(names, centres, spreads, weights / weights.sum())
 
 
@@ -86,10 +98,14 @@ def fit_weights(kind: str, z: np.ndarray, ratings: np.ndarray) -> tuple[np.ndarr
     """The coefficients of centred z-scores; for "constrained" and "average", as weights that sum to 1 and a slope."""
     from scipy.optimize import nnls
 
-    centred, even = ratings - ratings.mean(), np.full(z.shape[1], 1 / z.shape[1])
+    centred = ratings - ratings.mean()
+    even = np.full(z.shape[1], 1 / z.shape[1])
     if kind == "stack":
         return np.linalg.lstsq(z, centred, rcond=1e-8)[0], 1.0
     if kind == "average":
-        return even, max(float(np.linalg.lstsq(z @ even[:, None], centred)[0][0]), 0.0)
+        slope = np.linalg.lstsq(z @ even[:, None], centred)[0][0]
+        return even, max(float(slope), 0.0)
     coefficients = nnls(z, centred, maxiter=100 * z.shape[1])[0]
-    return (coefficients / coefficients.sum(), float(coefficients.sum())) if coefficients.any() else (even, 0.0)
+    if not coefficients.any():
+        return even, 0.0
+    return coefficients / coefficients.sum(), float(coefficients.sum())

@@ -20,7 +20,8 @@ def hu_moments(outlines: Outlines) -> Array:
 
     Each is brought back to the scale of one moment by a signed root that is smooth at 0.
     """
-    xp, places = outlines.xp, outlines.points[:, 0] + 1j * outlines.points[:, 1]
+    xp = outlines.xp
+    places = outlines.points[:, 0] + 1j * outlines.points[:, 1]
     c20, c30, c21 = ((places * places * factor).mean(axis=1) for factor in (1, places, places.conj()))
     twisted = c30 * c21.conj() ** 3
     squares = [xp.abs(moment) ** 2 for moment in (c20, c30, c21)]
@@ -51,7 +52,8 @@ def size_ratio(a: Array, b: Array, setting: Setting) -> Array:
 
 def fourier_descriptors(outlines: Outlines) -> Array:
     """The size of each of the first waves along the path; an open one is taken there and back."""
-    xp, points = outlines.xp, outlines.points
+    xp = outlines.xp
+    points = outlines.points
     loop = points if outlines.closed else xp.concatenate([points, points[..., -2:0:-1]], axis=2)
     waves = xp.fft.rfft(loop, axis=2)[..., 1 : _FOURIER_WAVES + 1] / loop.shape[2]
     return xp.sqrt(2 * (xp.abs(waves) ** 2).sum(axis=1) + 0.02**2)
@@ -59,12 +61,14 @@ def fourier_descriptors(outlines: Outlines) -> Array:
 
 def corners_and_lengths(outlines: Outlines) -> Array:
     """The length, the gap between the ends, the total and the sharp turning, and the spread of the radius."""
-    xp, steps = outlines.xp, outlines.steps(outlines.smoothed(8))
+    xp = outlines.xp
+    steps = outlines.steps(outlines.smoothed(8))
     strides = xp.sqrt((steps * steps).sum(axis=1))
     length = strides.sum(axis=1)
     bends = outlines.steps(steps)
     turns = xp.sqrt((bends * bends).sum(axis=1)) * (POINTS / length)[:, None]
-    ends = (outlines.points[..., -1] - outlines.points[..., 0]) * (not outlines.closed)
+    last = 0 if outlines.closed else -1  # an outline ends where it starts
+    ends = outlines.points[..., last] - outlines.points[..., 0]
     radii = xp.sqrt((outlines.points * outlines.points).sum(axis=1))
     corners = (turns**4 / (turns**4 + 0.4**4)).sum(axis=1)
     parts = (

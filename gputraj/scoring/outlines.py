@@ -23,7 +23,8 @@ TINY = 1e-150
 def _farthest(samples: np.ndarray, steps: np.ndarray) -> int:
     """The first of an outline's corners that lie farthest from its centre. `steps` are its sides' lengths."""
     count, channels = samples.shape
-    centre, reach = np.zeros(channels), np.zeros(count)
+    centre = np.zeros(channels)
+    reach = np.zeros(count)
     for i in range(count):
         for channel in range(channels):
             centre[channel] += samples[i, channel] * (steps[i] + steps[i - 1 if i else count - 1])
@@ -31,39 +32,57 @@ def _farthest(samples: np.ndarray, steps: np.ndarray) -> int:
     for i in range(count):
         for channel in range(channels):
             reach[i] += (samples[i, channel] - centre[channel] / total) ** 2
-    top, first = reach.max(), 0
+    top = reach.max()
+    first = 0
     while reach[first] < top * (1 - 1e-7):
         first += 1
     return first
+
+
+@helper
+def _next(corner: int, count: int) -> int:
+    """Round an outline."""
+    return corner + 1 if corner + 1 < count else 0
 
 
 @jit
 def _resample(samples: np.ndarray, lengths: np.ndarray, longest: int, closed: bool, out: np.ndarray) -> None:
     """`out` is (paths, channels, points), measured from each path's first sample, in units of its length; the
     length and that sample follow in two more points."""
-    channels, points, start, steps = samples.shape[1], out.shape[2] - 2, 0, np.empty(longest)
+    channels = samples.shape[1]
+    points = out.shape[2] - 2
+    steps = np.empty(longest)
+    start = 0
     for row in range(len(lengths)):
-        count, total = lengths[row], 0.0
-        path, sides = samples[start : start + count], count if closed else count - 1
-        for i in range(sides):
+        count = lengths[row]
+        path = samples[start : start + count]
+        sides = count if closed else count - 1
+        total = 0.0
+        for side in range(sides):
             square = 0.0
             for channel in range(channels):
-                square += (np.float64(path[i + 1 if i + 1 < count else 0, channel]) - path[i, channel]) ** 2
-            steps[i] = np.sqrt(square)
-            total += steps[i]
-        i, passed, left = _farthest(path, steps) if closed else 0, 0.0, sides - 1
+                square += (np.float64(path[_next(side, count), channel]) - path[side, channel]) ** 2
+            steps[side] = np.sqrt(square)
+            total += steps[side]
+
+        side = _farthest(path, steps) if closed else 0
+        sides_left = sides - 1
+        passed = 0.0  # the length before this side
         spacing = total / (points if closed else points - 1)
         for point in range(points):
-            while left and passed + steps[i] < point * spacing:
-                passed, i, left = passed + steps[i], i + 1 if i + 1 < count else 0, left - 1
-            share, after = (point * spacing - passed) / steps[i] if steps[i] > 0 else 0.0, i + 1 if i + 1 < count else 0
+            while sides_left and passed + steps[side] < point * spacing:
+                passed += steps[side]
+                side = _next(side, count)
+                sides_left -= 1
+            share = (point * spacing - passed) / steps[side] if steps[side] > 0 else 0.0
+            after = _next(side, count)
             for channel in range(channels):
-                here = np.float64(path[i, channel])
-                out[row, channel, point] = (here - path[0, channel] + share * (path[after, channel] - here)) * (
-                    1 / total
-                )
+                here = np.float64(path[side, channel])
+                place = here - path[0, channel] + share * (path[after, channel] - here)
+                out[row, channel, point] = place * (1 / total)
         for channel in range(channels):
-            out[row, channel, points], out[row, channel, points + 1] = total, path[0, channel]
+            out[row, channel, points] = total
+            out[row, channel, points + 1] = path[0, channel]
         start += count
 
 
@@ -73,7 +92,8 @@ def low_pass(given: int, harmonics: float, closed: bool) -> np.ndarray:
 
     An open path is mirrored through its ends, after taking out the line between them, so its ends do not wrap.
     """
-    here, there = (np.linspace(0, 1, count, endpoint=not closed)[:, None] for count in (given, POINTS))
+    here = np.linspace(0, 1, given, endpoint=not closed)[:, None]
+    there = np.linspace(0, 1, POINTS, endpoint=not closed)[:, None]
     waves = np.arange(1, int(harmonics if closed else 2 * harmonics) + 1) * np.pi * (2 if closed else 1)
     gains = 0.5 + 0.5 * np.cos(waves / (2 * POINTS))  # the sliding average, over one spacing
     if closed:
@@ -103,14 +123,15 @@ class Outlines:
         dense = np.empty((len(data), samples.shape[1], _DENSE + 2))
         _resample(samples, data.lengths, int(data.lengths.max()), closed, dense)
         dense = xp.asarray(dense)
-        points = (dense.reshape(-1, _DENSE + 2)[:, :_DENSE] @ xp.asarray(low_pass(_DENSE, _HARMONICS, closed))).reshape(
-            *dense.shape[:2], POINTS
-        )
+        lengths = dense[..., _DENSE]
+        firsts = dense[..., _DENSE + 1]
+        smoothing = xp.asarray(low_pass(_DENSE, _HARMONICS, closed))
+        points = (dense.reshape(-1, _DENSE + 2)[:, :_DENSE] @ smoothing).reshape(*dense.shape[:2], POINTS)
         centres = points.mean(axis=2)
         points -= centres[..., None]
         radii = xp.sqrt(xp.einsum("ncp,ncp->n", points, points) / POINTS) + TINY
         points *= (1 / radii)[:, None, None]
-        return Outlines(points, centres * dense[..., -2] + dense[..., -1], radii * dense[:, 0, -2], closed, xp)
+        return Outlines(points, centres * lengths + firsts, radii * lengths[:, 0], closed, xp)
 
     def __len__(self) -> int:
         return len(self.radii)

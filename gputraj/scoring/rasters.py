@@ -44,13 +44,18 @@ def product(a: Array, b: Array, _: Setting) -> Array:
 
 def placed(outlines: Outlines, centred: bool = False) -> Array:
     """The points in their own size and place, and then the centre and the radius."""
-    centres, radii = outlines.centres[..., None] * (not centred), outlines.radii[:, None, None]
-    return outlines.xp.concatenate([outlines.points * radii + centres, centres, radii + 0 * centres], axis=2)
+    xp = outlines.xp
+    centres = outlines.centres[..., None]
+    if centred:
+        centres = xp.zeros_like(centres)
+    radii = outlines.radii[:, None, None]
+    return xp.concatenate([outlines.points * radii + centres, centres, radii * xp.ones_like(centres)], axis=2)
 
 
 def on_shared_grid(a: Array, b: Array, setting: Setting) -> Array:
     """Each pair gets the one square grid that holds them both."""
-    xp, middle = setting.xp, (a[..., -2:-1] + b[..., -2:-1]) / 2
+    xp = setting.xp
+    middle = (a[..., -2:-1] + b[..., -2:-1]) / 2
     size = xp.maximum(a[..., -1:], b[..., -1:]) + xp.abs(a[..., -2:-1] - middle).max(axis=2, keepdims=True) / _REACH
     first, second = (_drawn(((each[..., :-2] - middle) / size).reshape(-1, 2, POINTS), xp) for each in (a, b))
     return (first * second).sum(axis=1).reshape(middle.shape[:2])
@@ -62,7 +67,8 @@ def normalised(outlines: Outlines) -> Array:
 
 def levelled(outlines: Outlines) -> Array:
     """Drawn with the principal axis horizontal, and the half turn chosen by skew."""
-    xp, axis = outlines.xp, outlines.principal[1][:, :, -1]
+    xp = outlines.xp
+    axis = outlines.principal[1][:, :, -1]
     turned = xp.stack([axis, axis[:, ::-1] * xp.asarray([-1.0, 1.0])], axis=1) @ outlines.points
     skews = (turned * (turned * turned).sum(axis=1, keepdims=True)).mean(axis=2)
     leading = xp.where(xp.abs(skews[:, 0]) >= xp.abs(skews[:, 1]), skews[:, 0], skews[:, 1])
@@ -117,7 +123,8 @@ def fourier_mellin(outlines: Outlines) -> Array:
 
 def casasent(outlines: Outlines) -> Array:
     """The drawing's Fourier magnitude is worked out on the log-polar grid itself, so nothing is interpolated."""
-    xp, angles = outlines.xp, np.arange(_DIRECTIONS) * np.pi / _DIRECTIONS
+    xp = outlines.xp
+    angles = np.arange(_DIRECTIONS) * np.pi / _DIRECTIONS
     waves = (_FREQUENCIES[:, None] * np.stack([np.cos(angles), np.sin(angles)])[:, None]).reshape(2, -1).T
     phases = (xp.asarray(waves) @ outlines.points).astype(np.float32)
     power = xp.cos(phases).sum(axis=2).astype(np.float64) ** 2 + xp.sin(phases).sum(axis=2).astype(np.float64) ** 2

@@ -1,6 +1,6 @@
 """The table of scorers, and running some of them over blocks of paths."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
@@ -18,6 +18,7 @@ _PLACE = ("shift", "scale", "rotation")
 _BLIND = (*_PLACE, "direction")
 _ALL = INVARIANCES
 _CHUNK_VALUES = {"cpu": 2**19, "cuda": 2**26}
+_MOST_TARGETS_AT_ONCE = 256
 
 
 class Scorer(NamedTuple):
@@ -32,29 +33,40 @@ class Scorer(NamedTuple):
 
 
 def _feature(describe: Callable[[Outlines], Array], ignores: tuple[str, ...], planar: bool = False) -> Scorer:
-    return Scorer(describe, features.difference, ignores, planar, 0.0, 8)
+    return Scorer(describe, features.difference, ignores, planar=planar, best=0.0, width=8)
+
+
+def _raster(
+    describe: Callable[[Outlines], Array],
+    compare: Callable[[Array, Array, Setting], Array] = rasters.product,
+    ignores: tuple[str, ...] = _BLIND,
+    *,
+    width: int = 4,
+    exact: bool = True,
+) -> Scorer:
+    return Scorer(describe, compare, ignores, planar=True, width=width, exact=exact)
 
 
 SCORERS = {
-    "grid": Scorer(rasters.placed, rasters.on_shared_grid, ("direction",), True, width=4096),
-    "centred": Scorer(
-        partial(rasters.placed, centred=True), rasters.on_shared_grid, ("shift", "direction"), True, width=4096
+    "grid": _raster(rasters.placed, rasters.on_shared_grid, ("direction",), width=4096),
+    "centred": _raster(
+        partial(rasters.placed, centred=True), rasters.on_shared_grid, ("shift", "direction"), width=4096
     ),
-    "normalised": Scorer(rasters.normalised, rasters.product, ("shift", "scale", "direction"), True, width=4),
+    "normalised": _raster(rasters.normalised, ignores=("shift", "scale", "direction")),
     "vector": Scorer(sequences.points, sequences.correlation, ("shift", "scale")),
-    "log_polar": Scorer(rasters.log_polar, rasters.best_circular_shift, _BLIND, True, width=256, exact=False),
-    "fourier_mellin": Scorer(rasters.fourier_mellin, rasters.product, _BLIND, True, width=4, exact=False),
-    "casasent": Scorer(rasters.casasent, rasters.product, _BLIND, True, width=4, exact=False),
-    "hu": _feature(features.hu_moments, _BLIND, True),
-    "eigenvector": Scorer(rasters.levelled, rasters.product, _BLIND, True, width=4),
-    "eigenvector4": Scorer(rasters.levelled, rasters.best_quarter_turn, _BLIND, True, width=8),
+    "log_polar": _raster(rasters.log_polar, rasters.best_circular_shift, width=256, exact=False),
+    "fourier_mellin": _raster(rasters.fourier_mellin, exact=False),
+    "casasent": _raster(rasters.casasent, exact=False),
+    "hu": _feature(features.hu_moments, _BLIND, planar=True),
+    "eigenvector": _raster(rasters.levelled),
+    "eigenvector4": _raster(rasters.levelled, rasters.best_quarter_turn, width=8),
     "canonical": Scorer(sequences.whitened, sequences.canonical, (*_PLACE, "mirror")),
     "aspect": _feature(features.aspect_ratio, _ALL),
     "slenderness": _feature(features.slenderness, _ALL),
     "turning": Scorer(sequences.tangents, sequences.procrustes, _PLACE, tangent=True),
     "turning_smooth": Scorer(partial(sequences.tangents, harmonics=4), sequences.procrustes, _PLACE, tangent=True),
     "turning_dtw": Scorer(sequences.tangents, sequences.warped_procrustes, _PLACE, tangent=True),
-    "bends": Scorer(sequences.bends, sequences.warped_procrustes, _PLACE, True, tangent=True),
+    "bends": Scorer(sequences.bends, sequences.warped_procrustes, _PLACE, planar=True, tangent=True),
     "fourier": _feature(features.fourier_descriptors, _ALL),
     "features": _feature(features.corners_and_lengths, _ALL),
     "procrustes": Scorer(sequences.points, sequences.procrustes, _PLACE),
@@ -81,34 +93,50 @@ class Job(NamedTuple):
         return [made[SCORERS[name].describe] for name in self.names]
 
     def _width(self, name: str, descriptors: Array) -> int:
+        """The numbers that one pair needs at once."""
+        scorer = SCORERS[name]
+        if scorer.width:
+            return scorer.width
         channels = descriptors.shape[1]
-        own = 4 * channels * channels * (2 * POINTS if self.closed else 1)
-        return SCORERS[name].width or max(
-            own, POINTS * channels * (SCORERS[name].compare is sequences.warped_procrustes)
-        )
+        variants = 2 * POINTS if self.closed else 1
+        width = 4 * channels * channels * variants
+        if scorer.compare is sequences.warped_procrustes:
+            return max(width, POINTS * channels)
+        return width
+
+    def _chunk(self, name: str, a: Array, b: Array, backend: str, paired: bool) -> tuple[int, int]:
+        """The numbers of paths and of targets to compare at once."""
+        pairs = max(_CHUNK_VALUES[backend] // self._width(name, a), 1)
+        if paired:  # each pair has its own variants of its target
+            return max(pairs // (POINTS if self.closed else 1), 1), 1
+        across = min(len(b), max(int(pairs**0.5), pairs // len(a)), _MOST_TARGETS_AT_ONCE)
+        return max(pairs // across, 1), across
 
     def compare(self, name: str, a: Array, b: Array, backend: str, paired: bool = False) -> np.ndarray:
         """Every path against every target; or if `paired`, each against its own, as one column."""
-        setting = self.setting(backend)._replace(tangent=SCORERS[name].tangent)
-        compare, scores = SCORERS[name].compare, np.empty((len(a), 1 if paired else len(b)))
-        pairs = max(_CHUNK_VALUES[backend] // self._width(name, a), 1)
-        if paired:  # each pair has its own variants of its target
-            pairs = max(pairs // (POINTS if self.closed else 1), 1)
-        across = 1 if paired else min(len(b), max(int(pairs**0.5), pairs // len(a)), 256)
+        scorer = SCORERS[name]
+        setting = self.setting(backend)._replace(tangent=scorer.tangent)
+        scores = np.empty((len(a), 1 if paired else len(b)))
+        down, across = self._chunk(name, a, b, backend, paired)
         for left in range(0, scores.shape[1], across):
-            for top in range(0, len(a), step := max(pairs // across, 1)):
-                targets = b[top : top + step, None] if paired else b[None, left : left + across]
-                scores[top : top + step, left : left + across] = to_host(
-                    compare(a[top : top + step, None], targets, setting)
-                )
+            columns = slice(left, left + across)
+            for top in range(0, len(a), down):
+                rows = slice(top, top + down)
+                targets = b[rows, None] if paired else b[None, columns]
+                scores[rows, columns] = to_host(scorer.compare(a[rows, None], targets, setting))
         return scores
 
 
 def pair_scores(job: Job, targets: Trajectories, responses: Trajectories, backend: str) -> np.ndarray:
     """(pairs, scorers)."""
-    both = zip(job.names, job.describe(responses, backend), job.describe(targets, backend), strict=True)
-    return np.hstack([job.compare(*each, backend, paired=True) for each in both])
+    described = zip(job.names, job.describe(responses, backend), job.describe(targets, backend), strict=True)
+    return np.hstack([job.compare(name, own, theirs, backend, paired=True) for name, own, theirs in described])
 
 
-def ignored_by(name: str, closed: bool, mirror: bool) -> Sequence[str]:
-    return [*SCORERS[name].ignores, *["direction"] * closed, *["mirror"] * (mirror and name in MIRRORING)]
+def ignored_by(name: str, closed: bool, mirror: bool) -> set[str]:
+    ignored = set(SCORERS[name].ignores)
+    if closed:
+        ignored.add("direction")
+    if mirror and name in MIRRORING:
+        ignored.add("mirror")
+    return ignored

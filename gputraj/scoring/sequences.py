@@ -8,15 +8,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gputraj.alignment.frame import Frame
-from gputraj.alignment.neighbourhoods import Layout, Shape
 from gputraj.alignment.protocol import to_host
-from gputraj.backends.choice import describe_machine
-from gputraj.data.trajectories import Bounds, Trajectories
+from gputraj.alignment.warping import FREE
+from gputraj.backends.engine import Engine
+from gputraj.data.trajectories import Trajectories
+from gputraj.retrieval.pairwise import references_of
 from gputraj.scoring.outlines import POINTS, TINY, Array, Outlines
 
 _FLAT = 1e-8  # of the largest variance; a thinner direction is rounding
-_UNIT = 2.0**20
 
 
 class Setting(NamedTuple):
@@ -62,7 +61,9 @@ def _fit(cross: Array, mirror: bool, xp: Any) -> Array:
     if size == 3:
         return _fit_in_space([[xp.ascontiguousarray(cross[..., i, j]) for j in range(3)] for i in range(3)], mirror, xp)
     values = xp.linalg.svd(cross, compute_uv=False)
-    return values.sum(axis=-1) - (0 if mirror else 2 * values[..., -1] * (xp.linalg.det(cross) < 0))
+    if mirror:
+        return values.sum(axis=-1)
+    return values.sum(axis=-1) - xp.where(xp.linalg.det(cross) < 0, 2 * values[..., -1], 0)
 
 
 def _fit_in_space(m: list[list[Array]], mirror: bool, xp: Any) -> Array:
@@ -71,12 +72,12 @@ def _fit_in_space(m: list[list[Array]], mirror: bool, xp: Any) -> Array:
     cofactors = [
         [m[i - 2][j - 2] * m[i - 1][j - 1] - m[i - 2][j - 1] * m[i - 1][j - 2] for j in range(3)] for i in range(3)
     ]
-    squares, pairs = (sum(entry * entry for row in matrix for entry in row) for matrix in (m, cofactors))
+    squares = sum(entry * entry for row in m for entry in row)
+    pairs = sum(entry * entry for row in cofactors for entry in row)
     determinant = sum(m[0][j] * cofactors[0][j] for j in range(3))
     radius = xp.sqrt(xp.maximum(squares * squares - 3 * pairs, 0)) / 3
-    cosine = (squares * (2 * squares * squares - 9 * pairs) + 27 * determinant**2) / (
-        54 * radius * radius * radius + TINY
-    )
+    cubic = squares * (2 * squares * squares - 9 * pairs) + 27 * determinant**2
+    cosine = cubic / (54 * radius * radius * radius + TINY)
     top = squares / 3 + 2 * radius * xp.cos(xp.arccos(xp.clip(cosine, -1, 1)) / 3) + TINY
     product = (xp.abs(determinant) if mirror else determinant) / xp.sqrt(top)
     return xp.sqrt(top) + xp.sqrt(xp.maximum((pairs - product * product) / top + 2 * product, 0))
@@ -105,7 +106,8 @@ def bends(outlines: Outlines) -> Array:
 
 def whitened(outlines: Outlines) -> Array:
     """Of unit total variance, shared equally among the directions in which the path has any."""
-    xp, (variances, axes) = outlines.xp, outlines.principal
+    xp = outlines.xp
+    variances, axes = outlines.principal
     real = variances > _FLAT * variances[:, -1:]
     gains = real / xp.sqrt(variances * real.sum(axis=1, keepdims=True) + TINY)
     return gains[..., None] * (axes.transpose(0, 2, 1) @ outlines.points)
@@ -126,10 +128,10 @@ def canonical(a: Array, b: Array, setting: Setting) -> Array:
 def _rotations(cross: Array, mirror: bool, xp: Any) -> Array:
     """The matrices that turn the first sequence onto the second."""
     if cross.shape[-1] == 1:
-        return 1 - 2.0 * (mirror & (cross < 0))
+        return xp.where(mirror & (cross < 0), -1.0, 1.0)
     if cross.shape[-1] == 2:
         a, b, c, d = (cross[..., i, j] for i in range(2) for j in range(2))
-        flip = 1 - 2.0 * (mirror & (a * d < b * c))
+        flip = xp.where(mirror & (a * d < b * c), -1.0, 1.0)
         angle = xp.arctan2(b - flip * c, a + flip * d)
         cosine, sine = xp.cos(angle), xp.sin(angle)
         return xp.stack([cosine, -flip * sine, sine, flip * cosine], axis=-1).reshape(cross.shape)
@@ -141,29 +143,39 @@ def _rotations(cross: Array, mirror: bool, xp: Any) -> Array:
 
 def superpose(a: Array, b: Array, setting: Setting) -> Array:
     """(n, m, channels, points): each of `a` turned onto each target, its points in the target's order."""
-    xp, cross = setting.xp, _cross(a, b, setting)
+    xp = setting.xp
+    cross = _cross(a, b, setting)
     if not setting.closed:
         return _rotations(cross[:, :, 0], setting.mirror, xp) @ a
     fits = _fit(cross, setting.mirror, xp)
     best = (fits >= fits.max(axis=2, keepdims=True) - 1e-11).argmax(axis=2)  # rounding must not settle a tie
-    turned = _rotations(xp.take_along_axis(cross, best[..., None, None, None], 2)[:, :, 0], setting.mirror, xp) @ a
+    best_cross = xp.take_along_axis(cross, best[..., None, None, None], 2)[:, :, 0]
+    turned = _rotations(best_cross, setting.mirror, xp) @ a
     if setting.tangent:
         turned *= xp.where(best < POINTS, 1.0, -1.0)[..., None, None]
-    return xp.take_along_axis(turned, xp.argsort(_orders(POINTS, setting), axis=1)[best][:, :, None], 3)
+    order = xp.argsort(_orders(POINTS, setting), axis=1)[best]
+    return xp.take_along_axis(turned, order[:, :, None], 3)
+
+
+def _as_set(sequences: Array) -> Trajectories:
+    """(n, m, channels, points) sequences as trajectories on the host, row by row."""
+    samples = to_host(sequences.transpose(0, 1, 3, 2))
+    n, m, length, channels = samples.shape
+    return Trajectories.from_points(samples.reshape(-1, channels), np.full(n * m, length))
 
 
 def warped_procrustes(a: Array, b: Array, setting: Setting) -> Array:
     """1 less the mean squared distance along the DTW path, halved so that it reads as a correlation does."""
-    turned, targets = to_host(superpose(a, b, setting).transpose(0, 1, 3, 2)), to_host(b)
-    (n, m, length, channels), count = turned.shape, targets.shape[0] * targets.shape[1]
-    # A fixed frame, so that no score depends on its batch. No point lies farther out than the root of POINTS.
-    edge = np.broadcast_to(np.sqrt(POINTS), (n * m, channels))
-    pairs = Trajectories.from_points(
-        turned.reshape(-1, channels), np.full(n * m, length), bounds=Bounds(-edge + 0, edge + 0, np.zeros(n * m))
-    )
-    frame = Frame(np.zeros(channels), _UNIT, np.dtype(np.float64))
-    aligner = describe_machine(setting.backend, channels, 1, None).aligner(pairs, frame, 1)
-    nodes = frame.enter(targets.transpose(0, 1, 3, 2).reshape(-1, channels))
-    matching = aligner.match(aligner.assign(np.arange(n * m), np.arange(n * m) % count, None, count))
-    costs = matching.costs(aligner.references(nodes, Layout.of([Shape(length)], count)))
-    return setting.xp.asarray(1 - frame.squared(costs).reshape(n, m) / (2 * length))
+    turned = superpose(a, b, setting)
+    n, m, channels, length = turned.shape
+    pairs = _as_set(turned)
+    targets = _as_set(b)
+    # With the origin held at 0, two batches' frames differ by a power of two, which changes no bit of a score.
+    engine = Engine(setting.backend, "float64", n_jobs=1)
+    frame = engine.frame(pairs, [targets], origin=np.zeros(channels))
+    # The block is already in memory, perhaps on a cluster's worker, so it is aligned here and on one thread.
+    aligner = engine.machine(channels, n * m * length**2).aligner(pairs, frame, 1)
+    rows = np.arange(len(pairs))
+    matching = aligner.match(aligner.assign(rows, labels=rows % len(targets), groups=len(targets)))
+    costs = frame.squared(matching.costs(references_of(aligner, targets, FREE)))
+    return setting.xp.asarray(1 - costs.reshape(n, m) / (2 * length))

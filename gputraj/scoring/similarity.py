@@ -2,227 +2,262 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from gputraj.alignment.protocol import to_host
 from gputraj.backends.engine import Engine
+from gputraj.data.forms import TrajectoriesLike
 from gputraj.data.trajectories import Trajectories
-from gputraj.io.inputs import as_data, require_memory
-from gputraj.retrieval.nearest import cheapest, merged
-from gputraj.scoring.choice import DEFAULT_IGNORE, Scoring, plane_columns
+from gputraj.io.inputs import as_data
+from gputraj.scoring.blocks import best_matches, paired_scores, score_matrix
+from gputraj.scoring.choice import DEFAULT_IGNORE, Ignored, Plane, ScoreMethod, Scoring, plane_columns
 from gputraj.scoring.outlines import Outlines
-from gputraj.scoring.scorers import INVARIANCES, SCORERS, pair_scores
+from gputraj.scoring.scorers import INVARIANCES, SCORERS
 from gputraj.scoring.sequences import Setting, superpose
-from gputraj.support import checks, threads
+from gputraj.support import checks
+from gputraj.support.options import Backend, MemoryLimit
 
 if TYPE_CHECKING:
     import pandas as pd
 
-_BLOCK_ROWS = {"cpu": 256, "cuda": 8192}
-_PANEL = 4096
-
 
 def scorers() -> pd.DataFrame:
-    """Each scorer, with what it ignores, whether it needs a plane, and a path's score with itself."""
+    """The table of the scorers that `similarity` can use.
+
+    Returns
+    -------
+    DataFrame
+        A row for each scorer. `shift`, `scale`, `rotation`, `mirror` and `direction` say whether it ignores that
+        change. `planar` says whether it needs two channels, and `best` is the score of a path with itself.
+
+    Examples
+    --------
+    >>> import gputraj as gt
+    >>> gt.scorers().loc["procrustes", ["rotation", "mirror"]].tolist()
+    [True, False]
+    """
     import pandas as pd
 
-    rows = {
-        name: {**{each: each in s.ignores for each in INVARIANCES}, "planar": s.planar, "best": s.best}
-        for name, s in SCORERS.items()
-    }
+    rows = {}
+    for name, scorer in SCORERS.items():
+        ignores = {change: change in scorer.ignores for change in INVARIANCES}
+        rows[name] = {**ignores, "planar": scorer.planar, "best": scorer.best}
     return pd.DataFrame.from_dict(rows, orient="index").rename_axis("scorer")
 
 
-def _score_block(
-    block: Trajectories, backend: str, scoring: Scoring, targets: list[np.ndarray], top: int
-) -> np.ndarray:
-    """(block, targets) scores; or with `top`, for each target the (2, top) places and negated scores of its best."""
-    job = scoring.job
-    described = zip(job.names, job.describe(block, backend), map(job.setting(backend).xp.asarray, targets), strict=True)
-    scores = scoring.combine(job.compare(*each, backend) for each in described)
-    return cheapest(-scores.T, top) if top else scores
+def _as_paths(given: Any) -> Trajectories:
+    """Elsewhere the rows of a matrix are one-channel series. Here a matrix is far more likely to be one path."""
+    data = as_data(given)
+    if len(data.channels) > 1 or np.ptp(data.lengths):
+        return data
+    is_matrix = isinstance(given, np.ndarray) and given.ndim == 2
+    is_nested_list = isinstance(given, list | tuple) and isinstance(given[0], list | tuple) and np.ndim(given[0]) == 1
+    if is_matrix or is_nested_list:
+        rows = len(data)
+        raise ValueError(
+            f"an array of shape ({rows}, {data.lengths[0]}) could be one path or {rows} series of one channel; "
+            "pass [x] for one path, or x[:, :, None] for series"
+        )
+    return data
 
 
-def _blocks(
-    data: Trajectories, other: Trajectories, scoring: Scoring, engine: Engine, top: int = 0
-) -> Iterator[tuple[np.ndarray, slice, np.ndarray]]:
-    """Targets are described a panel at a time, and the data once for each panel."""
-    work = 2e3 * len(data) * len(scoring.job.names) * (len(other) + 10)
-    light = len(scoring.job.names) == 1 and len(other) <= 64
-    for first in range(0, len(other), _PANEL):
-        panel = slice(first, first + _PANEL)
-        parts = [scoring.job.describe(other.take(rows), "cpu") for rows in _runs(np.arange(len(other))[panel])]
-        targets = [np.concatenate([to_host(part[k]) for part in parts]) for k in range(len(scoring.job.names))]
-        sizes = {name: rows * (4 if light else 1) for name, rows in _BLOCK_ROWS.items()}
-        for rows, answer in engine.each_block(data, sizes, work, _score_block, scoring, targets, top):
-            yield rows, panel, answer
-
-
-def _runs(rows: np.ndarray) -> list[np.ndarray]:
-    return np.array_split(rows, -(-len(rows) // _BLOCK_ROWS["cpu"]))
-
-
-def _prepare(
-    data: Any, other: Any, method: Any, closed: bool, options: dict[str, Any]
-) -> tuple[Trajectories, Trajectories, Scoring, Engine]:
-    data = as_data(data)
-    other = data if other is None else as_data(other)
-    own = {name: options.pop(name) for name in ("plane", "mirror", "ignore") if name in options}
-    return data, other, Scoring.of(data, other, method, closed, **own), Engine.split(options)[0]
-
-
-def _matrix(data: Trajectories, other: Trajectories, scoring: Scoring, engine: Engine) -> np.ndarray:
-    require_memory(
-        f"a {len(data):,} by {len(other):,} matrix",
-        8 * len(data) * len(other),
-        engine.memory_limit,
-        "search for the best few instead",
-    )
-    matrix = np.empty((len(data), len(other)))
-    for rows, panel, scores in _blocks(data, other, scoring, engine):
-        matrix[rows, panel] = scores
-    return matrix
+def _both_sides(data: TrajectoriesLike, other: TrajectoriesLike | None) -> tuple[Trajectories, Trajectories]:
+    paths = _as_paths(data)
+    if other is None:
+        return paths, paths
+    return paths, _as_paths(other)
 
 
 def similarity(
-    data: Any, other: Any = None, method: Any = "average", closed: bool = False, **options: Any
+    data: TrajectoriesLike,
+    other: TrajectoriesLike | None = None,
+    method: ScoreMethod = "average",
+    closed: bool = False,
+    *,
+    ignore: Ignored = None,
+    mirror: bool = False,
+    plane: Plane = None,
+    backend: Backend = "auto",
+    n_jobs: int | None = None,
+    memory_limit: MemoryLimit = None,
 ) -> np.ndarray:
-    """The `(len(data), len(other))` scores; higher is more alike. A pair's score does not depend on the others.
+    """Score how alike the shapes of paths are. Higher is more alike, and a score does not depend on the other pairs.
 
     Parameters
     ----------
+    data, other
+        Two sets of paths; put a single path in a list. Without `other`, the paths are compared with each other.
     method
         A scorer from `scorers()`; a list of them to average; a fitted `Stack`; or "average", the mean z-score of
-        all that ignore what `ignore` names.
+        all scorers that ignore what `ignore` names.
     closed
         The paths are outlines, which may start anywhere and run either way.
     ignore
-        Any of "shift", "scale", "rotation", "mirror" and "direction"; by default the first three.
+        For "average": any of "shift", "scale", "rotation", "mirror" and "direction". By default the first three.
     mirror
-        The same as adding "mirror" to `ignore`.
+        Count a mirror image as the same shape.
     plane
         Two channels, such as "xz" or (0, 2), to project onto. Without it, paths that are not planar are compared
         in all their channels, by the scorers that can.
     backend, n_jobs, memory_limit
-        See `gputraj.engine.Engine`. Scores are float64, and agree between backends to rounding.
+        As in `distances`. Scores are always float64, and agree between backends to rounding.
 
-    Notes
-    -----
+    Returns
+    -------
+    ndarray
+        `(len(data), len(other))` scores.
+
+    References
+    ----------
     Kitts, Cooke and Sekuler, "Real-time trajectory analysis using stacked invariance estimators".
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import gputraj as gt
+    >>> corner = np.array([[0, 2], [0, 0], [1, 0]])
+    >>> zigzag = np.array([[0, 0], [1, 1], [2, 0], [3, 1]])
+    >>> scores = gt.similarity([corner, zigzag], [10 * corner + 5], "procrustes")
+    >>> scores.shape, round(float(scores[0, 0]), 6), bool(scores[1, 0] < 0.95)
+    ((2, 1), 1.0, True)
     """
-    return _matrix(*_prepare(data, other, method, closed, options))
+    engine = Engine(backend, "float64", n_jobs, memory_limit)
+    paths, targets = _both_sides(data, other)
+    scoring = Scoring.of(paths, targets, method, closed=closed, plane=plane, mirror=mirror, ignore=ignore)
+    return score_matrix(paths, targets, scoring, engine)
 
 
-def dissimilarity(
-    data: Any, other: Any = None, method: Any = "average", closed: bool = False, **options: Any
-) -> np.ndarray:
+def dissimilarity(data: Trajectories, other: Trajectories | None, scoring: Scoring, engine: Engine) -> np.ndarray:
     """How far each score falls short of a perfect one, as clustering takes it."""
-    first, second, scoring, engine = _prepare(data, other, method, closed, options)
-    apart = np.maximum(scoring.best - _matrix(first, second, scoring, engine), 0)
+    scores = score_matrix(data, data if other is None else other, scoring, engine)
+    apart = np.maximum(scoring.best - scores, 0)
     if other is None:
         apart = (apart + apart.T) / 2
         np.fill_diagonal(apart, 0)
     return apart
 
 
-def _ranked(best: np.ndarray, same: bool) -> pd.DataFrame:
-    """From (targets, 2, k) rows and negated scores. With `same`, each target has one match too many, or itself."""
-    import pandas as pd
-
-    if same:
-        kept = np.argsort(best[:, 0] == np.arange(len(best))[:, None], axis=1, kind="stable")[:, :-1]
-        best = np.take_along_axis(best, kept[:, None], 2)
-    if not best.shape[2]:
-        raise ValueError("a single trajectory has no other to match; give targets")
-    target, rank = np.divmod(np.arange(len(best) * best.shape[2]), best.shape[2])
-    return pd.DataFrame(
-        {
-            "target": target,
-            "rank": rank + 1,
-            "trajectory": best[:, 0].ravel().astype(np.int64),
-            "score": -best[:, 1].ravel(),
-        }
-    )
-
-
-def best_of(scores: np.ndarray, k: int, same: bool = False) -> pd.DataFrame:
-    """What `search` gives, from a matrix of `similarity`."""
-    return _ranked(cheapest(-scores.T, k + same), same)
-
-
 def search(
-    data: Any, targets: Any = None, k: int = 10, method: Any = "average", closed: bool = False, **options: Any
+    data: TrajectoriesLike,
+    targets: TrajectoriesLike | None = None,
+    k: int = 10,
+    method: ScoreMethod = "average",
+    closed: bool = False,
+    *,
+    ignore: Ignored = None,
+    mirror: bool = False,
+    plane: Plane = None,
+    backend: Backend = "auto",
+    n_jobs: int | None = None,
+    memory_limit: MemoryLimit = None,
 ) -> pd.DataFrame:
-    """The `k` trajectories most like each target, with no matrix of all pairs. The options are those of `similarity`.
+    """Find the paths whose shapes are most like each target's, with no matrix of all pairs.
 
-    With no targets, each trajectory is one, and is not its own match.
+    Parameters
+    ----------
+    data
+        The paths to search.
+    targets
+        The paths to look for. Without them, each of `data` is a target, and is not its own match.
+    k
+        The number of matches for each target.
+    method, closed, ignore, mirror, plane, backend, n_jobs, memory_limit
+        As in `similarity`.
 
     Returns
     -------
     DataFrame
-        `target`, `rank` from 1, `trajectory` and `score`.
+        A row for each match: `target`, `rank` from 1, `trajectory` and `score`.
+
+    Examples
+    --------
+    >>> import gputraj as gt
+    >>> strokes = gt.rowing_strokes(20)
+    >>> gt.search(strokes, [2 * strokes[7]], k=1)[["target", "rank", "trajectory"]]
+       target  rank  trajectory
+    0       0     1           7
     """
-    same = targets is None
-    data, targets, scoring, engine = _prepare(data, targets, method, closed, options)
-    k = min(checks.whole("k", k) + same, len(data))
-    require_memory(
-        f"{k:,} matches for each of {len(targets):,} targets",
-        64 * k * len(targets),
-        engine.memory_limit,
-        "ask for fewer",
-    )
-    best = np.full((len(targets), 2, k), np.inf)
-    for rows, panel, found in _blocks(data, targets, scoring, engine, k):
-        found[:, 0] = rows[found[:, 0].astype(np.int64)]
-        best[panel] = merged(best[panel], found, k)
-    return _ranked(best, same)
-
-
-def overlay(
-    data: Trajectories, target: Trajectories, closed: bool = False, plane: Any = None, ignore: Any = DEFAULT_IGNORE
-) -> Trajectories:
-    """A target's outline, and then each of `data` laid over it by the best shift, scale and rotation."""
-    columns = plane_columns(plane, data)
-    setting, (own, theirs) = (
-        Setting(np, "cpu", closed, "mirror" in ignore),
-        (Outlines.of(each, columns, closed, np) for each in (target, data)),
-    )
-    turned = (
-        superpose(theirs.points[:, None], own.points[None], setting)[:, 0] if "rotation" in ignore else theirs.points
-    )
-    points = np.concatenate([own.points, turned]).transpose(0, 2, 1) * own.radii + own.centres
-    shown = columns or range(len(target.channels))
-    return Trajectories(points, channels=[target.channels[k] for k in shown], units=[target.units[k] for k in shown])
+    engine = Engine(backend, "float64", n_jobs, memory_limit)
+    paths, wanted = _both_sides(data, targets)
+    scoring = Scoring.of(paths, wanted, method, closed=closed, plane=plane, mirror=mirror, ignore=ignore)
+    return best_matches(paths, wanted, scoring, engine, checks.whole("k", k), same=targets is None)
 
 
 def score_pairs(
-    targets: Any, responses: Any, closed: bool = False, *, scorers: Any = None, **options: Any
+    targets: TrajectoriesLike,
+    responses: TrajectoriesLike,
+    closed: bool = False,
+    *,
+    scorers: str | Sequence[str] | None = None,
+    ignore: Ignored = None,
+    mirror: bool = False,
+    plane: Plane = None,
+    backend: Backend = "auto",
+    n_jobs: int | None = None,
+    memory_limit: MemoryLimit = None,
 ) -> pd.DataFrame:
-    """Each response against its own target, or all against a single one: a row a pair, and a column a scorer.
+    """Score each response against its own target, by many scorers. This is the table that a `Stack` is fitted to.
 
-    By default, all scorers that suit the number of channels. The options are those of `similarity`.
+    Parameters
+    ----------
+    targets, responses
+        A target for each response, or a single target for all of them.
+    scorers
+        Names from `gputraj.scorers()`. By default, all that suit the number of channels.
+    ignore
+        Instead of naming scorers, take those that ignore these changes.
+    mirror
+        The scorers that can do so count a mirror image as the same shape.
+    closed, plane, backend, n_jobs, memory_limit
+        As in `similarity`.
+
+    Returns
+    -------
+    DataFrame
+        A row for each pair, and a column for each scorer.
+
+    Examples
+    --------
+    >>> import gputraj as gt
+    >>> stroke = gt.rowing_strokes(1)[0]
+    >>> gt.score_pairs([stroke], [stroke, 2 * stroke], scorers=["procrustes", "size"]).round(3)
+       procrustes  size
+    0         1.0   1.0
+    1         1.0   0.5
     """
     import pandas as pd
 
-    mirror = bool(options.pop("mirror", False))
-    responses, targets, scoring, engine = _prepare(
-        responses, targets, scorers or "average", closed, {"ignore": (), **options}
-    )
+    engine = Engine(backend, "float64", n_jobs, memory_limit)
+    responses, targets = _both_sides(responses, targets)
     if len(targets) not in (1, len(responses)):
         raise ValueError(f"there are {len(targets)} targets for {len(responses)} responses")
-    job, backend = (
-        scoring.job._replace(mirror=mirror or scoring.job.mirror),
-        engine.machine(len(targets.channels), 4e4 * len(responses)).backend,
-    )
-
-    def run(rows: np.ndarray) -> np.ndarray:
-        return pair_scores(job, targets.take(rows % len(targets)), responses.take(rows), backend)
-
-    with threads.alone():
-        scores = np.concatenate(list(threads.stream(run, _runs(np.arange(len(responses))), engine.jobs)))
-    table = pd.DataFrame(scores, columns=list(job.names))
+    if scorers is None or (isinstance(scorers, str) and scorers == "average"):
+        # Here a mirror leaves no scorer out: it only changes those that can reflect.
+        job = Scoring.of(responses, targets, "average", closed=closed, plane=plane, ignore=ignore or ()).job
+        job = job._replace(mirror=job.mirror or bool(mirror))
+    else:
+        job = Scoring.of(responses, targets, scorers, closed=closed, plane=plane, mirror=mirror, ignore=ignore).job
+    table = pd.DataFrame(paired_scores(job, targets, responses, engine), columns=list(job.names))
     table.attrs = {"closed": job.closed, "mirror": job.mirror}  # a stack keeps these
     return table
+
+
+def overlay(
+    data: Trajectories,
+    target: Trajectories,
+    closed: bool = False,
+    plane: Plane = None,
+    ignore: Sequence[str] = DEFAULT_IGNORE,
+) -> Trajectories:
+    """A target's outline, and then each of `data` laid over it by the best shift, scale and rotation."""
+    columns = plane_columns(plane, data)
+    own = Outlines.of(target, columns, closed, np)
+    theirs = Outlines.of(data, columns, closed, np).points
+    if "rotation" in ignore:
+        setting = Setting(np, "cpu", closed, mirror="mirror" in ignore)
+        theirs = superpose(theirs[:, None], own.points[None], setting)[:, 0]
+    points = np.concatenate([own.points, theirs]).transpose(0, 2, 1) * own.radii + own.centres
+    shown = columns or range(len(target.channels))
+    return Trajectories(points, channels=[target.channels[k] for k in shown], units=[target.units[k] for k in shown])

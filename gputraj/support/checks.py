@@ -32,7 +32,9 @@ def one_of(name: str, value: Any, choices: Iterable[str]) -> str:
 
 def names(value: Any) -> tuple[str, ...]:
     """None, one name, or several."""
-    return () if value is None else (value,) if isinstance(value, str) else tuple(map(str, value))
+    if value is None:
+        return ()
+    return (value,) if isinstance(value, str) else tuple(map(str, value))
 
 
 def suggest(name: str, known: Iterable[Any]) -> str:
@@ -42,8 +44,10 @@ def suggest(name: str, known: Iterable[Any]) -> str:
     near = difflib.get_close_matches(str(name).casefold().rpartition(":")[2], folded, n=4, cutoff=0.6)
     if near:
         return "did you mean " + " or ".join(repr(folded[each]) for each in near) + "?"
+    if not names:
+        return "there are none"
     more = f" and {len(names) - 12} more" if len(names) > 12 else ""
-    return "there are: " + ", ".join(names[:12]) + more if names else "there are none"
+    return "there are: " + ", ".join(names[:12]) + more
 
 
 def known_options(options: Iterable[str], known: list[str]) -> None:

@@ -6,7 +6,8 @@ from typing import Any
 
 def apart(theirs: Any, ours: Iterable[Any], suffix: str = "_meta") -> Any:
     """Their table, with a suffix on each column that has the name of one of ours."""
-    ours, names = set(ours), {}
+    ours = set(ours)
+    names = {}
     for name in ours.intersection(theirs):
         names[name] = f"{name}{suffix}"
         while names[name] in ours or names[name] in theirs:
@@ -35,23 +36,24 @@ def stacked(tables: list[Any]) -> Any:
     """Tables one under another. A column is text if any has it as text, and whole numbers stay exact beside gaps."""
     import pandas as pd
 
-    kinds: dict[Any, list[str]] = {}
-    for table in tables if len(tables) > 1 else ():
+    if len(tables) == 1:
+        return pd.concat(tables, ignore_index=True)
+    kinds: dict[Any, list[str]] = {}  # of each column, in the tables that have a value in it
+    for table in tables:
         for name, column in table.items():
-            kinds.setdefault(name, []).extend(column.dtype.kind * bool(column.notna().any()))
+            if column.notna().any():
+                kinds.setdefault(name, []).append(column.dtype.kind)
     for name, found in kinds.items():
         if "O" in found and set(found) & set("iuf"):
-            tables = [
-                t if name not in t else _with(t, name, t[name].astype(object).map(spelt, "ignore")) for t in tables
-            ]
+            tables = [_as_text(table, name) if name in table else table for table in tables]
         elif set(found) == {"i"} and len(found) < len(tables):
-            tables = [t if name not in t else t.astype({name: "Int64"}) for t in tables]
+            tables = [table.astype({name: "Int64"}) if name in table else table for table in tables]
     return pd.concat(tables, ignore_index=True)
 
 
-def _with(table: Any, name: Any, column: Any) -> Any:
+def _as_text(table: Any, name: Any) -> Any:
     table = table.copy(deep=False)
-    table[name] = column
+    table[name] = table[name].astype(object).map(spelt, "ignore")
     return table
 
 
@@ -59,6 +61,7 @@ def key_table(keys: Iterable[Any], names: Iterable[str]) -> Any:
     """A row for each group of `average_by`."""
     import pandas as pd
 
-    keys, names = list(keys), list(dict.fromkeys(names))
+    keys = list(keys)
+    names = list(dict.fromkeys(names))
     rows = keys if len(names) > 1 else [[key] * len(names) for key in keys]
     return pd.DataFrame(rows, columns=names)

@@ -21,6 +21,15 @@ def progress(listener: Listener | None = None) -> Iterator[None]:
     ----------
     listener
         Called instead with the stage, the steps done, and their number (None if unknown).
+
+    Examples
+    --------
+    >>> import gputraj as gt
+    >>> stages = set()
+    >>> with gt.progress(lambda stage, done, total: stages.add(stage)):
+    ...     matrix = gt.distances(gt.rowing_strokes(5))
+    >>> stages
+    {'Distances'}
     """
     if listener is not None:
         token = _listener.set(listener)

@@ -11,15 +11,22 @@ from gputraj.plotting import literal
 
 MOST_PANELS = 24
 _WIDTH = 10.0  # inches, as are the margins
-_LEFT, _BELOW, _ABOVE, _LEGEND = 0.8, 0.52, 0.32, 0.5
+_LEFT = 0.8
+_BELOW = 0.52
+_ABOVE = 0.32
+_LEGEND = 0.5
 
 
 def panels(titles: list[str], columns: int = 4, height: float | None = None) -> tuple[Figure, list[Any]]:
-    columns = min(columns, len(titles), 2 if len(titles) == 4 and columns == 3 else columns)
-    rows, width = -(-len(titles) // columns), _WIDTH / columns
+    if len(titles) == 4 and columns == 3:
+        columns = 2  # a square, rather than one panel alone in its row
+    columns = min(columns, len(titles))
+    rows = -(-len(titles) // columns)
+    width = _WIDTH / columns
     height = height or min(0.8 * width + 0.4, 5.0)
     total = rows * height + _LEGEND
-    figure, axes = Figure((_WIDTH, total)), []
+    figure = Figure((_WIDTH, total))
+    axes = []
     for k, title in enumerate(titles):
         left, bottom = k % columns * width + _LEFT, total - _LEGEND - (k // columns + 1) * height + _BELOW
         ax = figure.add_axes(
@@ -66,4 +73,5 @@ def png(figure: Figure) -> bytes:
 
 
 def some_of(shown: int, count: int, noun: str) -> str:
-    return f" The first {shown} of {count:,} {noun}." * (shown < count)
+    """The end of a caption, if some were left out."""
+    return f" The first {shown} of {count:,} {noun}." if shown < count else ""

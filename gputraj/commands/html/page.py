@@ -17,7 +17,9 @@ from gputraj import __version__
 from gputraj.commands.html.folder import SUMMARY, Folder
 from gputraj.commands.html.tables import write_csv
 
-_SHOWN_ROWS, _SHOWN_COLUMNS, _SHOWN_LETTERS = 200, 24, 200
+_SHOWN_ROWS = 200
+_SHOWN_COLUMNS = 24
+_SHOWN_LETTERS = 200
 _URL_SECRETS = re.compile(r"(?<=://)[^/]*@|\?.*")
 
 
@@ -48,7 +50,9 @@ def _cell(value: Any) -> str:
         return "yes" if value else "no"
     if isinstance(value, float):
         return f"{value:.0f}" if 1e3 <= abs(value) < 1e9 else f"{value:.4g}"
-    text = "" if value is None else ", ".join(map(_cell, value[:50])) if isinstance(value, list) else str(value)
+    if value is None:
+        return ""
+    text = ", ".join(map(_cell, value[:50])) if isinstance(value, list) else str(value)
     return text if len(text) <= _SHOWN_LETTERS else text[:_SHOWN_LETTERS] + "…"
 
 
@@ -56,8 +60,12 @@ class Report:
     """Commands set `finding`, add to `settings` and `figures`, and add pictures and tables in reading order."""
 
     def __init__(self, folder: Folder, command: str, settings: dict[str, Any]) -> None:
-        self.folder, self.command, self.settings = folder, command, settings
-        self.finding, self.backend, self.figures = "", "", dict[str, Any]()
+        self.folder = folder
+        self.command = command
+        self.settings = settings
+        self.finding = ""
+        self.backend = ""
+        self.figures = dict[str, Any]()
         self.scene: dict[str, Any] | None = None
         self._pictures: list[dict[str, str]] = []
         self._tables: list[dict[str, Any]] = []
@@ -65,7 +73,8 @@ class Report:
     def picture(self, name: str, figure: Any, caption: str) -> None:
         from gputraj.commands.html.figures import png
 
-        (self.folder.draft / name).write_bytes(content := png(figure))
+        content = png(figure)
+        (self.folder.draft / name).write_bytes(content)
         self._pictures.append({"name": name, "caption": caption, "png": base64.b64encode(content).decode()})
 
     def csv(self, name: str, tables: Iterable[pd.DataFrame]) -> None:
@@ -76,15 +85,15 @@ class Report:
         self.csv(name, [table])
         shown = table.iloc[:_SHOWN_ROWS, :_SHOWN_COLUMNS]
         rows = [list(map(_cell, row.values())) for row in _plain(shown.set_axis(range(shown.shape[1]), axis=1))]
-        part = f"The first {len(shown):,} of {len(table):,} rows and {shown.shape[1]} of {table.shape[1]} columns." * (
-            shown.shape != table.shape
-        )
+        if shown.shape != table.shape:
+            columns = f"{shown.shape[1]} of {table.shape[1]} columns"
+            note += f" The first {len(shown):,} of {len(table):,} rows and {columns}."
         numeric = [kind.kind in "iuf" for kind in shown.dtypes]
         self._tables.append(
             {
                 "name": name,
                 "title": title,
-                "note": f"{note} {part}",
+                "note": note,
                 "columns": list(map(_cell, shown)),
                 "numeric": numeric,
                 "rows": rows,
@@ -104,7 +113,8 @@ class Report:
         }
         summary = about | {"figures": _plain(self.figures), "files": files}
         (draft / SUMMARY).write_text(json.dumps(summary, indent=1), "utf-8")
-        page, script = ((resources.files(__package__) / name).read_text("utf-8") for name in ("page.html", "scene.js"))
+        page = (resources.files(__package__) / "page.html").read_text("utf-8")
+        script = (resources.files(__package__) / "scene.js").read_text("utf-8")
         template = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True).from_string(page)
         text = template.render(
             about,

@@ -1,14 +1,24 @@
 """Curves for the page's 3-D view."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from gputraj.data.trajectories import Trajectories
 from gputraj.plotting import View, colour, evenly, thinned
 
-_MOST_MEANS, _MOST_SAMPLES, _MOST_MARKERS, _MOST_POINTS = 10, 30, 20, 120
+_MOST_MEANS = 10
+_MOST_SAMPLES = 30
+_MOST_MARKERS = 20
+_MOST_POINTS = 120
+
+
+class _Curve(NamedTuple):
+    name: str
+    samples: np.ndarray
+    colour: str
+    width: float
 
 
 def _markers(channels: Sequence[str]) -> list[list[int]]:
@@ -27,12 +37,13 @@ def scene_of(data: Trajectories, means: dict[str, np.ndarray]) -> dict[str, Any]
     if not markers:
         return None
     shown = list(means.items())[:_MOST_MEANS]
-    curves = [("", each, "#b4bac2", 0.6) for each in data.take(evenly(len(data), _MOST_SAMPLES // len(markers)))]
-    curves += [(name, nodes, colour(k), 2.5) for k, (name, nodes) in enumerate(shown)]
+    sample = data.take(evenly(len(data), _MOST_SAMPLES // len(markers)))
+    curves = [_Curve("", each, "#b4bac2", 0.6) for each in sample]
+    curves += [_Curve(name, nodes, colour(k), 2.5) for k, (name, nodes) in enumerate(shown)]
     right, up = View.of(np.concatenate([nodes[:, markers[0]] for _, nodes in shown]), tuple("xyz"), ("",) * 3).columns
     basis = np.eye(3)[[right, up]]
     basis = np.vstack([basis, np.cross(*basis)])  # a rotation, never a mirror
-    paths = [[thinned(curve[:, columns], _MOST_POINTS) @ basis.T for columns in markers] for _, curve, _, _ in curves]
+    paths = [[thinned(curve.samples[:, columns], _MOST_POINTS) @ basis.T for columns in markers] for curve in curves]
     points = np.concatenate([path for own in paths for path in own])
     centre = (points.min(axis=0) + points.max(axis=0)) / 2
     radius = float(np.linalg.norm(points - centre, axis=1).max()) or 1.0
@@ -40,12 +51,12 @@ def scene_of(data: Trajectories, means: dict[str, np.ndarray]) -> dict[str, Any]
     return {
         "curves": [
             {
-                "name": name[:60] * (k == 0),
-                "colour": tint,
-                "width": width,
+                "name": curve.name[:60] if k == 0 else "",
+                "colour": curve.colour,
+                "width": curve.width,
                 "points": ((path - centre) / radius).round(3).tolist(),
             }
-            for (name, _, tint, width), own in zip(curves, paths, strict=True)
+            for curve, own in zip(curves, paths, strict=True)
             for k, path in enumerate(own)
         ],
         "axes": [

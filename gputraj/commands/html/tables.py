@@ -19,18 +19,20 @@ def _inert(texts: Any) -> Any:
         compute.match_substring_regex(texts, r"^(\s*[=+\-@]|[\t\r])"),
         compute.match_substring_regex(texts, r"^[-+]?\d+(\.\d+)?$"),
     )
-    return (
-        compute.if_else(risky, compute.replace_substring_regex(texts, r"(?s)^(.*)$", r"'\1"), texts)
-        if compute.any(risky).as_py()
-        else texts
-    )
+    if not compute.any(risky).as_py():
+        return texts
+    return compute.if_else(risky, compute.replace_substring_regex(texts, r"(?s)^(.*)$", r"'\1"), texts)
 
 
 def _arrow(table: pd.DataFrame) -> pa.Table:
-    columns = [
-        pa.array(c) if c.dtype.kind in "biuf" else _inert(pa.array(c.astype("string"))) for _, c in table.items()
-    ]
-    return pa.table(columns, _inert(pa.array(list(map(str, table)))).to_pylist())
+    columns = []
+    for _, column in table.items():
+        if column.dtype.kind in "biuf":
+            columns.append(pa.array(column))
+        else:
+            columns.append(_inert(pa.array(column.astype("string"))))
+    names = _inert(pa.array(list(map(str, table))))
+    return pa.table(columns, names.to_pylist())
 
 
 def write_csv(path: Path, tables: Iterable[pd.DataFrame]) -> None:

@@ -41,7 +41,7 @@ __device__ inline void trace(const unsigned* bits, int length, int size, int* pa
 extern "C" __global__ void __launch_bounds__(BLOCK) align(
     const Member* __restrict__ members, int count, int copies, int64 first_job, int jobs,
     const int64* __restrict__ starts, const unsigned char* __restrict__ active, int most_nodes,
-    const REAL* __restrict__ samples, const REAL* __restrict__ records, const double* __restrict__ bands,
+    const REAL* __restrict__ samples, const REAL* __restrict__ records, const Limits* __restrict__ limits,
     REAL* rows, unsigned* all_bits, int64 block_bits, int placed, REAL* costs, int* paths) {
     const int rank = threadIdx.x % TEAM, sharer = threadIdx.x / TEAM, k = blockIdx.x * SHARERS + sharer;
     if (k >= jobs) return;
@@ -54,7 +54,7 @@ extern "C" __global__ void __launch_bounds__(BLOCK) align(
     REAL* row = rows + int64(blockIdx.x) * (most_nodes + 1) * SHARERS + sharer;
     unsigned* bits = all_bits + blockIdx.x * block_bits + sharer;
     auto band_at = [&](int i) {
-        return allowed(min(i, length - 1), length - 1, size - 1, bands[2 * reference], bands[2 * reference + 1]);
+        return allowed(min(i, length - 1), length - 1, size - 1, limits[reference]);
     };
 
     Strip<REAL, CHANNELS, HEIGHT, BANDED> strip;

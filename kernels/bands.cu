@@ -2,6 +2,11 @@
 
 constexpr double SLOPE_UNIT = 1000.0;
 
+// A row of `Layout.limits`.
+struct Limits {
+    double band, slope;
+};
+
 struct Range {
     int first, last;
 };
@@ -14,8 +19,9 @@ __device__ inline Range sakoe_chiba(double i, double last_i, double last_j, doub
 }
 
 // Not inlined: its divisions would crowd the strip out of the registers.
-__device__ __noinline__ Range allowed(double i, double last_i, double last_j, double band, double slope) {
-    Range range = sakoe_chiba(i, last_i, last_j, band);
+__device__ __noinline__ Range allowed(double i, double last_i, double last_j, Limits limits) {
+    Range range = sakoe_chiba(i, last_i, last_j, limits.band);
+    const double slope = limits.slope;
     if (slope > 0 && last_i > 0) {
         double done = i * last_j, ahead = (last_i - i) * last_j;
         double steep = SLOPE_UNIT * last_i, flat = slope * last_i;

@@ -1,6 +1,7 @@
 """Slow, obvious float64 versions of the methods. Nothing here comes from gputraj."""
 
 from fractions import Fraction
+from functools import cache
 
 import numpy as np
 
@@ -14,10 +15,16 @@ def neighbourhood(nodes, radius=1, closed=False, profile=None):
     return np.maximum(0, 1 - apart / (radius + 1))
 
 
+@cache
+def _fraction(number):
+    return Fraction(number).limit_denominator(10**7)
+
+
 def allowed(i, j, n, m, band=None, itakura=None):
     a, b, side = i * (m - 1), j * (n - 1), (n - 1) * (m - 1)
     corridor = abs(a - b) <= max(n - 1, m - 1) / 2
-    if band is not None and not (corridor or abs(a - b) <= band * side):
+    # A band stands for the simple fraction that was rounded to make it.
+    if band is not None and not (corridor or abs(a - b) <= _fraction(band) * side):
         return False
     if itakura is None or corridor:
         return True

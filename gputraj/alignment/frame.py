@@ -29,14 +29,16 @@ _LARGEST = 1e140  # squared distances must fit float64
 
 @jit
 def _enter(points: np.ndarray, origin: np.ndarray, scale: float, grid: float, out: np.ndarray) -> None:
-    channels, gain = len(origin), scale / grid
+    channels = len(origin)
+    gain = scale / grid
     width = channels * (1 if channels % 16 == 0 else 16)
     origins = np.empty(width)
     for k in range(width):
         origins[k] = origin[k % channels]
     shift = pointer(origins)
     for start in range(0, points.size, width):
-        source, target = advance(pointer(points), start), advance(pointer(out), start)
+        source = advance(pointer(points), start)
+        target = advance(pointer(out), start)
         for k in range(min(width, points.size - start)):
             target[k] = np.rint((source[k] - shift[k]) * gain) * grid
 
@@ -53,6 +55,70 @@ def _measure(low: np.ndarray, high: np.ndarray, origin: np.ndarray, reach: np.nd
         if size > 0:
             farthest = max(farthest, reach[row] / size)
     return farthest
+
+
+@jit
+def _remoteness(samples: np.ndarray, origin: np.ndarray) -> float:
+    """How many of its own ranges a movement lies from the origin, not counting a jump between two levels.
+
+    A number that stands for missing samples, such as -9999999, makes a trajectory's range huge, and draws the origin
+    away if all hold it. So the lower and the upper half of each channel's range are measured apart.
+    """
+    distance = size = 0.0
+    for channel in range(len(origin)):
+        values = samples[:, channel]
+        low = high = values[0]
+        for value in values:
+            low = min(low, value)
+            high = max(high, value)
+        middle = 0.5 * low + 0.5 * high
+        below = low  # the highest value of the lower half
+        above = high
+        for value in values:
+            below = max(below, value if value <= middle else low)
+            above = min(above, value if value > middle else high)
+        for start, stop in ((low, below), (above, high)):
+            if stop > start:
+                size = max(size, stop - start)
+                distance = max(distance, stop - origin[channel], origin[channel] - start)
+    return distance / size if size > 0 else 0.0
+
+
+@jit
+def _survey_pair(x: np.ndarray, y: np.ndarray, origin: np.ndarray) -> float:
+    """Find the origin that `Frame.fit` would. Gives the farthest value, or infinity if float32 might not do."""
+    top = x_size = y_size = 0.0
+    check = 0.0  # stays 0 while the values are finite
+    for channel in range(len(origin)):
+        x_low = x_high = x[0, channel]
+        y_low = y_high = y[0, channel]
+        for value in x[:, channel]:
+            x_low = min(x_low, value)
+            x_high = max(x_high, value)
+            check += 0 * value
+        for value in y[:, channel]:
+            y_low = min(y_low, value)
+            y_high = max(y_high, value)
+            check += 0 * value
+        centre = min(0.5 * x_low + 0.5 * x_high, 0.5 * y_low + 0.5 * y_high)
+        origin[channel] = centre
+        top = max(top, max(x_high, y_high) - centre, centre - min(x_low, y_low))
+        x_size = max(x_size, x_high - x_low)
+        y_size = max(y_size, y_high - y_low)
+    if check != 0 or top > min(x_size, y_size) * _FARTHEST_SINGLE:
+        return np.inf
+    if max(_remoteness(x, origin), _remoteness(y, origin)) > _FARTHEST_SINGLE:
+        return np.inf
+    return top
+
+
+def _samples_of(sets: Sequence[Trajectories], row: int) -> np.ndarray:
+    """One trajectory, counting through all the sets."""
+    for data in sets:
+        if row < len(data):
+            break
+        row -= len(data)
+    return np.array(data[row], np.float64, order="C")
 
 
 def _lower_median(values: np.ndarray) -> np.ndarray:
@@ -73,9 +139,13 @@ class Frame:
     dtype: np.dtype
 
     @staticmethod
-    def fit(sets: Sequence[Bounds], dtype: str = "auto", origin: np.ndarray | None = None) -> "Frame":
+    def fit(sets: Sequence[Trajectories], dtype: str = "auto", origin: np.ndarray | None = None) -> "Frame":
         """The frame for all these sets of trajectories, whatever their order and chunking."""
-        low, high = sets[0][:2] if len(sets) == 1 else (np.concatenate([s[k] for s in sets]) for k in (0, 1))
+        low = sets[0].bounds.low
+        high = sets[0].bounds.high
+        if len(sets) > 1:
+            low = np.concatenate([data.bounds.low for data in sets])
+            high = np.concatenate([data.bounds.high for data in sets])
         if origin is None:
             origin = _lower_median(0.5 * low + 0.5 * high)
         reach = np.empty(len(low))
@@ -84,7 +154,13 @@ class Frame:
         top = float(reach[wildest])
         typical = float(_lower_median(reach[reach > 0])) if top > 0 else 1.0
         if checks.one_of("dtype", dtype, DTYPES) == "auto":
-            dtype = "float32" if farthest <= _FARTHEST_SINGLE and top <= typical * _WILDEST[4] else "float64"
+            # The bounds hide a remote movement only if every trajectory has a jump, so reading one will show it.
+            single = (
+                farthest <= _FARTHEST_SINGLE
+                and top <= typical * _WILDEST[4]
+                and _remoteness(_samples_of(sets, wildest), origin) <= _FARTHEST_SINGLE
+            )
+            dtype = "float32" if single else "float64"
         kind = np.dtype(dtype)
         if top > min(_LARGEST, typical * _WILDEST[kind.itemsize]):
             raise ValueError(
@@ -96,9 +172,11 @@ class Frame:
         return Frame(origin, _scale(top), kind)
 
     @staticmethod
-    def usual(origin: np.ndarray, top: float, size: float, dtype: str) -> "Frame | None":
-        """What `fit` gives, if the farthest value and the smallest range show that none of its cases arises."""
-        if 1 / _LARGEST < top <= min(_LARGEST, size * _FARTHEST_SINGLE):
+    def of_pair(x: np.ndarray, y: np.ndarray, dtype: str) -> "Frame | None":
+        """What `fit` gives for two float64 arrays, far sooner; or None if one of its special cases might arise."""
+        origin = np.empty(x.shape[1])
+        top = _survey_pair(x, y, origin)
+        if 1 / _LARGEST < top <= _LARGEST:
             return Frame(origin, _scale(top), np.dtype("float32" if dtype == "auto" else dtype))
         return None
 

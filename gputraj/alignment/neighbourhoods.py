@@ -12,11 +12,13 @@ import numpy as np
 
 from gputraj.alignment.warping import FREE, Warping
 from gputraj.data.trajectories import offsets_of
+from gputraj.support.compiled.bands import LIMIT_FIELDS, Limits
 from gputraj.support.compiled.exact import padded
 from gputraj.support.compiled.jit import helper, jit
 
 RADIUS, CLOSED, PLAIN, PROFILE = range(4)
 """The columns of `Layout.rules`."""
+_BAND = Limits._fields.index("band")
 
 
 def triangle(radius: float, nodes: int) -> tuple[float, ...]:
@@ -50,7 +52,7 @@ class Layout:
     """The shapes of many reference curves whose nodes lie end to end in one array."""
 
     starts: np.ndarray  # (references + 1,)
-    limits: np.ndarray  # (references, 2), as `Limits`
+    limits: np.ndarray  # (references, LIMIT_FIELDS), each row a `Limits`
     rules: np.ndarray  # (references, 4)
     steps: np.ndarray  # (references,)
     profiles: np.ndarray  # all profiles, end to end
@@ -61,18 +63,18 @@ class Layout:
         places = offsets_of(np.array([len(shape.profile) for shape in shapes]))
         rules = [(len(s.profile) - 1, s.closed, s.plain, place) for s, place in zip(shapes, places, strict=False)]
         return Layout(
-            offsets_of(np.tile([shape.nodes for shape in shapes], repeats)),
-            np.tile(np.array([shape.warping.limits for shape in shapes], np.float64), (repeats, 1)),
-            np.tile(np.array(rules, np.int64), (repeats, 1)),
-            np.tile(np.array([shape.step for shape in shapes], np.float64), repeats),
-            np.array([weight for shape in shapes for weight in shape.profile], np.float64),
+            starts=offsets_of(np.tile([shape.nodes for shape in shapes], repeats)),
+            limits=np.tile(np.array([shape.warping.limits for shape in shapes], np.float64), (repeats, 1)),
+            rules=np.tile(np.array(rules, np.int64), (repeats, 1)),
+            steps=np.tile(np.array([shape.step for shape in shapes], np.float64), repeats),
+            profiles=np.array([weight for shape in shapes for weight in shape.profile], np.float64),
         )
 
     @staticmethod
     def of_trajectories(lengths: np.ndarray, warping: Warping) -> "Layout":
         """For trajectories that serve as references."""
         count = len(lengths)
-        limits = np.empty((count, 2))
+        limits = np.empty((count, LIMIT_FIELDS))
         limits[:] = warping.limits
         return Layout(offsets_of(lengths), limits, np.zeros((count, 4), np.int64), np.ones(count), np.ones(1))
 
@@ -86,6 +88,10 @@ class Layout:
     @cached_property
     def largest(self) -> int:
         return int(self.sizes.max())
+
+    @cached_property
+    def widest_band(self) -> float:
+        return float(self.limits[:, _BAND].max())
 
     def plain(self) -> "Layout":
         """The same curves, matched by plain DTW."""
@@ -121,17 +127,21 @@ def blend(
 ) -> None:
     """Write each node's record, so that its DTW_N cost is `weight * (|x - centre|^2 + offset)`."""
     channels = nodes.shape[1]
-    shift, spread = np.empty(channels), np.empty(channels)
+    shift = np.empty(channels)
+    spread = np.empty(channels)
     for reference in range(len(rules)):
-        base, size = starts[reference], starts[reference + 1] - starts[reference]
-        plain, profile = rules[reference, PLAIN], rules[reference, PROFILE]
+        base = starts[reference]
+        size = starts[reference + 1] - starts[reference]
+        plain = rules[reference, PLAIN]
+        profile = rules[reference, PROFILE]
         for j in range(size):
             first, last = _window(j, size, 0 if plain else rules[reference, RADIUS], rules[reference, CLOSED])
             total = 0.0
             for channel in range(channels):
                 shift[channel] = spread[channel] = 0.0
             for step in range(first, last + 1):
-                weight, other = 1.0 if plain else profiles[profile + abs(step)], base + _wrap(j + step, size)
+                weight = 1.0 if plain else profiles[profile + abs(step)]
+                other = base + _wrap(j + step, size)
                 total += weight
                 for channel in range(channels):
                     difference = nodes[other, channel] - nodes[base + j, channel]
@@ -165,14 +175,18 @@ def move(
     channels = nodes.shape[1]
     total = np.empty(channels)
     for reference in range(len(rules)):
-        base, size = starts[reference], starts[reference + 1] - starts[reference]
-        for j in range(size if counts[base] > 0 else 0):
+        base = starts[reference]
+        size = starts[reference + 1] - starts[reference]
+        if counts[base] <= 0:
+            continue
+        for j in range(size):
             first, last = _window(j, size, rules[reference, RADIUS], rules[reference, CLOSED])
             count = 0.0
             for channel in range(channels):
                 total[channel] = 0.0
             for step in range(first, last + 1):
-                weight, other = profiles[rules[reference, PROFILE] + abs(step)], base + _wrap(j + step, size)
+                weight = profiles[rules[reference, PROFILE] + abs(step)]
+                other = base + _wrap(j + step, size)
                 count += weight * counts[other]
                 for channel in range(channels):
                     total[channel] += weight * sums[other, channel]

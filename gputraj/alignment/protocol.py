@@ -21,6 +21,8 @@ from gputraj.support.compiled.exact import from_limbs, units_for
 Native = Any
 Digest = Callable[[np.ndarray], np.ndarray]
 
+MOST_CELLS = 2**40
+"""The most cells inside the band, about a million squared, in one alignment."""
 MOST_PATH_CELLS = 2**37
 """The largest matrix, about 370,000 squared, through which a path is traced."""
 
@@ -155,8 +157,8 @@ class Aligner(ABC):
     def update(self, nodes: Native, sums: Sums, layout: Layout, assignment: Assignment) -> Native:
         """The nodes after one neighbourhood update."""
         moved = nodes.copy()
-        shapes = layout.starts, layout.rules, layout.profiles, layout.steps
-        move(moved, np.ascontiguousarray(sums.samples), sums.counts, assignment.ratios, *shapes)
+        samples = np.ascontiguousarray(sums.samples)
+        move(moved, samples, sums.counts, assignment.ratios, layout.starts, layout.rules, layout.profiles, layout.steps)
         return moved
 
 
@@ -166,9 +168,21 @@ def host_references(frame: Frame, nodes: np.ndarray, layout: Layout) -> Referenc
     return References(records, layout)
 
 
-def require_traceable(length: int, nodes: int) -> None:
-    if int(length) * int(nodes) > MOST_PATH_CELLS:
+def cells_within(length: int, nodes: int, band: float) -> float:
+    """About how many cells of a matrix lie inside a band."""
+    return float(length) * float(nodes) * band * (2 - band)
+
+
+def require_feasible(length: int, nodes: int, band: float, traced: bool) -> None:
+    """Refuse an alignment that would take many minutes, or whose path would need too much memory."""
+    if traced and int(length) * int(nodes) > MOST_PATH_CELLS:
         raise ValueError(
             f"a path between {length:,} and {nodes:,} samples passes the limit of {MOST_PATH_CELLS:.1e} cells; "
             "cut the recordings or lower their rate"
+        )
+    cells = cells_within(length, nodes, band)
+    if cells > MOST_CELLS:
+        raise ValueError(
+            f"aligning {length:,} samples with {nodes:,} takes {cells:.1e} cells, over the limit of {MOST_CELLS:.1e} "
+            "for one pair; set a narrow band, cut the recordings or lower their rate"
         )

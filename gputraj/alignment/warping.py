@@ -1,17 +1,12 @@
 """The limits on a warp, as one value from the users' call to the kernel."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
 from gputraj.support import checks
-from gputraj.support.compiled.bands import SLOPE_UNIT
+from gputraj.support.compiled.bands import SLOPE_UNIT, Limits
 
-
-class Limits(NamedTuple):
-    """A `Warping` as the kernels take it: one row of `Layout.limits`."""
-
-    band: float  # 1 for none
-    slope: float  # in whole thousandths; 0 for none
+_ROUNDING = 1 + 2.0**-50
+"""Widens a band by more than float64 rounds it, so that `r / (n - 1)` allows r steps and not one fewer."""
 
 
 @dataclass(frozen=True)
@@ -37,7 +32,7 @@ class Warping:
 
     @property
     def limits(self) -> Limits:
-        band = 1.0 if self.band is None else float(self.band)
+        band = 1.0 if self.band is None else min(float(self.band) * _ROUNDING, 1.0)
         slope = 0.0 if self.itakura is None else float(round(self.itakura * SLOPE_UNIT))
         return Limits(band, slope)
 

@@ -13,7 +13,7 @@ from gputraj.alignment.frame import Frame
 from gputraj.alignment.neighbourhoods import Layout, move
 from gputraj.alignment.protocol import host_references
 from gputraj.averaging.recipe import Recipe
-from gputraj.backends.cpu.aligner import align_one
+from gputraj.backends.cpu.pair import align_one
 from gputraj.data.curves import stretch
 from gputraj.data.trajectories import as_samples
 from gputraj.support import checks

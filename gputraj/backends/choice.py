@@ -32,7 +32,8 @@ class Machine(NamedTuple):
 @cache
 def default_memory_limit() -> int:
     """Three quarters of the machine's memory, or of its container's."""
-    total, container = psutil.virtual_memory().total, Path("/sys/fs/cgroup/memory.max")
+    total = psutil.virtual_memory().total
+    container = Path("/sys/fs/cgroup/memory.max")
     if container.exists() and (text := container.read_text().strip()).isdigit():
         total = min(total, int(text))
     return int(total * 3 // 4)

@@ -59,7 +59,8 @@ class Engine:
         self.dtype = checks.one_of(
             "dtype", np.dtype(dtype).name if dtype in (np.float32, np.float64) else dtype, DTYPES
         )
-        self.jobs, self._limit = count_jobs(n_jobs), parse_bytes(memory_limit)
+        self.jobs = count_jobs(n_jobs)
+        self._limit = parse_bytes(memory_limit)
         self.memory_limit = self._limit or default_memory_limit()
 
     @staticmethod
@@ -75,7 +76,7 @@ class Engine:
                 f"the channels are in different units ({', '.join(sorted({u or 'none' for u in data.units}))}), "
                 "so their distances cannot be added; scale them, or take channels of one unit"
             )
-        return Frame.fit([each.bounds for each in (data, *others)], self.dtype, origin)
+        return Frame.fit([data, *others], self.dtype, origin)
 
     def machine(self, channels: int, cells: float) -> Machine:
         return describe_machine(self.backend, channels, self.jobs, self._limit, cells * (channels + 3))
@@ -105,12 +106,15 @@ class Engine:
 
         `rows` is the size of a block on each backend.
         """
-        client, channels = active_client(), len(data.channels)
+        client = active_client()
+        channels = len(data.channels)
         workers: Workers = (
             Cluster(client, self.backend, channels, self._limit) if client else Threads(self.machine(channels, work))
         )
         order = data.reading_order()
-        size = min(rows[slot.machine.backend] for slot in workers.slots) * (8 if client else 1)
+        size = min(rows[slot.machine.backend] for slot in workers.slots)
+        if client:
+            size *= 8  # a task costs more on a cluster
         size = min(size, max(-(-len(order) // self.jobs), 16))
         blocks = np.split(order, range(size, len(order), size))
         slots: list[Slot] = [workers.slots[k % len(workers.slots)] for k in range(len(blocks))]

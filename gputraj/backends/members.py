@@ -1,5 +1,7 @@
 """Where both backends keep the trajectories, and the table in which their kernels get the members."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from gputraj.alignment.protocol import Assignment
@@ -8,13 +10,23 @@ from gputraj.data.trajectories import Trajectories, offsets_of
 _BLOCK_VALUES = 2**22
 
 
-def place_blocks(data: Trajectories) -> tuple[list[tuple[np.ndarray, slice]], np.ndarray]:
-    """The blocks in which to load data, each with its rows and its samples' place; and each row's start."""
-    starts, blocks, place = np.empty(len(data), np.int64), [], 0
+class Block(NamedTuple):
+    """Trajectories that are loaded together."""
+
+    rows: np.ndarray
+    place: slice  # of their samples among all
+
+
+def place_blocks(data: Trajectories) -> tuple[list[Block], np.ndarray]:
+    """The blocks in which to load data, and each row's first sample."""
+    starts = np.empty(len(data), np.int64)
+    blocks = []
+    placed = 0
     for rows in data.blocks(_BLOCK_VALUES // len(data.channels)):
-        offsets = place + offsets_of(data.lengths[rows])
+        offsets = placed + offsets_of(data.lengths[rows])
         starts[rows] = offsets[:-1]
-        blocks.append((rows, slice(place, place := int(offsets[-1]))))
+        blocks.append(Block(rows, slice(placed, int(offsets[-1]))))
+        placed = int(offsets[-1])
     return blocks, starts
 
 

@@ -1,11 +1,14 @@
 """The thread pool for work that releases the GIL."""
 
 import os
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from functools import cache
 from typing import Any, TypeVar
+
+import numpy as np
 
 Item = TypeVar("Item")
 Answer = TypeVar("Answer")
@@ -40,6 +43,24 @@ def share(worker: Callable[[Iterator[Item]], Answer], items: list[Item], threads
     finally:
         waiting.clear()  # after Ctrl-C, the others stop at their next item
     return [mine, *(other.result() for other in others if not other.cancel())]
+
+
+def stoppable(call: Callable[[], Answer], stop: np.ndarray) -> Answer:
+    """Make a long call into compiled code, which watches `stop[0]`, so that Ctrl-C ends it.
+
+    Python handles signals only on the main thread, and only between its own steps. So that thread just waits.
+    """
+    if threading.current_thread() is not threading.main_thread():
+        return call()
+    with ThreadPoolExecutor(1, thread_name_prefix="gputraj") as executor:
+        try:
+            running = executor.submit(call)
+            while not wait([running], timeout=0.1).done:  # on Windows, a wait with no end ignores Ctrl-C
+                pass
+        except BaseException:
+            stop[0] = 1
+            raise
+    return running.result()
 
 
 def in_order(submit: Callable[[Item], Future], items: Iterable[Item], ahead: int) -> Iterator:

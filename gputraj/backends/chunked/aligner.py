@@ -53,8 +53,11 @@ class Shard:
         self.recipe = blocks, frame, machine, name
         if machine.backend == "cuda" and device.missing():  # taken over from a worker that had a GPU
             machine = describe_machine("cpu", len(frame.origin), machine.jobs, machine.memory_limit)
-        self.blocks, self.frame, self.machine = blocks, frame, machine
-        self.budget, self.kept = _Budget.of(name, machine.resident), dict[int, Aligner]()
+        self.blocks = blocks
+        self.frame = frame
+        self.machine = machine
+        self.budget = _Budget.of(name, machine.resident)
+        self.kept = dict[int, Aligner]()
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A shard travels without its samples."""
@@ -74,7 +77,9 @@ class ShardMatching:
     """A shard with its part of an assignment."""
 
     def __init__(self, shard: Shard, parts: dict[int, Assignment]) -> None:
-        self.shard, self.parts, self.kept = shard, parts, dict[int, Matching]()
+        self.shard = shard
+        self.parts = parts
+        self.kept = dict[int, Matching]()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return ShardMatching, (self.shard, self.parts)
@@ -118,7 +123,8 @@ def prepared_bytes(data: Trajectories, frame: Frame) -> int:
 def deal(data: Trajectories, slots: list[Slot], itemsize: int) -> list[tuple[Slot, list[np.ndarray]]]:
     """Each slot's blocks of rows: its share of the samples, in the order in which they are stored."""
     order = data.reading_order()
-    ends, shares = np.cumsum(data.lengths[order]), np.cumsum([slot.share for slot in slots])
+    ends = np.cumsum(data.lengths[order])
+    shares = np.cumsum([slot.share for slot in slots])
     dealt = []
     for slot, rows in zip(
         slots, np.split(order, np.searchsorted(ends, ends[-1] * shares[:-1] / shares[-1])), strict=True
@@ -131,14 +137,21 @@ def deal(data: Trajectories, slots: list[Slot], itemsize: int) -> list[tuple[Slo
 
 class ChunkedAligner(Aligner):
     def __init__(self, data: Trajectories, frame: Frame, workers: Workers) -> None:
-        self.frame, self.lengths, self.reach, self.workers = frame, data.lengths, frame.reach(data.bounds), workers
-        dealt, name = deal(data, workers.slots, frame.dtype.itemsize), uuid.uuid4().hex
+        self.frame = frame
+        self.lengths = data.lengths
+        self.reach = frame.reach(data.bounds)
+        self.workers = workers
+        dealt = deal(data, workers.slots, frame.dtype.itemsize)
+        name = uuid.uuid4().hex
         self.backend = "+".join(sorted({slot.machine.backend for slot, _ in dealt}))
-        self.block_of, self.row_in_block = np.empty(len(data), np.int32), np.empty(len(data), np.int32)
-        self.shards, self.blocks = list[tuple[Slot, Any]](), list[tuple[int, int]]()
+        self.block_of = np.empty(len(data), np.int32)
+        self.row_in_block = np.empty(len(data), np.int32)
+        self.shards = list[tuple[Slot, Any]]()
+        self.blocks = list[tuple[int, int]]()
         for slot, blocks in dealt:
             for block, rows in enumerate(blocks):
-                self.block_of[rows], self.row_in_block[rows] = len(self.blocks), np.arange(len(rows))
+                self.block_of[rows] = len(self.blocks)
+                self.row_in_block[rows] = np.arange(len(rows))
                 self.blocks.append((len(self.shards), block))
             shard = Shard([data.take(rows) for rows in blocks], frame, slot.machine, name)
             self.shards.append((slot, workers.place(slot, _itself, shard)))
@@ -153,14 +166,16 @@ def _itself(shard: Shard) -> Shard:
 
 class ChunkedMatching(Matching):
     def __init__(self, aligner: ChunkedAligner, assignment: Assignment) -> None:
-        self.workers, self.count = aligner.workers, len(assignment.rows)
+        self.workers = aligner.workers
+        self.count = len(assignment.rows)
         blocks = aligner.block_of[assignment.rows]
         order = np.argsort(blocks, kind="stable")
         places: dict[int, dict[int, np.ndarray]] = {}
         for members in np.split(order, np.flatnonzero(np.diff(blocks[order])) + 1):
             shard, block = aligner.blocks[blocks[members[0]]]
             places.setdefault(shard, {})[block] = members
-        self.handles, queues = [], []
+        self.handles = []
+        queues = []
         for shard, own in places.items():
             slot, handle = aligner.shards[shard]
             parts = {block: assignment.take(members, aligner.row_in_block) for block, members in own.items()}

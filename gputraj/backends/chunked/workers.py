@@ -75,7 +75,8 @@ class Cluster:
     """A `distributed.Client`'s workers, each with its own GPU or its cores."""
 
     def __init__(self, client: Any, backend: str, channels: int, memory_limit: int | None) -> None:
-        self.client, self.slots = client, []
+        self.client = client
+        self.slots = []
         client.wait_for_workers(1, timeout=60)
         for address, machine in sorted(client.run(_describe_worker, backend, channels, memory_limit).items()):
             if machine.backend == "cuda":
@@ -103,7 +104,9 @@ class _Call:
     """A function with its last arguments, which Dask passes on as they are instead of searching them for keys."""
 
     def __init__(self, function: Callable[..., Any], last: tuple[Any, ...]) -> None:
-        self.function, self.last, self.__name__ = function, last, function.__name__
+        self.function = function
+        self.last = last
+        self.__name__ = function.__name__
 
     def __call__(self, *first: Any) -> Any:
         return self.function(*first, *self.last)

@@ -1,14 +1,14 @@
 """Sorts an assignment's members, cuts a pass into tasks, and runs them on threads."""
 
-import threading
 from collections.abc import Callable, Iterator
-from functools import reduce
+from functools import partial, reduce
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from gputraj.alignment.frame import Frame
+from gputraj.alignment.neighbourhoods import Layout
 from gputraj.alignment.protocol import (
     Aligner,
     Assignment,
@@ -18,83 +18,103 @@ from gputraj.alignment.protocol import (
     References,
     Sums,
     add,
-    require_traceable,
+    require_feasible,
 )
-from gputraj.alignment.warping import Warping
-from gputraj.backends.cpu.kernel import LABEL, LENGTH, PARTS, PLACE, align_members, plan_memory
-from gputraj.backends.members import member_table, place_blocks
+from gputraj.backends.cpu.kernel import (
+    COSTS,
+    LABEL,
+    LEAST_COSTS,
+    LENGTH,
+    PATHS,
+    PLACE,
+    SUMS,
+    Members,
+    Outputs,
+    Targets,
+    Task,
+)
+from gputraj.backends.cpu.running import LEAST_TASK, MOST_TASK, is_long, new_stop, run_task
+from gputraj.backends.cpu.workspace import Extent, longest_traced_in_lanes
+from gputraj.backends.members import Block, member_table, place_blocks
 from gputraj.data.trajectories import Trajectories, offsets_of
 from gputraj.support import threads
 from gputraj.support.compiled.exact import LIMBS, padded
 from gputraj.support.compiled.simd import VECTOR_BYTES
 
-# Work is counted in cells times (channels + 3); a core does some 5e10 a second.
-LEAST_TASK = 1e7
-MOST_TASK = 1e9
 _CACHED_VALUES = 2**17  # a task's samples should stay in the cache while it goes through its copies
 _MAPPED_VALUES = 2**21
 _LARGE_GROUP = 256
-_KEPT_BYTES = 2**25
-
-_NO_PATHS = np.empty((0, 0), np.int32)
-_NO_SUMS = Sums(np.empty((0, 0), np.int64), np.empty(0, np.int64), np.empty((0, 0), np.int64))
-_ONE_WEIGHT, _ONE_ACTIVE = np.ones(1), np.ones(1, bool)
-_local = threading.local()
-
-
-def _working_memory(length: int, size: int, samples: np.ndarray, traced: bool) -> tuple[np.ndarray, np.ndarray]:
-    """This thread's memory, kept between calls because fresh pages cost as much as a small pass."""
-    if traced:
-        require_traceable(length, size)
-    parts = np.empty(PARTS, np.int64)
-    needed = plan_memory(length, size, samples.shape[1], samples.itemsize, traced, parts)
-    memory = getattr(_local, "memory", None)
-    if memory is None or len(memory) < needed:
-        memory = np.empty(needed, np.uint8)
-        if needed <= _KEPT_BYTES:
-            _local.memory = memory
-    return memory, parts
-
-
-def align_one(samples: np.ndarray, length: int, records: np.ndarray, warping: Warping) -> tuple[float, np.ndarray]:
-    """The cost and path of the first `length` prepared samples against one reference."""
-    costs, paths = np.empty((1, 1), samples.dtype), np.empty((1, len(records)), np.int32)
-    member, starts, bands = np.array([[0, length, 0, 0]]), np.array([0, len(records)]), np.array([warping.limits])
-    align_members(
-        samples, member, _ONE_WEIGHT, bands, records, starts, bands, _ONE_ACTIVE, (0, 1, 1),
-        *_working_memory(length, len(records), samples, True), costs[:0], costs, paths, *_NO_SUMS,
-    )  # fmt: skip
-    return float(costs[0, 0]), paths[0]
 
 
 class CpuAligner(Aligner):
     backend = "cpu"
 
     def __init__(self, data: Trajectories, frame: Frame, jobs: int = 1) -> None:
-        self.frame, self.lengths, self.reach, self.jobs = frame, data.lengths, frame.reach(data.bounds), jobs
+        self.frame = frame
+        self.lengths = data.lengths
+        self.reach = frame.reach(data.bounds)
+        self.jobs = jobs
         self.samples = frame.room(data.lengths.sum())
         if jobs == 1 or self.samples.size <= _MAPPED_VALUES:
             self.starts = offsets_of(data.lengths)
             frame.prepare(data, self.samples)
-        else:
-            blocks, self.starts = place_blocks(data)
-            threads.share(lambda some: [frame.prepare(data.take(r), self.samples[at]) for r, at in some], blocks, jobs)
+            return
+
+        def prepare(blocks: Iterator[Block]) -> None:
+            for block in blocks:
+                frame.prepare(data.take(block.rows), self.samples[block.place])
+
+        blocks, self.starts = place_blocks(data)
+        threads.share(prepare, blocks, jobs)
 
     def match(self, assignment: Assignment) -> Matching:
         return CpuMatching(self, assignment)
 
 
+def _targets(references: References, active: np.ndarray | None = None) -> Targets:
+    layout = references.layout
+    if active is None:
+        active = np.ones(len(layout), bool)
+    return Targets(references.records, layout.starts, layout.limits, active)
+
+
 class CpuMatching(Matching):
     def __init__(self, aligner: CpuAligner, assignment: Assignment) -> None:
-        self.aligner, self.assignment = aligner, assignment
-        labels, lengths = assignment.labels, aligner.lengths[assignment.rows]
-        labels = labels if assignment.guesses is None else assignment.guesses[:, 0]  # these give up at like places
+        self.aligner = aligner
+        self.assignment = assignment
+        lengths = aligner.lengths[assignment.rows]
+        # Members with one guess give up at like places, so they count as a group.
+        groups = assignment.labels if assignment.guesses is None else assignment.guesses[:, 0]
         # Lanes are fullest when neighbours have like lengths. Large groups also stay together, so that their
         # reference is laid out once.
-        large = np.bincount(labels)[labels] >= _LARGE_GROUP
-        order = np.argsort(((labels + 1) * large << 32) - lengths)
-        self.members = member_table(assignment, aligner.starts, aligner.lengths, order)
-        self.weights, self.longest = assignment.weights[order], int(lengths.max())
+        large = np.bincount(groups)[groups] >= _LARGE_GROUP
+        order = np.argsort((np.where(large, groups + 1, 0) << 32) - lengths)
+        self.table = member_table(assignment, aligner.starts, aligner.lengths, order)
+        self.weights = assignment.weights[order]
+        self.longest = int(lengths.max())
+        self._unused = np.empty((0, 0), aligner.samples.dtype)
+
+    def _members(self, run: slice) -> Members:
+        return Members(self.aligner.samples, self.table[run], self.weights[run], self.assignment.units)
+
+    def _extent(self, layout: Layout, traced: bool) -> Extent:
+        require_feasible(self.longest, layout.largest, layout.widest_band, traced)
+        samples = self.aligner.samples
+        lane_length = self.longest
+        if traced and self.longest > longest_traced_in_lanes(layout.largest, samples.itemsize):
+            # A trajectory that is too long for a lane against any reference must not size the lanes' memory.
+            lengths = self.table[:, LENGTH]
+            fits = lengths <= longest_traced_in_lanes(int(layout.sizes.min()), samples.itemsize)
+            lane_length = int(lengths[fits].max(initial=0))
+        return Extent(
+            length=self.longest,
+            lane_length=lane_length,
+            nodes=layout.largest,
+            band=layout.widest_band,
+            channels=samples.shape[1],
+            itemsize=samples.itemsize,
+            traced=traced,
+        )
 
     def _cut(self, work: np.ndarray, target: float) -> list[slice]:
         """Runs of members with about `target` work each, in whole batches unless a batch alone is too much."""
@@ -103,69 +123,55 @@ class CpuMatching(Matching):
             return [slice(0, len(work))]
         lanes = VECTOR_BYTES // self.aligner.samples.itemsize
         cuts = np.searchsorted(done, np.arange(target, done[-1], target)) + 1
-        heavy = self.members[cuts - 1, LENGTH] * work[cuts - 1] > 1e10 * self.assignment.copies
+        heavy = self.table[cuts - 1, LENGTH] * work[cuts - 1] > 1e10 * self.assignment.copies
         cuts = np.unique(np.minimum(np.where(heavy, cuts, -(-cuts // lanes) * lanes), len(work)))
         return [slice(start, stop) for start, stop in pairwise([0, *cuts[cuts < len(work)].tolist(), len(work)])]
 
-    def _tasks(self, references: References, active: np.ndarray) -> list[tuple[slice, int, int]]:
+    def _tasks(self, question: int, layout: Layout, active: np.ndarray) -> list[tuple[slice, Task]]:
         """Runs of members, each with a run of copies."""
-        copies, channels = self.assignment.copies, self.aligner.samples.shape[1]
-        if len(self.members) * self.longest * copies * references.layout.largest * (channels + 3.0) <= LEAST_TASK:
-            return [(slice(None), 0, copies)]
-        nodes = (references.layout.sizes * active).reshape(-1, copies).sum(axis=1) * (channels + 3.0)
-        work = self.members[:, LENGTH] * nodes[self.members[:, LABEL]]
+        copies = self.assignment.copies
+        channels = self.aligner.samples.shape[1]
+        all_copies = Task(question, 0, copies, copies)
+        if len(self.table) * self.longest * copies * layout.largest * (channels + 3.0) <= LEAST_TASK:
+            return [(slice(None), all_copies)]
+        nodes = np.where(active, layout.sizes, 0).reshape(-1, copies).sum(axis=1) * (channels + 3.0)
+        work = self.table[:, LENGTH] * nodes[self.table[:, LABEL]]
         total = work.sum()
-        target = (
-            MOST_TASK if self.aligner.jobs == 1 else min(max(total / (8 * self.aligner.jobs), LEAST_TASK), MOST_TASK)
-        )
+        target = MOST_TASK
+        if self.aligner.jobs > 1:
+            target = min(max(total / (8 * self.aligner.jobs), LEAST_TASK), MOST_TASK)
         if copies == 1 or total <= target:
-            return [(run, 0, copies) for run in self._cut(work, target)]
-        cached = total * _CACHED_VALUES / (self.members[:, LENGTH].sum() * channels)
+            return [(run, all_copies) for run in self._cut(work, target)]
+        cached = total * _CACHED_VALUES / (self.table[:, LENGTH].sum() * channels)
         tasks = []
         for run in self._cut(work, min(cached, target * copies)):
             step = int(np.clip(target * copies / max(work[run].sum(), 1), 1, copies))
-            tasks += [(run, first, min(first + step, copies)) for first in range(0, copies, step)]
+            for first in range(0, copies, step):
+                tasks.append((run, Task(question, first, min(first + step, copies), copies)))
         return tasks
 
-    def _run(
-        self,
-        members: np.ndarray,
-        weights: np.ndarray,
-        references: References,
-        active: np.ndarray,
-        copies: tuple[int, int],
-        outputs: tuple[np.ndarray, ...],
-        bounds: np.ndarray | None = None,
-    ) -> None:
-        samples, (records, layout) = self.aligner.samples, references
-        traced = outputs[1].size > 0 or outputs[2].size > 0
-        align_members(
-            samples, members, weights, self.assignment.units, records, layout.starts, layout.limits, active,
-            (*copies, self.assignment.copies), *_working_memory(self.longest, layout.largest, samples, traced),
-            outputs[0][:0] if bounds is None else bounds, *outputs,
-        )  # fmt: skip
-
     def _pass(
-        self,
-        references: References,
-        active: np.ndarray | None,
-        outputs: Callable[[], Any],
-        bounds: np.ndarray | None = None,
-    ) -> list[Any]:
+        self, question: int, references: References, outputs: Callable[[], Outputs], active: np.ndarray | None = None
+    ) -> list[Outputs]:
         """Run all tasks. Each thread writes to what `outputs` gives it."""
-        flags = np.ones(len(references.layout), bool) if active is None else active
+        targets = _targets(references, active)
+        extent = self._extent(references.layout, traced=question == SUMS)
+        stop = new_stop()
 
-        def worker(tasks: Iterator[tuple[slice, int, int]]) -> Any:
+        def worker(tasks: Iterator[tuple[slice, Task]]) -> Outputs:
             mine = outputs()
-            for run, first, last in tasks:
-                self._run(self.members[run], self.weights[run], references, flags, (first, last), mine, bounds)
+            for run, task in tasks:
+                run_task(self._members(run), targets, task, mine, extent, stop)
             return mine
 
-        return threads.share(worker, self._tasks(references, flags), self.aligner.jobs)
+        tasks = self._tasks(question, references.layout, targets.active)
+        run_all = partial(threads.share, worker, tasks, self.aligner.jobs)
+        return threads.stoppable(run_all, stop) if is_long(extent) else run_all()
 
     def _first_bounds(self, references: References, costs: np.ndarray) -> np.ndarray:
         """Work out the costs of the guesses, and mark the others as unknown."""
-        assignment, costs[:] = self.assignment, -1
+        assignment = self.assignment
+        costs[:] = -1
         runs = assignment.copies // assignment.rivals
         if assignment.guesses is None:
             return np.full((len(costs), runs), np.inf, costs.dtype)
@@ -177,36 +183,71 @@ class CpuMatching(Matching):
         return bounds
 
     def costs(self, references: References, digest: Digest | None = None) -> np.ndarray:
-        costs = np.empty((len(self.members), self.assignment.copies), self.aligner.frame.dtype)
-        bounds = self._first_bounds(references, costs) if self.assignment.rivals > 1 else None
-        self._pass(references, None, lambda: (costs, _NO_PATHS, *_NO_SUMS), bounds)
+        costs = np.empty((len(self.table), self.assignment.copies), self.aligner.frame.dtype)
+        if self.assignment.rivals > 1:
+            bounds = self._first_bounds(references, costs)
+            self._pass(LEAST_COSTS, references, lambda: Outputs(costs, bounds))
+        else:
+            self._pass(COSTS, references, lambda: Outputs(costs, bounds=self._unused))
         return digest(costs) if digest else costs
 
     def sums(self, references: References, active: np.ndarray | None = None) -> Sums:
-        nodes, samples = len(references.records), self.aligner.samples
-        shapes = (nodes, padded(samples.shape[1])), nodes, (len(references.layout), LIMBS)
-        no_costs = np.empty((0, 0), samples.dtype)
-        parts = self._pass(references, active, lambda: (no_costs, _NO_PATHS, *(np.zeros(s, np.int64) for s in shapes)))
-        total = reduce(add, (Sums(*part[2:]) for part in parts))
-        total.samples[:, samples.shape[1] :] = 0
+        nodes = len(references.records)
+        channels = self.aligner.samples.shape[1]
+
+        def zeros() -> Outputs:
+            return Outputs(
+                costs=self._unused,
+                bounds=self._unused,
+                sums=np.zeros((nodes, padded(channels)), np.int64),
+                counts=np.zeros(nodes, np.int64),
+                limbs=np.zeros((len(references.layout), LIMBS), np.int64),
+            )
+
+        parts = self._pass(SUMS, references, zeros, active)
+        total = reduce(add, (Sums(part.sums, part.counts, part.limbs) for part in parts))
+        total.samples[:, channels:] = 0
         return total
+
+    def _trace(
+        self, run: slice, references: References, extent: Extent, stop: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The costs and the paths of a run of members, in its order."""
+        table = self.table[run].copy()
+        table[:, PLACE] = np.arange(len(table))
+        members = self._members(run)._replace(table=table)
+        outputs = Outputs(
+            costs=np.empty((len(table), 1), members.samples.dtype),
+            bounds=self._unused,
+            paths=np.zeros((len(table), extent.nodes), np.int32),
+        )
+        call = partial(run_task, members, _targets(references), Task(PATHS), outputs, extent, stop)
+        if is_long(extent):
+            threads.stoppable(call, stop)
+        else:
+            call()
+        return outputs.costs[:, 0], outputs.paths
 
     def map(
         self, function: Callable[[Batch], Any], references: References | None = None
     ) -> Iterator[tuple[np.ndarray, Any]]:
-        samples, nodes = self.aligner.samples, references.layout.largest if references else 0
+        samples = self.aligner.samples
+        extent = self._extent(references.layout, traced=True) if references else None
+        stop = new_stop()
 
         def run_on(run: slice) -> tuple[np.ndarray, Any]:
-            members, weights = self.members[run].copy(), self.weights[run]
-            starts, lengths, labels, places = members.T.copy()
-            count = len(members) if references else 0
-            costs, paths = np.empty((count, 1), samples.dtype), np.zeros((count, nodes), np.int32)
-            if references:
-                members[:, PLACE] = np.arange(count)
-                active = np.ones(len(references.layout), bool)
-                self._run(members, weights, references, active, (0, 1), (costs, paths, *_NO_SUMS))
-            return places, function(Batch(samples, starts, lengths, labels, weights, costs[:, 0], paths))
+            starts, lengths, labels, places = self.table[run].T.copy()
+            if references and extent:
+                costs, paths = self._trace(run, references, extent, stop)
+            else:
+                costs = np.empty(0, samples.dtype)
+                paths = np.empty((0, 0), np.int32)
+            return places, function(Batch(samples, starts, lengths, labels, self.weights[run], costs, paths))
 
-        values = (self.members[:, LENGTH] + nodes) * float(samples.shape[1])
+        nodes = extent.nodes if extent else 0
+        values = (self.table[:, LENGTH] + nodes) * float(samples.shape[1])
         target = min(max(values.sum() / (2 * self.aligner.jobs), _CACHED_VALUES), _MAPPED_VALUES)
-        return threads.stream(run_on, self._cut(values, target), self.aligner.jobs)
+        try:
+            yield from threads.stream(run_on, self._cut(values, target), self.aligner.jobs)
+        finally:
+            stop[0] = 1  # nobody waits for what the threads may still be tracing

@@ -4,20 +4,63 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gputraj.backends.cpu.lanes import Batch, fill_matrices, pack_nodes, trace_matrices
-from gputraj.backends.cpu.tiles import BAND, SHAPE_ROWS, SLOPE, TILE, Scratch
-from gputraj.backends.cpu.wavefront import WIDEST_BLOCK, Pair, align_pair, plan_panels
+from gputraj.backends.cpu.lanes import Lanes, fill_matrices, pack_nodes, trace_matrices
+from gputraj.backends.cpu.tiles import TILE
+from gputraj.backends.cpu.wavefront import Pair, align_pair, plan_panels
+from gputraj.backends.cpu.workspace import BATCH_BYTES, Extent, lay_out
+from gputraj.support.compiled.bands import LIMIT_FIELDS, read_limits
 from gputraj.support.compiled.exact import GROUP, LIMBS, add_difference, add_to_limbs, running_sums
 from gputraj.support.compiled.jit import helper, jit
 from gputraj.support.compiled.paths import span
-from gputraj.support.compiled.simd import VECTOR_BYTES, Pointer, advance, carve, lanes_of, pointer
+from gputraj.support.compiled.simd import VECTOR_BYTES, Pointer, advance, is_set, lanes_of, pointer
 
 START, LENGTH, LABEL, PLACE = range(4)
-"""The columns of `members`. PLACE is the row of the outputs that belongs to the member."""
+"""The columns of `Members.table`. PLACE is the row of the outputs that belongs to the member."""
 
-PARTS = 12
-_BATCH_BYTES = 2**24
-"""A batch whose nodes or direction bits need more than this runs one alignment at a time."""
+COSTS, LEAST_COSTS, PATHS, SUMS = range(4)
+"""The questions that a task can ask. `Outputs` says what each one writes."""
+
+
+class Members(NamedTuple):
+    """The trajectories of a task. Those of like size should be neighbours."""
+
+    samples: np.ndarray  # (samples, channels), prepared
+    table: np.ndarray  # (members, 4)
+    weights: np.ndarray  # (members,)
+    units: np.ndarray  # (labels, 2), as in `Assignment`
+
+
+class Targets(NamedTuple):
+    """The references of a pass."""
+
+    records: np.ndarray  # (nodes, record width)
+    starts: np.ndarray  # (references + 1,)
+    limits: np.ndarray  # (references, LIMIT_FIELDS)
+    active: np.ndarray  # (references,)
+
+
+class Task(NamedTuple):
+    """Each member meets its references from `first_copy` up to `stop_copy`, out of `copies`."""
+
+    question: int
+    first_copy: int = 0
+    stop_copy: int = 1
+    copies: int = 1
+
+
+class Outputs(NamedTuple):
+    """Where the answers go. A field that the question does not use is never touched.
+
+    COSTS fills `costs`, and PATHS fills `costs` and `paths`. SUMS adds to `sums`, `counts` and `limbs`.
+    LEAST_COSTS fills only those `costs` that are negative, gives up alignments dearer than `bounds`, and lowers these.
+    """
+
+    costs: np.ndarray  # (places, copies)
+    bounds: np.ndarray  # (places, runs): the least cost so far in each run of copies
+    paths: np.ndarray = np.empty((0, 0), np.int32)  # (places, most nodes)
+    sums: np.ndarray = np.empty((0, 0), np.int64)  # (nodes, padded channels)
+    counts: np.ndarray = np.empty(0, np.int64)  # (nodes,)
+    limbs: np.ndarray = np.empty((0, 0), np.int64)  # (references, LIMBS)
 
 
 class _Totals(NamedTuple):
@@ -39,157 +82,143 @@ def _add_path(totals: _Totals, pair: Pair, path: Pointer, node: int, gain: float
                 totals.counts[node + j] += (stop - start) * count
 
 
-@jit
-def plan_memory(length: int, size: int, channels: int, itemsize: int, traced: bool, starts: np.ndarray) -> int:
-    """The bytes of working memory for alignments up to these sizes. `starts` gets the place of each part."""
-    lanes, tiles, strips = VECTOR_BYTES // itemsize, size // TILE + 1, length // TILE + 1
-    columns = max(min(tiles * TILE, _BATCH_BYTES // ((channels + 2) * VECTOR_BYTES)), WIDEST_BLOCK)
-    panel_tiles = min(size // (lanes * TILE) + 1, WIDEST_BLOCK // TILE)
-    sizes = (
-        lanes * channels * VECTOR_BYTES,
-        columns * (channels + 2) * VECTOR_BYTES,
-        (columns + 1) * VECTOR_BYTES,
-        (TILE + 1) * VECTOR_BYTES,
-        traced * 4 * lanes * max(min(strips * tiles, _BATCH_BYTES // lanes), (strips + lanes) * panel_tiles),
-        2 * TILE * lanes * 4,
-        SHAPE_ROWS * lanes * 8,
-        8 * lanes * 8,
-        2 * lanes * itemsize,
-        traced * max(lanes * columns, size) * 4,
-        (length + 2 * TILE) * itemsize * (1 + traced * (size // (2 * TILE * lanes))),
-        traced * (length + 1) * GROUP * 8,
-    )
-    total = 0
-    for part in range(PARTS):
-        starts[part] = total
-        total += (sizes[part] + 63) // 64 * 64
-    return total + 64
+@helper
+def _suits_lanes(batch: Lanes, count: int, columns: int, extent: Extent, band: float) -> bool:
+    """Whether a batch fits the lanes, and is quicker there than with one wavefront after another."""
+    lanes = lanes_of(batch.cost)
+    longest = wavefront_steps = 0
+    for lane in range(count):
+        block, panels = plan_panels(batch.size[lane], lanes, 1.0)
+        wavefront_steps += panels * (batch.length[lane] // TILE + lanes) * (block // TILE + 1)
+        longest = max(longest, batch.length[lane])
+    if longest > extent.lane_length or columns * (extent.channels + 2) * VECTOR_BYTES > BATCH_BYTES:
+        return False
+    if extent.traced and (longest + TILE) * columns * lanes // 4 > BATCH_BYTES:
+        return False
+    if band < 0.25:  # a wavefront skips about half as much of what a narrow band excludes
+        wavefront_steps *= 2
+    return (longest // TILE + 1) * (columns // TILE) <= wavefront_steps
 
 
 @helper
-def _suits_lanes(batch: Batch, count: int, columns: int, channels: int, lanes: int, traced: bool, band: float) -> bool:
-    """Whether a batch is quicker with a lane each than with one wavefront after another."""
-    longest, steps = 0, 0
-    for lane in range(count):
-        block, panels = plan_panels(batch.size[lane], lanes, 1.0)
-        steps += panels * (batch.length[lane] // TILE + lanes) * (block // TILE + 1)
-        longest = max(longest, batch.length[lane])
-    needed = max(columns * (channels + 2) * VECTOR_BYTES, traced * (longest + TILE) * columns * lanes // 4)
-    steps *= 2 if band < 0.25 else 1  # a wavefront skips about half as much of what a narrow band excludes
-    return needed <= _BATCH_BYTES and (longest // TILE + 1) * (columns // TILE) <= steps
+def _choose(
+    batch: Lanes, table: np.ndarray, member: int, task: Task, copy: int, active: np.ndarray, costs: np.ndarray
+) -> tuple[int, int]:
+    """Give lanes to the members, from `member` on, that need this copy. Gives how many, and the next member."""
+    count = 0
+    while member < len(table) and count < lanes_of(batch.cost):
+        if task.question == LEAST_COSTS:
+            needed = costs[table[member, PLACE], copy] < 0
+        else:
+            needed = active[table[member, LABEL] * task.copies + copy]
+        batch.member[count] = member
+        if needed:
+            count += 1
+        member += 1
+    for spare in range(count, lanes_of(batch.cost)):
+        batch.member[spare] = batch.member[0]
+    return count, member
+
+
+@helper
+def _describe(
+    batch: Lanes, table: np.ndarray, starts: np.ndarray, task: Task, copy: int, channels: int, width: int
+) -> tuple[int, bool]:
+    """Fill in each lane's alignment. Gives the columns that they need, and whether any has a new reference."""
+    columns = 0
+    changed = False
+    for lane in range(lanes_of(batch.cost)):
+        member = batch.member[lane]
+        reference = table[member, LABEL] * task.copies + copy
+        changed |= batch.reference[lane] != reference
+        batch.reference[lane] = reference
+        batch.start[lane] = table[member, START] * channels
+        batch.length[lane] = table[member, LENGTH]
+        batch.record[lane] = starts[reference] * width
+        batch.size[lane] = starts[reference + 1] - starts[reference]
+        columns = max(columns, (batch.size[lane] + TILE - 1) // TILE * TILE)
+    return columns, changed
 
 
 @jit
 def align_members(
-    samples: np.ndarray,
-    members: np.ndarray,
-    weights: np.ndarray,
-    units: np.ndarray,
-    records: np.ndarray,
-    starts: np.ndarray,
-    bands: np.ndarray,
-    active: np.ndarray,
-    copies: tuple[int, int, int],
+    members: Members,
+    targets: Targets,
+    task: Task,
+    outputs: Outputs,
+    extent: Extent,
     memory: np.ndarray,
-    parts: np.ndarray,
-    bounds: np.ndarray,
-    costs: np.ndarray,
-    paths: np.ndarray,
-    sums: np.ndarray,
-    counts: np.ndarray,
-    limbs: np.ndarray,
+    stop: np.ndarray,
 ) -> None:
-    """Align each member with its references copies[0] up to copies[1], out of copies[2].
-
-    Members of like size should be neighbours. An empty `costs`, `paths` or `sums` is not wanted.
-    Unless `bounds` is empty, it holds each member's least cost so far in each run of copies. Dearer alignments are
-    then given up, and only the costs that are negative are worked out.
-    """
-    data, table, block = pointer(samples), pointer(records), pointer(memory)
-    real, lanes, channels, width = data[0], lanes_of(data), samples.shape[1], records.shape[1]
-    traced = paths.size > 0 or sums.size > 0
-    scratch = Scratch(
-        carve(block, parts[0], real),
-        carve(block, parts[1], real),
-        advance(carve(block, parts[2], real), lanes),
-        carve(block, parts[3], real),
-        carve(block, parts[4], np.uint32(0)),
-        carve(block, parts[5], np.int32(0)),
-        carve(block, parts[6], np.float64(0)),
-    )
-    fields = carve(block, parts[7], np.int64(0))
-    batch = Batch(
-        fields,
-        advance(fields, lanes),
-        advance(fields, 2 * lanes),
-        advance(fields, 3 * lanes),
-        advance(fields, 4 * lanes),
-    )
-    chosen, packed = advance(fields, 6 * lanes), advance(fields, 7 * lanes)
-    lane_costs, lane_paths = carve(block, parts[8], real), carve(block, parts[9], np.int32(0))
-    totals = _Totals(pointer(sums), pointer(counts), carve(block, parts[11], np.int64(0)))
-    packed[0] = -1
-    pruned = bounds.size > 0
-    for copy in range(copies[0], copies[1]):
-        member, run = 0, copy * bounds.shape[1] // copies[2]
-        while member < members.shape[0]:
-            count = 0
-            while member < members.shape[0] and count < lanes:
-                chosen[count] = member
-                count += (
-                    costs[members[member, PLACE], copy] < 0
-                    if pruned
-                    else active[members[member, LABEL] * copies[2] + copy]
-                )
-                member += 1
+    """Answer a task's question in `bytes_needed(extent)` of memory. Once `stop[0]` is set, the answers are void."""
+    table = members.table
+    samples = pointer(members.samples)
+    records = pointer(targets.records)
+    limits = pointer(targets.limits)
+    channels = extent.channels
+    width = targets.records.shape[1]
+    pruned = task.question == LEAST_COSTS
+    space = lay_out(pointer(memory), extent, samples[0], pointer(stop))
+    scratch = space.scratch
+    batch = space.lanes
+    totals = _Totals(pointer(outputs.sums), pointer(outputs.counts), space.running)
+    packed = False  # whether the scratch still holds the nodes of the previous batch
+    for copy in range(task.first_copy, task.stop_copy):
+        run = copy * outputs.bounds.shape[1] // task.copies
+        waiting = 0
+        while waiting < len(table):
+            count, waiting = _choose(batch, table, waiting, task, copy, targets.active, outputs.costs)
             if count == 0:
                 break
-            columns, stale = 0, False
-            for lane in range(lanes):
-                row = chosen[lane if lane < count else 0]
-                reference = members[row, LABEL] * copies[2] + copy
-                batch.start[lane], batch.length[lane] = members[row, START] * channels, members[row, LENGTH]
-                batch.record[lane] = starts[reference] * width
-                batch.size[lane] = starts[reference + 1] - starts[reference]
-                scratch.shapes[BAND * lanes + lane] = bands[reference, 0]
-                scratch.shapes[SLOPE * lanes + lane] = bands[reference, 1]
-                columns = max(columns, (batch.size[lane] + TILE - 1) // TILE * TILE)
-                lane_costs[lanes + lane] = bounds[members[row, PLACE], run] if pruned else 0
-                stale |= packed[lane] != reference
-                packed[lane] = reference
-            together = _suits_lanes(batch, count, columns, channels, lanes, traced, bands[packed[0], 0])
+            columns, changed = _describe(batch, table, targets.starts, task, copy, channels, width)
+            band = read_limits(advance(limits, batch.reference[0] * LIMIT_FIELDS)).band
+            together = _suits_lanes(batch, count, columns, extent, band)
             if together:
-                if stale:
-                    pack_nodes(scratch, batch, table, width, channels, columns)
-                fill_matrices(scratch, batch, data, channels, columns, traced, pruned, lane_costs)
-                if traced:
-                    trace_matrices(scratch, batch, count, columns, lane_paths)
+                if changed or not packed:
+                    pack_nodes(scratch, batch, records, width, channels, columns)
+                if pruned:
+                    for lane in range(lanes_of(samples)):
+                        batch.bound[lane] = outputs.bounds[table[batch.member[lane], PLACE], run]
+                fill_matrices(scratch, batch, samples, limits, channels, columns, extent.traced, pruned)
+                if is_set(scratch.stop):
+                    return
+                if extent.traced:
+                    trace_matrices(scratch, batch, count, columns, space.paths)
+            packed = together
+
             for lane in range(count):
-                row, reference, size = chosen[lane], packed[lane], batch.size[lane]
+                member = batch.member[lane]
+                reference = batch.reference[lane]
+                place = table[member, PLACE]
                 pair = Pair(
-                    advance(data, batch.start[lane]),
-                    batch.length[lane],
-                    advance(table, batch.record[lane]),
-                    size,
-                    width,
-                    channels,
-                    bands[reference, 0],
-                    bands[reference, 1],
+                    samples=advance(samples, batch.start[lane]),
+                    length=batch.length[lane],
+                    records=advance(records, batch.record[lane]),
+                    size=batch.size[lane],
+                    width=width,
+                    channels=channels,
+                    limits=read_limits(advance(limits, reference * LIMIT_FIELDS)),
                 )
-                path = advance(lane_paths, (lane + 1) * columns - size if together else 0)
-                if not together:
-                    lane_costs[lane] = align_pair(scratch, pair, carve(block, parts[10], real), traced, path)
-                if pruned and lane_costs[lane] < bounds[members[row, PLACE], run]:
-                    bounds[members[row, PLACE], run] = lane_costs[lane]  # if threads race here, either value is a bound
-                if costs.size:
-                    costs[members[row, PLACE], copy] = lane_costs[lane]
-                if paths.size:
-                    for node in range(size):
-                        paths[members[row, PLACE], node] = path[node]
-                if sums.size:
-                    label, weight = members[row, LABEL], weights[row]
-                    count_term = np.int64(np.rint(weight * units[label, 1]))
-                    _add_path(totals, pair, path, starts[reference], weight * units[label, 0], count_term)
-                    add_to_limbs(advance(pointer(limbs), reference * LIMBS), weight * lane_costs[lane])
-            if not together:
-                packed[0] = -1
+                if together:
+                    path = advance(space.paths, (lane + 1) * columns - pair.size)
+                    cost = batch.cost[lane]
+                else:
+                    path = space.paths
+                    cost = align_pair(scratch, pair, space.column, space.checkpoints, extent.traced, path)
+                    if is_set(scratch.stop):
+                        return
+
+                if task.question == SUMS:
+                    label = table[member, LABEL]
+                    weight = members.weights[member]
+                    gain = weight * members.units[label, 0]
+                    count_term = np.int64(np.rint(weight * members.units[label, 1]))
+                    _add_path(totals, pair, path, targets.starts[reference], gain, count_term)
+                    add_to_limbs(advance(pointer(outputs.limbs), reference * LIMBS), weight * cost)
+                    continue
+                outputs.costs[place, copy] = cost
+                if task.question == PATHS:
+                    for node in range(pair.size):
+                        outputs.paths[place, node] = path[node]
+                if pruned and cost < outputs.bounds[place, run]:
+                    outputs.bounds[place, run] = cost  # if threads race here, either value is a bound

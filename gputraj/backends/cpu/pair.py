@@ -1,56 +1,74 @@
-"""One pair on one thread. At 100 samples, the general route's bookkeeping would cost more than the alignment."""
+"""One pair on one thread, in the usual frame and through the usual kernel, but with no `Aligner`.
+
+At 100 samples, making `Trajectories`, an assignment and a matching would cost several times the alignment.
+"""
 
 import math
+from functools import partial
 
 import numpy as np
 
 from gputraj.alignment.frame import Frame
 from gputraj.alignment.neighbourhoods import record_width
+from gputraj.alignment.protocol import require_feasible
 from gputraj.alignment.warping import Warping
-from gputraj.backends.cpu.aligner import align_one
+from gputraj.backends.cpu.kernel import PATHS, Members, Outputs, Targets, Task
+from gputraj.backends.cpu.running import is_long, new_stop, run_task
+from gputraj.backends.cpu.workspace import Extent, longest_traced_in_lanes
+from gputraj.support import threads
 from gputraj.support.compiled.jit import jit
 from gputraj.support.compiled.paths import span
 from gputraj.support.compiled.simd import pointer
 
+_TASK = Task(PATHS)
+_WEIGHTS = np.ones(1)
+_UNITS = np.ones((1, 2))
+_ACTIVE = np.ones(1, bool)
 
-@jit
-def _survey(x: np.ndarray, y: np.ndarray, origin: np.ndarray) -> tuple[float, float]:
-    """Find the origin that `Frame.fit` would. Gives the farthest value, infinite if any is not finite, and the
-    smaller of the two ranges."""
-    top, x_size, y_size, check = 0.0, 0.0, 0.0, 0.0
-    for channel in range(len(origin)):
-        x_low = x_high = x[0, channel]
-        y_low = y_high = y[0, channel]
-        for value in x[:, channel]:
-            x_low, x_high, check = min(x_low, value), max(x_high, value), check + 0 * value
-        for value in y[:, channel]:
-            y_low, y_high, check = min(y_low, value), max(y_high, value), check + 0 * value
-        origin[channel] = centre = min(0.5 * x_low + 0.5 * x_high, 0.5 * y_low + 0.5 * y_high)
-        top = max(top, max(x_high, y_high) - centre, centre - min(x_low, y_low))
-        x_size, y_size = max(x_size, x_high - x_low), max(y_size, y_high - y_low)
-    return top if check == 0 else np.inf, min(x_size, y_size)
+
+def align_one(samples: np.ndarray, length: int, records: np.ndarray, warping: Warping) -> tuple[float, np.ndarray]:
+    """The cost and path of the first `length` prepared samples against one reference."""
+    nodes = len(records)
+    limits = warping.limits
+    require_feasible(length, nodes, limits.band, traced=True)
+    lane_length = length if length <= longest_traced_in_lanes(nodes, samples.itemsize) else 0
+    extent = Extent(length, lane_length, nodes, limits.band, samples.shape[1], samples.itemsize, traced=True)
+    members = Members(samples, np.array([[0, length, 0, 0]]), _WEIGHTS, _UNITS)
+    targets = Targets(records, np.array([0, nodes]), np.array(limits, ndmin=2), _ACTIVE)
+    costs = np.empty((1, 1), samples.dtype)
+    outputs = Outputs(costs, costs, np.empty((1, nodes), np.int32))
+    stop = new_stop()
+    if is_long(extent):
+        threads.stoppable(partial(run_task, members, targets, _TASK, outputs, extent, stop), stop)
+    else:
+        run_task(members, targets, _TASK, outputs, extent, stop)
+    return costs.item(), outputs.paths[0]
 
 
 @jit
 def unfold(path: np.ndarray, samples: int) -> np.ndarray:
     """A path as (steps, 2) pairs of sample and node."""
-    pairs, steps = np.empty((samples + len(path), 2), np.int64), 0
+    pairs = np.empty((samples + len(path), 2), np.int64)
+    steps = 0
     for node in range(len(path)):
         start, stop = span(pointer(path), node, len(path), samples)
         for sample in range(start, stop):
-            pairs[steps, 0], pairs[steps, 1] = sample, node
+            pairs[steps, 0] = sample
+            pairs[steps, 1] = node
             steps += 1
     return pairs[:steps]
 
 
 def align_arrays(x: np.ndarray, y: np.ndarray, warping: Warping, dtype: str) -> tuple[float, np.ndarray] | None:
     """The distance and the path; or None if the values are unusual, and need the general route's checks."""
-    x, y, channels = np.array(x, np.float64, order="C"), np.array(y, np.float64, order="C"), x.shape[1]
-    origin = np.empty(channels)
-    frame = Frame.usual(origin, *_survey(x, y, origin), dtype)
+    x = np.array(x, np.float64, order="C")
+    y = np.array(y, np.float64, order="C")
+    frame = Frame.of_pair(x, y, dtype)
     if frame is None:
         return None
+    channels = x.shape[1]
     records = np.zeros((len(y), record_width(channels)), frame.dtype)
-    records[:, :channels], records[:, channels + 1] = frame.prepare_one(y)[: len(y)], 1
+    records[:, :channels] = frame.prepare_one(y)[: len(y)]
+    records[:, channels + 1] = 1  # the weight; the offset stays 0
     cost, path = align_one(frame.prepare_one(x), len(x), records, warping)
     return math.sqrt(cost) / frame.scale, unfold(path, len(x))

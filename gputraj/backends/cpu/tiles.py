@@ -11,7 +11,7 @@ from llvmlite import ir
 from numba.core import cgutils, types
 from numba.cpython.unsafe.numbers import trailing_zeros
 
-from gputraj.support.compiled.bands import allowed, sakoe_chiba
+from gputraj.support.compiled.bands import LIMIT_FIELDS, Limits, allowed, read_limits, sakoe_chiba
 from gputraj.support.compiled.jit import helper
 from gputraj.support.compiled.simd import (
     REGISTER_BITS,
@@ -19,6 +19,7 @@ from gputraj.support.compiled.simd import (
     Pointer,
     Value,
     Vectors,
+    advance,
     index,
     instruction,
     keep_rolled,
@@ -28,19 +29,30 @@ from gputraj.support.compiled.simd import (
 TILE = 4
 _AT_ONCE = 4 if REGISTER_BITS == 512 else 2
 """Columns whose costs are summed together. With 16 registers a whole tile would spill."""
-SAMPLE, LAST_SAMPLE, LAST_NODE, FIRST_COLUMN, BAND, SLOPE, SHAPE_ROWS = range(7)
+_FIRST_SAMPLE, _LAST_SAMPLE, _LAST_NODE, _FIRST_COLUMN, _LIMITS = range(5)
+SHAPE_FIELDS = _LIMITS + LIMIT_FIELDS
+
+
+class Tiles(NamedTuple):
+    """The tiles that a strip crosses. Those from `clear_start` up to `clear_stop` lie wholly inside the band."""
+
+    start: int
+    clear_start: int
+    clear_stop: int
+    stop: int
 
 
 class Scratch(NamedTuple):
-    """One thread's working memory. The last index of each is the lane."""
+    """One thread's working memory. The last index of each is the lane, unless it is shown."""
 
     samples: Pointer  # [sample][channel]
     nodes: Pointer  # [column][channel..., offset, weight]
     row: Pointer  # [column]: the costs in the row above the strip; column -1 exists
     edge: Pointer  # [TILE + 1]: the costs in the column left of the sweep, from the row above downwards
     bits: Pointer  # [strip][tile]: two bits a cell
-    limits: Pointer  # [sample][first, last]: the columns that the band allows
-    shapes: Pointer  # [SHAPE_ROWS], float64: what `set_limits` needs to know of each lane
+    ranges: Pointer  # [sample][first, last]: the columns that the band allows
+    shapes: Pointer  # [lane][SHAPE_FIELDS], float64: what `set_ranges` needs to know
+    stop: Pointer  # one byte, which another thread sets to have the work given up
 
 
 def _emit_local_costs(vectors: Vectors, costs: Any, samples: Value, nodes: Any, channels: Value) -> None:
@@ -64,14 +76,15 @@ def _emit_local_costs(vectors: Vectors, costs: Any, samples: Value, nodes: Any, 
         keep_rolled(body.terminator)
 
 
-def _emit_mask(vectors: Vectors, costs: Any, limits: Value, first_column: Value) -> None:
+def _emit_mask(vectors: Vectors, costs: Any, ranges: Value, first_column: Value) -> None:
     """Make the cells outside the band infinite."""
-    builder, integers = vectors.builder, vectors.integers(32)
+    builder = vectors.builder
+    integers = vectors.integers(32)
     infinity = ir.Constant(vectors.real, [float("inf")] * vectors.lanes)
     for r, column in enumerate(costs):
         position = vectors.splat(builder.trunc(builder.add(first_column, index(r)), ir.IntType(32)))
         for s, cost in enumerate(column):
-            low, high = (vectors.load(limits, 2 * s + end, integers) for end in (0, 1))
+            low, high = (vectors.load(ranges, 2 * s + end, integers) for end in (0, 1))
             inside = builder.icmp_unsigned("<=", builder.sub(position, low), builder.sub(high, low))
             builder.store(builder.select(inside, builder.load(cost), infinity), cost)
 
@@ -81,7 +94,8 @@ def _emit_recurrence(vectors: Vectors, costs: Any, weights: Any, row: Value, edg
     builder = vectors.builder
     before = [builder.load(cell) for cell in edge]
     for r, (column, weight) in enumerate(zip(costs, weights, strict=True)):
-        after, factor = [vectors.load(row, r)], vectors.load(weight)
+        after = [vectors.load(row, r)]
+        factor = vectors.load(weight)
         for s, cost in enumerate(column):
             best = vectors.minimum(vectors.minimum(before[s], before[s + 1]), after[s])
             flags.append_less(best, before[s])
@@ -106,14 +120,15 @@ def _sweep(traced: bool) -> Any:
             record = builder.add(count, index(2))
             with cgutils.for_range(builder, stop, start=start) as loop:
                 early = builder.icmp_signed("<", loop.index, clear_start)
-                late, flags = builder.icmp_signed(">=", loop.index, clear_stop), Flags(vectors)
+                late = builder.icmp_signed(">=", loop.index, clear_stop)
+                flags = Flags(vectors)
                 for part in range(0, TILE, _AT_ONCE):
                     first = builder.add(builder.mul(loop.index, index(TILE)), index(part))
                     columns = [builder.add(first, index(r)) for r in range(_AT_ONCE)]
                     nodes = [vectors.at(memory.nodes, builder.mul(column, record)) for column in columns]
                     _emit_local_costs(vectors, costs, strip, nodes, count)
                     with builder.if_then(builder.or_(early, late), likely=False):
-                        _emit_mask(vectors, costs, memory.limits, first)
+                        _emit_mask(vectors, costs, memory.ranges, first)
                     weights = [vectors.at(node, builder.add(count, index(1))) for node in nodes]
                     _emit_recurrence(vectors, costs, weights, vectors.at(memory.row, first), edge, flags)
                     if traced:  # after each part, or LLVM would put off the comparisons and spill their operands
@@ -121,17 +136,18 @@ def _sweep(traced: bool) -> Any:
             for s, cell in enumerate(edge):
                 vectors.store(builder.load(cell), memory.edge, s)
 
-        return types.void(scratch, samples, bits, types.int64, types.UniTuple(types.int64, 4)), emit
+        return types.void(scratch, samples, bits, types.int64, tiles), emit
 
     return emit_sweep
 
 
-_sweep_costs, _sweep_traced = _sweep(False), _sweep(True)
+_sweep_costs = _sweep(False)
+_sweep_traced = _sweep(True)
 
 
 @helper
-def sweep(scratch: Scratch, samples: Pointer, bits: Pointer, channels: int, tiles: Any, traced: bool) -> None:
-    """Take a strip of samples across tiles[0] up to tiles[3]; those from tiles[1] up to tiles[2] need no mask."""
+def sweep(scratch: Scratch, samples: Pointer, bits: Pointer, channels: int, tiles: Tiles, traced: bool) -> None:
+    """Take a strip of samples across some tiles."""
     if traced:
         _sweep_traced(scratch, samples, bits, channels, tiles)
     else:
@@ -139,37 +155,58 @@ def sweep(scratch: Scratch, samples: Pointer, bits: Pointer, channels: int, tile
 
 
 @helper
-def set_limits(scratch: Scratch, strip: int, tiles: int) -> tuple[int, int, int, int]:
-    """Work out each lane's band for a strip. Gives the tiles as `sweep` takes them."""
-    lanes, shapes, limits = lanes_of(scratch.row), scratch.shapes, scratch.limits
+def set_shape(
+    scratch: Scratch, lane: int, length: int, size: int, limits: Limits, first_sample: int, first_column: int
+) -> None:
+    """Describe a lane's matrix. Its strip 0 starts at `first_sample`, and its node 0 lies in `first_column`."""
+    shape = advance(scratch.shapes, lane * SHAPE_FIELDS)
+    shape[_FIRST_SAMPLE] = first_sample
+    shape[_LAST_SAMPLE] = length - 1
+    shape[_LAST_NODE] = size - 1
+    shape[_FIRST_COLUMN] = first_column
+    for field in range(LIMIT_FIELDS):
+        shape[_LIMITS + field] = limits[field]
+
+
+@helper
+def _repeats_previous(shape: Pointer) -> bool:
+    previous = advance(shape, -SHAPE_FIELDS)
+    alike = True
+    for field in range(SHAPE_FIELDS):
+        alike &= shape[field] == previous[field]
+    return alike
+
+
+@helper
+def set_ranges(scratch: Scratch, strip: int, tiles: int) -> Tiles:
+    """Work out which columns each lane's band allows in a strip, and so which tiles to cross."""
+    lanes = lanes_of(scratch.row)
+    ranges = scratch.ranges
     for lane in range(lanes):
-        alike = lane > 0
-        for field in range(SHAPE_ROWS * alike):
-            alike &= shapes[field * lanes + lane] == shapes[field * lanes + lane - 1]
-        if alike:  # neighbours often have one length, since they are sorted
+        shape = advance(scratch.shapes, lane * SHAPE_FIELDS)
+        if lane > 0 and _repeats_previous(shape):  # neighbours often have one length, since they are sorted
             for end in range(2 * TILE):
-                limits[end * lanes + lane] = limits[end * lanes + lane - 1]
+                ranges[end * lanes + lane] = ranges[end * lanes + lane - 1]
             continue
-        last_i, last_j = shapes[LAST_SAMPLE * lanes + lane], shapes[LAST_NODE * lanes + lane]
-        band, slope, first = (
-            shapes[BAND * lanes + lane],
-            shapes[SLOPE * lanes + lane],
-            shapes[FIRST_COLUMN * lanes + lane],
-        )
+        last_i = shape[_LAST_SAMPLE]
+        last_j = shape[_LAST_NODE]
+        limits = read_limits(advance(shape, _LIMITS))
         for s in range(TILE):
-            i = min(max(shapes[SAMPLE * lanes + lane] + (strip * TILE + s), 0.0), last_i)
-            low, high = allowed(i, last_i, last_j, band, slope) if slope > 0 else sakoe_chiba(i, last_i, last_j, band)
-            limits[2 * s * lanes + lane], limits[(2 * s + 1) * lanes + lane] = (
-                np.int32(low + first),
-                np.int32(high + first),
-            )
-    start, clear_start, clear_stop, stop = tiles * TILE, 0, tiles * TILE, 0
+            i = min(max(shape[_FIRST_SAMPLE] + (strip * TILE + s), 0.0), last_i)
+            if limits.slope > 0:
+                low, high = allowed(i, last_i, last_j, limits)
+            else:  # small enough to be inlined
+                low, high = sakoe_chiba(i, last_i, last_j, limits.band)
+            ranges[2 * s * lanes + lane] = np.int32(low + shape[_FIRST_COLUMN])
+            ranges[(2 * s + 1) * lanes + lane] = np.int32(high + shape[_FIRST_COLUMN])
+    start = clear_stop = tiles * TILE
+    clear_start = stop = 0
     for lane in range(lanes):
-        start = min(start, limits[lane])
-        clear_stop = min(clear_stop, limits[lanes + lane] + 1)
-        clear_start = max(clear_start, limits[(2 * TILE - 2) * lanes + lane])
-        stop = max(stop, limits[(2 * TILE - 1) * lanes + lane])
-    return start >> 2, (clear_start + TILE - 1) >> 2, clear_stop >> 2, (stop >> 2) + 1
+        start = min(start, ranges[lane])
+        clear_stop = min(clear_stop, ranges[lanes + lane] + 1)
+        clear_start = max(clear_start, ranges[(2 * TILE - 2) * lanes + lane])
+        stop = max(stop, ranges[(2 * TILE - 1) * lanes + lane])
+    return Tiles(start >> 2, (clear_start + TILE - 1) >> 2, clear_stop >> 2, (stop >> 2) + 1)
 
 
 @helper

@@ -19,7 +19,7 @@ from gputraj.alignment.protocol import (
     Native,
     References,
     Sums,
-    require_traceable,
+    require_feasible,
 )
 from gputraj.backends.cuda import device
 from gputraj.backends.cuda.plan import plan
@@ -130,8 +130,7 @@ class CudaMatching(Matching):
         shapes, records, copies = aligner.upload(layout), cupy.asarray(references.records), self.assignment.copies
         traced, banded = placed is None, bool((layout.limits != (1, 0)).any())
         for members, longest in self.classes:
-            if traced:
-                require_traceable(longest, layout.largest)
+            require_feasible(longest, layout.largest, layout.widest_band, traced)
             count = members.stop - members.start
             work = count * copies, longest, layout.largest, aligner.channels, dtype.itemsize
             chosen = plan(*work, traced, banded, self.processors, self.memory)

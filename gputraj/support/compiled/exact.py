@@ -33,7 +33,8 @@ def add_to_limbs(limbs: Pointer, value: float) -> None:
     position = (bits >> 52) - 1
     if position >= 0:
         mantissa = (bits & (2**52 - 1)) | 2**52
-        limb, shift = position >> 5, position & 31
+        limb = position >> 5
+        shift = position & 31
         upper = mantissa >> (32 - shift)
         limbs[limb] += (mantissa << shift) & 0xFFFFFFFF
         limbs[limb + 1] += upper & 0xFFFFFFFF
@@ -67,11 +68,13 @@ def from_words(words: np.ndarray) -> np.ndarray:
 
 def _emit_rounded(vectors: Vectors, values: Value) -> Value:
     """The nearest int64. AVX2 cannot convert vectors, but adding a large constant leaves a half in the low bits."""
-    builder, words = vectors.builder, vectors.integers(64)
+    builder = vectors.builder
+    words = vectors.integers(64)
     if REGISTER_BITS == 512:
         return builder.fptosi(vectors.call("rint", values), words)
     doubles = Vectors(builder, types.float64, GROUP).real
-    values, (coarse, fine) = builder.fpext(values, doubles), (doubles([1.5 * 2.0**power] * GROUP) for power in (84, 52))
+    values = builder.fpext(values, doubles)
+    coarse, fine = (doubles([1.5 * 2.0**power] * GROUP) for power in (84, 52))
     high = builder.fadd(values, coarse)
     low = builder.fadd(builder.fsub(values, builder.fsub(high, coarse)), fine)
     upper = builder.shl(builder.bitcast(high, words), words([32] * GROUP))
@@ -85,7 +88,8 @@ def running_sums(_: Any, target: Any, samples: Any, length: Any, stride: Any, ga
     def emit(_: Any, builder: Any, __: Any, arguments: Any) -> None:
         out, source, count, step, factor = arguments
         vectors = Vectors(builder, samples.dtype, GROUP)
-        words, factor = vectors.integers(64), vectors.splat(factor)
+        words = vectors.integers(64)
+        factor = vectors.splat(factor)
         total = cgutils.alloca_once_value(builder, words(None))
         vectors.store(words(None), out)
         with cgutils.for_range(builder, count) as loop:

@@ -11,6 +11,8 @@ from typing import Any, TypeVar, cast
 import numba
 import platformdirs
 
+from gputraj.support.compiled.simd import REGISTER_BITS
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
@@ -61,7 +63,7 @@ def jit(function: Function) -> Function:
     own = _digest(Path(function.__code__.co_filename).parent)
     # Numba reads the folder when it decorates, so other libraries' caches are not affected.
     previous = numba.config.CACHE_DIR
-    numba.config.CACHE_DIR = str(CACHE_FOLDER / f"{shared}-{own}")
+    numba.config.CACHE_DIR = str(CACHE_FOLDER / f"{shared}-{own}-{REGISTER_BITS}")
     try:
         return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))
     finally:

@@ -24,13 +24,19 @@ def turns(curve: np.ndarray, closed: bool) -> tuple[float, int]:
     """The mean angle in radians between consecutive segments of non-zero length, and how many pass 90 degrees."""
     size, channels = curve.shape
     segments = size if closed else size - 1
-    total, count, reversals, previous, previous_square = 0.0, 0, 0, -1, 0.0
+    total = 0.0
+    count = 0
+    reversals = 0
+    previous = -1
+    previous_square = 0.0
     opening = -1
     for step in range(segments + (1 if closed else 0)):
         j = step if step < segments else opening
         if j < 0:
             break
-        after, square, dot = j + 1 if j + 1 < size else 0, 0.0, 0.0
+        after = j + 1 if j + 1 < size else 0
+        square = 0.0
+        dot = 0.0
         for channel in range(channels):
             difference = curve[after, channel] - curve[j, channel]
             square += difference * difference
@@ -45,5 +51,6 @@ def turns(curve: np.ndarray, closed: bool) -> tuple[float, int]:
                 reversals += dot < 0
             else:
                 opening = j
-            previous, previous_square = j, square
+            previous = j
+            previous_square = square
     return total / max(count, 1), reversals

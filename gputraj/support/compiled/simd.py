@@ -1,5 +1,6 @@
 """Explicit LLVM vectors and raw pointers for Numba, whose own vectoriser stops at 256 bits."""
 
+import os
 from collections.abc import Callable, Sequence
 from functools import reduce
 from typing import Any
@@ -9,18 +10,29 @@ from llvmlite import binding, ir
 from numba.core import cgutils, types
 from numba.extending import intrinsic
 
+from gputraj.support import checks
+
 Pointer = Any
 """Inside compiled code: the address of a number, indexed with no checks."""
 Value = Any
 """An LLVM value."""
 
-_FEATURES = numba.config.CPU_FEATURES
-if _FEATURES is None:
-    _FEATURES = binding.get_host_cpu_features().flatten()
 
-VECTOR_BYTES = 64 if "+avx512f" in _FEATURES else 32
+def _register_bits() -> int:
+    """The processor's, unless GPUTRAJ_VECTOR_BITS asks for the code of another, which any processor can run."""
+    if forced := os.environ.get("GPUTRAJ_VECTOR_BITS"):
+        return int(checks.one_of("GPUTRAJ_VECTOR_BITS", forced, ("128", "256", "512")))
+    features = numba.config.CPU_FEATURES
+    if features is None:
+        features = binding.get_host_cpu_features().flatten()
+    if "+avx512f" in features:
+        return 512
+    return 256 if "+avx" in features else 128
+
+
+REGISTER_BITS = _register_bits()
+VECTOR_BYTES = 64 if REGISTER_BITS == 512 else 32
 """The width of our vectors. LLVM splits them where registers are narrower."""
-REGISTER_BITS = 512 if VECTOR_BYTES == 64 else 256 if "+avx" in _FEATURES else 128
 
 
 def index(number: int) -> Value:
@@ -77,11 +89,14 @@ class Flags:
     """Gathers 32 comparisons into a word for each lane, the first in its top bit."""
 
     def __init__(self, vectors: Vectors) -> None:
-        self.vectors, self.builder, self.count = vectors, vectors.builder, 0
+        self.vectors = vectors
+        self.builder = vectors.builder
+        self.count = 0
         self.halves = [vectors.integer(None)] * 2
 
     def append_less(self, first: Value, second: Value) -> None:
-        vectors, builder = self.vectors, self.builder
+        vectors = self.vectors
+        builder = self.builder
         # Floats of 0 or more order as their bits do.
         first, second = (builder.bitcast(value, vectors.integer) for value in (first, second))
         if REGISTER_BITS == 512:  # a funnel shift takes in the sign
@@ -90,7 +105,8 @@ class Flags:
             return
         # The rounded mean of 16-bit words is one instruction, and shifts a mask in from the top.
         narrow, wide = (ir.VectorType(ir.IntType(bits), VECTOR_BYTES // 2) for bits in (16, 32))
-        less, half = builder.sext(builder.icmp_signed("<", first, second), vectors.integer), self.count // 16
+        less = builder.sext(builder.icmp_signed("<", first, second), vectors.integer)
+        half = self.count // 16
         total = builder.add(*(builder.zext(builder.bitcast(each, narrow), wide) for each in (self.halves[half], less)))
         one = wide([1] * wide.count)
         self.halves[half] = builder.bitcast(
@@ -99,7 +115,9 @@ class Flags:
         self.count += 1
 
     def word(self) -> Value:
-        vectors, builder, kind = self.vectors, self.builder, self.vectors.integers(32)
+        vectors = self.vectors
+        builder = self.builder
+        kind = self.vectors.integers(32)
         early, late = (each if vectors.bits == 32 else builder.trunc(each, kind) for each in self.halves)
         if REGISTER_BITS == 512:
             return early
@@ -144,16 +162,26 @@ def advance(_: Any, address: Any, count: Any) -> Any:
 
 
 @instruction
-def carve(_: Any, memory: Any, offset: Any, example: Any) -> Any:
-    """The bytes `offset` past the first 64-byte boundary of `memory`, as numbers of the example's type."""
+def carve(_: Any, memory: Any, example: Any) -> Any:
+    """The bytes from the first 64-byte boundary of `memory` on, as numbers of the example's type."""
     result = types.CPointer(example)
 
     def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Value:
         skip = builder.and_(builder.neg(builder.ptrtoint(arguments[0], ir.IntType(64))), index(63))
-        address = builder.gep(arguments[0], [builder.add(skip, arguments[1])])
-        return builder.bitcast(address, context.get_value_type(result))
+        return builder.bitcast(builder.gep(arguments[0], [skip]), context.get_value_type(result))
 
-    return result(memory, types.int64, example), emit
+    return result(memory, example), emit
+
+
+@instruction
+def is_set(_: Any, flag: Any) -> Any:
+    """Whether a byte that another thread may write is set. It is read afresh each time."""
+
+    def emit(_: Any, builder: Any, __: Any, arguments: Any) -> Value:
+        byte = builder.load_atomic(arguments[0], "monotonic", 1)
+        return builder.icmp_unsigned("!=", byte, byte.type(0))
+
+    return types.boolean(flag), emit
 
 
 @instruction
@@ -211,7 +239,8 @@ def transpose(_: Any, target: Any, source: Any, offsets: Any) -> Any:
 
     def emit(_: Any, builder: Any, __: Any, arguments: Any) -> None:
         vectors = Vectors(builder, target.dtype)
-        lanes, half = vectors.lanes, vectors.lanes // 2
+        lanes = vectors.lanes
+        half = vectors.lanes // 2
         starts = [builder.load(builder.gep(arguments[2], [index(lane)])) for lane in range(lanes)]
         rows = [vectors.load(builder.gep(arguments[1], [start])) for start in starts]
         zips = [[base + k // 2 + k % 2 * lanes for k in range(lanes)] for base in (0, half)]

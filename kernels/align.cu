@@ -36,17 +36,17 @@ __device__ inline void trace(const unsigned* bits, int length, int size, int* pa
     }
 }
 
-// Job `first_job + k` is member `job % count` against its reference `job / count`. Its cost goes to the
+// Job `first_job + k` is member `job % member_count` against its reference `job / member_count`. Its cost goes to the
 // member's place if `placed`, else to costs[k]; its path goes to row k of `paths`.
 extern "C" __global__ void __launch_bounds__(BLOCK) align(
-    const Member* __restrict__ members, int count, int copies, int64 first_job, int jobs,
+    const Member* __restrict__ members, int member_count, int copies, int64 first_job, int jobs,
     const int64* __restrict__ starts, const unsigned char* __restrict__ active, int most_nodes,
     const REAL* __restrict__ samples, const REAL* __restrict__ records, const Limits* __restrict__ limits,
     REAL* rows, unsigned* all_bits, int64 block_bits, int placed, REAL* costs, int* paths) {
     const int rank = threadIdx.x % TEAM, sharer = threadIdx.x / TEAM, k = blockIdx.x * SHARERS + sharer;
     if (k >= jobs) return;
-    const Member member = members[(first_job + k) % count];
-    const int copy = (first_job + k) / count;
+    const Member member = members[(first_job + k) % member_count];
+    const int copy = (first_job + k) / member_count;
     const int64 reference = member.label * copies + copy;
     if (!active[reference]) return;
     const int length = member.length, size = starts[reference + 1] - starts[reference];

@@ -16,7 +16,10 @@ struct Window {
             int middle = low + (high - low) / 2;
             if (starts[middle] <= place) low = middle; else high = middle;
         }
-        reference = low, base = starts[low], node = place - base, size = starts[low + 1] - base;
+        reference = low;
+        base = starts[low];
+        node = place - base;
+        size = starts[low + 1] - base;
     }
 
     __device__ void reach(int radius, bool closed) {

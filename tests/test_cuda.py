@@ -12,7 +12,7 @@ from motions import same_bits, walks
 import gputraj as gt
 from gputraj.backends import choice
 from gputraj.backends.cuda import device
-from gputraj.backends.cuda.plan import plan
+from gputraj.backends.cuda.plan import Work, plan
 
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="NVRTC and AddressSanitizer are used on Linux")
 
@@ -77,7 +77,8 @@ def test_the_kernels_pass_address_sanitizer():
     [(200_000, 400, 100, 1), (1_000_000, 48, 48, 1), (200, 400, 100, 32), (20, 20_000, 20_000, 256)],
 )
 def test_the_kernel_follows_the_shape(jobs, length, nodes, team):
-    assert plan(jobs, length, nodes, 3, 4, True, False, 132, 2**33).variant.team == team
+    work = Work(jobs, length, nodes, channels=3, itemsize=4, traced=True, banded=False)
+    assert plan(work, processors=132, memory=2**33).variant.team == team
 
 
 @pytest.mark.parametrize(("processors", "team"), [(1, 1), (132, 32)])

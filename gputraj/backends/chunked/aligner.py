@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from contextlib import nullcontext
 from functools import partial, reduce
 from itertools import zip_longest
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 from weakref import WeakValueDictionary
 
 import numpy as np
@@ -18,7 +18,7 @@ import numpy as np
 from gputraj.alignment.frame import Frame
 from gputraj.alignment.protocol import Aligner, Assignment, Batch, Digest, Matching, References, Sums, add, to_host
 from gputraj.backends.choice import Machine, describe_machine
-from gputraj.backends.chunked.workers import Slot, Workers
+from gputraj.backends.chunked.workers import Handle, Slot, Workers
 from gputraj.backends.cuda import device
 from gputraj.data.trajectories import Trajectories
 from gputraj.support import reporting
@@ -44,7 +44,8 @@ class _Budget:
     def claim(self, size: int) -> bool:
         with self._lock:
             granted = size <= self.remaining
-            self.remaining -= size * granted
+            if granted:
+                self.remaining -= size
             return granted
 
 
@@ -125,10 +126,9 @@ def deal(data: Trajectories, slots: list[Slot], itemsize: int) -> list[tuple[Slo
     order = data.reading_order()
     ends = np.cumsum(data.lengths[order])
     shares = np.cumsum([slot.share for slot in slots])
+    cuts = np.searchsorted(ends, ends[-1] * shares[:-1] / shares[-1])
     dealt = []
-    for slot, rows in zip(
-        slots, np.split(order, np.searchsorted(ends, ends[-1] * shares[:-1] / shares[-1])), strict=True
-    ):
+    for slot, rows in zip(slots, np.split(order, cuts), strict=True):
         size = min(BLOCK_BYTES[slot.machine.backend], slot.machine.memory_limit // (8 * max(slot.machine.jobs, 2)))
         if len(rows):
             dealt.append((slot, data.blocks(size // (itemsize * len(data.channels)), rows)))
@@ -146,7 +146,7 @@ class ChunkedAligner(Aligner):
         self.backend = "+".join(sorted({slot.machine.backend for slot, _ in dealt}))
         self.block_of = np.empty(len(data), np.int32)
         self.row_in_block = np.empty(len(data), np.int32)
-        self.shards = list[tuple[Slot, Any]]()
+        self.shards = list[tuple[Slot, Handle]]()
         self.blocks = list[tuple[int, int]]()
         for slot, blocks in dealt:
             for block, rows in enumerate(blocks):
@@ -164,6 +164,15 @@ def _itself(shard: Shard) -> Shard:
     return shard
 
 
+class _BlockCall(NamedTuple):
+    """Where to ask about one block, and which members the answer is for."""
+
+    slot: Slot
+    matching: Handle
+    block: int
+    members: np.ndarray
+
+
 class ChunkedMatching(Matching):
     def __init__(self, aligner: ChunkedAligner, assignment: Assignment) -> None:
         self.workers = aligner.workers
@@ -179,16 +188,18 @@ class ChunkedMatching(Matching):
         for shard, own in places.items():
             slot, handle = aligner.shards[shard]
             parts = {block: assignment.take(members, aligner.row_in_block) for block, members in own.items()}
-            self.handles.append((slot, self.workers.place(slot, partial(ShardMatching, parts=parts), handle)))
-            queues.append([(*self.handles[-1], block, members) for block, members in own.items()])
+            matching = self.workers.place(slot, partial(ShardMatching, parts=parts), handle)
+            self.handles.append((slot, matching))
+            queues.append([_BlockCall(slot, matching, block, members) for block, members in own.items()])
         # The shards take turns, so that a few calls at a time keep every worker busy.
         self.calls = [call for turn in zip_longest(*queues) for call in turn if call]
 
     def _each_block(self, function: Callable[..., Any], *shared: Any) -> Iterator[tuple[np.ndarray, Any]]:
-        answers = self.workers.stream(function, [call[:3] for call in self.calls], *shared)
+        calls = [(call.slot, call.matching, call.block) for call in self.calls]
+        answers = self.workers.stream(function, calls, *shared)
         for done, (call, answer) in enumerate(zip(self.calls, answers, strict=True), 1):
             reporting.report("Blocks", done, len(self.calls))
-            yield call[3], answer
+            yield call.members, answer
 
     def costs(self, references: References, digest: Digest | None = None) -> np.ndarray:
         costs = None

@@ -47,9 +47,12 @@ class Threads:
     """Dask's threaded scheduler: nothing is started, and nothing listens."""
 
     def __init__(self, machine: Machine) -> None:
-        # A GPU gets three threads, so that one can read and one copy while the third computes.
-        self.count = 3 if machine.backend == "cuda" else machine.jobs
-        self.slots = [Slot("", machine, 1.0)] * (self.count * (1 if machine.backend == "cuda" else 8))
+        if machine.backend == "cuda":
+            self.count = shards = 3  # one thread can read and one copy while the third computes
+        else:
+            self.count = machine.jobs
+            shards = 8 * machine.jobs  # several each, so that the threads finish together
+        self.slots = [Slot("", machine, 1.0)] * shards
 
     def place(self, slot: Slot, function: Callable[..., Any], *arguments: Any) -> Handle:
         return function(*arguments)
@@ -60,7 +63,8 @@ class Threads:
         graph: dict[str, tuple[Any, ...]] = {}
 
         def task(*call: Any) -> str:
-            graph[key := f"task-{len(graph)}"] = call
+            key = f"task-{len(graph)}"
+            graph[key] = call
             return key
 
         root = _tree([task(partial(function, handle, *arguments)) for _, handle in handles], partial(task, add))

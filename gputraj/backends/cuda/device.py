@@ -1,6 +1,6 @@
 """Finding the GPU, compiling kernels/ for it, and launching."""
 
-from collections.abc import Mapping
+import re
 from functools import cache
 from importlib import resources
 from typing import Any, NamedTuple
@@ -11,6 +11,7 @@ MOST_CHANNELS = 1024
 OPTIONS = ("--std=c++17", "--fmad=false")
 ALIGN_FILES = ("common.cu", "bands.cu", "recurrence.cu", "align.cu")
 NODE_FILES = ("common.cu", "sums.cu", "nodes.cu")
+_SCALARS = {"int": np.int32, "int64": np.int64, "double": np.float64}
 INSTALL = (
     'install the "cuda12" or "cuda13" extra to match the driver that nvidia-smi shows, '
     'or pip install "cupy-cuda12x[ctk]" or "cupy-cuda13x[ctk]"'
@@ -69,19 +70,37 @@ class Variant(NamedTuple):
 
 def source(dtype: np.dtype, channels: int, variant: Variant | None = None) -> str:
     """The text of one module. CuPy's cache ignores included headers, so the files are concatenated."""
-    macros: Mapping[str, Any] = {"REAL": "float" if dtype == np.float32 else "double", "CHANNELS": channels}
+    macros: dict[str, Any] = {"REAL": "float" if dtype == np.float32 else "double", "CHANNELS": channels}
     if variant:
-        macros = {**macros, **{name.upper(): int(value) for name, value in variant._asdict().items()}}
+        macros |= {name.upper(): int(value) for name, value in variant._asdict().items()}
     folder = resources.files("gputraj") / "kernels"
     texts = [(folder / name).read_text("utf-8") for name in (ALIGN_FILES if variant else NODE_FILES)]
     return "".join(f"#define {name} {value}\n" for name, value in macros.items()) + "\n".join(texts)
 
 
+class Kernel:
+    """A compiled kernel that takes its arguments by the names in its source.
+
+    CuPy takes them by position and checks nothing, so numbers are given the declared types here. Arrays must be
+    contiguous.
+    """
+
+    def __init__(self, name: str, code: str) -> None:
+        self.function = arrays().RawModule(code=code, options=OPTIONS).get_function(name)
+        (signature,) = re.findall(rf"__global__ void (?:\S+\) )?{name}\(([^)]*)\)", code)
+        self.parameters = {}
+        for declaration in signature.split(","):
+            kind, parameter = declaration.strip().rsplit(" ", 1)
+            self.parameters[parameter] = None if "*" in kind else _SCALARS[kind]
+
+    def launch(self, threads: int, block: int, **arguments: Any) -> None:
+        """Run at least so many threads, in blocks of `block`."""
+        ordered = tuple(
+            arguments[name] if scalar is None else scalar(arguments[name]) for name, scalar in self.parameters.items()
+        )
+        self.function((-(-int(threads) // block),), (block,), ordered)
+
+
 @cache
-def kernel(name: str, dtype: np.dtype, channels: int, variant: Variant | None = None) -> Any:
-    return arrays().RawModule(code=source(dtype, channels, variant), options=OPTIONS).get_function(name)
-
-
-def launch(function: Any, threads: int, block: int, *arguments: Any) -> None:
-    """CuPy checks nothing: scalars must be NumPy's, of the kernel's types, and arrays contiguous."""
-    function((-(-int(threads) // block),), (block,), arguments)
+def kernel(name: str, dtype: np.dtype, channels: int, variant: Variant | None = None) -> Kernel:
+    return Kernel(name, source(dtype, channels, variant))

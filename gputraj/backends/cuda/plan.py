@@ -10,6 +10,18 @@ _BUSY_THREADS = 256  # on each multiprocessor; with fewer, more alignments would
 _MOST_JOBS = 2**24
 
 
+class Work(NamedTuple):
+    """So many alignments, of at most this length and node count."""
+
+    jobs: int
+    length: int
+    nodes: int
+    channels: int
+    itemsize: int
+    traced: bool
+    banded: bool
+
+
 class Plan(NamedTuple):
     variant: Variant
     block: int  # threads
@@ -24,37 +36,32 @@ class Plan(NamedTuple):
 def strip_height(channels: int, itemsize: int) -> int:
     """As many samples as leave registers for the costs and for other warps."""
     registers = channels * itemsize // 4
-    return next((height for height in (16, 8, 4) if (registers + 2) * height <= 128), 2 if registers <= 96 else 1)
+    for height in (16, 8, 4):
+        if (registers + 2) * height <= 128:
+            return height
+    return 2 if registers <= 96 else 1
 
 
-def plan(
-    jobs: int,
-    length: int,
-    nodes: int,
-    channels: int,
-    itemsize: int,
-    traced: bool,
-    banded: bool,
-    processors: int,
-    memory: int,
-) -> Plan:
-    """The quickest plan whose scratch fits `memory` bytes, for jobs of at most this length and node count."""
-    height = strip_height(channels, itemsize)
+def plan(work: Work, processors: int, memory: int) -> Plan:
+    """The quickest plan whose scratch fits `memory` bytes."""
+    height = strip_height(work.channels, work.itemsize)
     options = []
     for team, step_cost in TEAMS.items():
         block = max(team, 32)
-        sharers, steps = block // team, -(-length // (team * height)) * (nodes + team - 1)
-        rows, bits = (nodes + 1) * sharers, traced * steps * block
-        block_bytes = (rows + sharers) * itemsize + 4 * bits + 4 * traced * nodes * sharers
-        at_once = min(memory // block_bytes * sharers, jobs, _MOST_JOBS)
+        sharers = block // team  # the alignments in a block
+        steps = -(-work.length // (team * height)) * (work.nodes + team - 1)
+        rows = (work.nodes + 1) * sharers
+        bits = steps * block if work.traced else 0
+        path_entries = work.nodes * sharers if work.traced else 0
+        block_bytes = (rows + sharers) * work.itemsize + 4 * (bits + path_entries)
+        at_once = min(memory // block_bytes * sharers, work.jobs, _MOST_JOBS)
         if at_once:
-            waves = max(-(-jobs // at_once), jobs * team / (processors * _BUSY_THREADS))
-            options.append(
-                (steps * step_cost * waves, Plan(Variant(height, team, traced, banded), block, rows, bits, at_once))
-            )
+            waves = max(-(-work.jobs // at_once), work.jobs * team / (processors * _BUSY_THREADS))
+            variant = Variant(height, team, work.traced, work.banded)
+            options.append((steps * step_cost * waves, Plan(variant, block, rows, bits, at_once)))
     if not options:
         raise ValueError(
-            f"aligning {length:,} samples with {nodes:,} needs more than the {memory / 1e6:,.0f} MB of scratch "
-            'that this GPU has free; backend="cpu" needs far less'
+            f"aligning {work.length:,} samples with {work.nodes:,} needs more than the {memory / 1e6:,.0f} MB "
+            'of scratch that this GPU has free; backend="cpu" needs far less'
         )
     return min(options)[1]

@@ -39,6 +39,7 @@ def ingest(
     # The default folder is never more than a log of the latest ingest: the archive keeps every dropped row.
     place = report or out.resolve().with_name(f"{out.resolve().stem}_ingest")
     folder = Folder(place, overwrite or append or report is None, only="ingest")
+    folder.spare(inputs)
     with working():
         outcome = gt.ingest(inputs, out, append=append, overwrite=overwrite, n_jobs=jobs, **reading)
     for file, note in outcome.notes[:_SHOWN]:
@@ -48,7 +49,7 @@ def ingest(
     if report or outcome.previews or outcome.left_out or place.exists():
         from gputraj.commands.ingest_report import report_ingest
 
-        with folder:
+        with folder.writing():
             page = Report(folder, "ingest", {"inputs": inputs, **reading})
             report_ingest(page, outcome)
             page.finish()

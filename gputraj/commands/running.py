@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,8 @@ from gputraj.data.trajectories import Trajectories
 from gputraj.io.archive.manifest import ROOT
 from gputraj.io.archive.reader import open_archive
 from gputraj.support import reporting
+
+_results: ContextVar[Folder] = ContextVar("results")  # the folder of the command that is running
 
 
 def say(text: str) -> None:
@@ -47,10 +50,22 @@ def working(scheduler: str | None = None) -> Iterator[None]:
         yield
 
 
+def _possible_paths(settings: Keywords) -> Iterator[str | Path]:
+    for value in settings.values():
+        for each in value if isinstance(value, list) else [value]:
+            if isinstance(each, str | Path):
+                yield each
+
+
 @contextmanager
 def reported(command: str, out: Path, overwrite: bool, computing: Keywords, **settings: Any) -> Iterator[Report]:
     """A report that reaches `out` when the block ends well. The scheduler is taken out of `computing`."""
-    with Folder(out, overwrite) as folder, working(computing.pop("scheduler", None)):
+    folder = Folder(out, overwrite)
+    folder.spare(_possible_paths(settings))
+    with ExitStack() as stack:
+        stack.callback(_results.reset, _results.set(folder))
+        stack.enter_context(folder.writing())
+        stack.enter_context(working(computing.pop("scheduler", None)))
         report = Report(folder, command, settings | computing)
         yield report
         report.finish()
@@ -84,7 +99,10 @@ def data_from(inputs: list[str], reading: Keywords, where: list[str] | None = No
     from gputraj.preparation.loader import Loader
 
     loader = Loader(inputs, **reading)
-    data, outcome = loader.whole(), loader.outcome
+    if folder := _results.get(None):
+        folder.spare(source.path for source in loader.sources)
+    data = loader.whole()
+    outcome = loader.outcome
     if outcome.unreadable:
         raise ValueError(f"{outcome.unreadable[0]} ({outcome}); gputraj ingest goes on past such files")
     for file, note in outcome.notes[:10]:

@@ -19,7 +19,7 @@ from zarr.codecs import BytesCodec, Crc32cCodec, ZstdCodec
 from gputraj.data.trajectories import Trajectories, as_samples, as_trajectories
 from gputraj.io.archive.manifest import ROOT, Location, Manifest, digest
 from gputraj.io.archive.tables import write_table
-from gputraj.io.durable import replacing, sync
+from gputraj.io.durable import clear_drafts, replacing, sync
 from gputraj.support import checks
 from gputraj.support.columns import stacked
 
@@ -27,7 +27,6 @@ CHUNK_BYTES = 2**21
 _LOCK = "write.lock"
 _UNFINISHED = "unfinished"
 _PART = re.compile(r"part-\d{6,}-[0-9a-f]{8}")
-_DRAFT = re.compile(r"\.zarr\.json\.[0-9a-f]{8}\.draft")
 _BATCH_VALUES = 2**21
 
 
@@ -189,8 +188,7 @@ def _tidy(folder: Path) -> None:
     for path in folder.iterdir():
         if _PART.fullmatch(path.name) and path.name not in listed:
             shutil.rmtree(path)
-        elif _DRAFT.fullmatch(path.name):
-            path.unlink()
+    clear_drafts(folder / ROOT)
     (folder / _UNFINISHED).unlink(missing_ok=True)
 
 

@@ -2,14 +2,18 @@
 
 import getpass
 import hashlib
+import pickle
 import tempfile
+import warnings
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 import platformdirs
+from numba.core.caching import FunctionCache
 
 from gputraj.support.compiled.simd import REGISTER_BITS
 
@@ -55,19 +59,48 @@ def _digest(folder: Path) -> str:
     return hashlib.sha256(sources).hexdigest()[:12]
 
 
+class _OptionalCache(FunctionCache):
+    """The cache only saves time, so a full disk or a file that was cut short must not stop a job."""
+
+    warned = False
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        try:
+            return super().load_overload(sig, target_context)
+        except (OSError, EOFError, pickle.UnpicklingError):
+            with suppress(OSError):
+                self.flush()
+            return None
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        try:
+            super().save_overload(sig, data)
+        except (OSError, EOFError, pickle.UnpicklingError) as error:
+            if not _OptionalCache.warned:
+                _OptionalCache.warned = True
+                warnings.warn(
+                    f"compiled code cannot be kept in {CACHE_FOLDER} ({error}), so each run compiles it again; "
+                    "make room there, or set NUMBA_CACHE_DIR to another folder",
+                    stacklevel=2,
+                )
+
+
 def jit(function: Function) -> Function:
     """Compile a function that Python calls: it releases the GIL and is cached on disk."""
+    compiled: Any = numba.njit(**_OPTIONS)(function)
     if CACHE_FOLDER is None:
-        return cast(Function, numba.njit(**_OPTIONS)(function))
+        return cast(Function, compiled)
     shared = _digest(Path(__file__).parent)
     own = _digest(Path(function.__code__.co_filename).parent)
-    # Numba reads the folder when it decorates, so other libraries' caches are not affected.
+    # Numba reads the folder when a cache is made, so other libraries' caches are not affected.
     previous = numba.config.CACHE_DIR
     numba.config.CACHE_DIR = str(CACHE_FOLDER / f"{shared}-{own}-{REGISTER_BITS}")
     try:
-        return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))
+        with suppress(RuntimeError):  # no folder could be made
+            compiled._cache = _OptionalCache(function)
     finally:
         numba.config.CACHE_DIR = previous
+    return cast(Function, compiled)
 
 
 def helper(function: Function) -> Function:

@@ -88,10 +88,8 @@ def cell_rate(work: Work, backend: str = "cuda") -> float:
     data = data_for(work)
     aligner = Engine(backend, work.dtype).aligner(data, work.nodes)
     assignment = aligner.assign(np.arange(len(data)), copies=work.copies)
-    matching, layout = (
-        aligner.match(assignment),
-        Layout.of([Shape(work.nodes, (1.0, 0.5), warping=Warping(work.band))], work.copies),
-    )
+    matching = aligner.match(assignment)
+    layout = Layout.of([Shape(work.nodes, (1.0, 0.5), warping=Warping(work.band))], work.copies)
     nodes = np.tile(aligner.frame.enter(stretch(data[0], work.nodes)), (work.copies, 1))
 
     def iterate() -> None:

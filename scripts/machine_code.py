@@ -45,7 +45,8 @@ def instructions_per_cell(binary: bytes, channels: int) -> float:
         file.flush()
         listing = subprocess.run([tool.locate(), "-c", file.name], capture_output=True, text=True, check=True).stdout
     code: list[str] = []
-    labels, loops = {}, []
+    labels = {}
+    loops = []
     for line in listing.splitlines():
         if label := re.match(r"(\.L_x_\d+):", line):
             labels[label[1]] = len(code)

@@ -43,6 +43,36 @@ def test_every_pair_of_short_lengths_in_every_band(backend, limits):
         )
 
 
+@pytest.mark.parametrize("length", [23, 24, 48, 50, 99, 104, 188])
+def test_a_band_of_r_over_n_minus_one_allows_r_steps(backend, length):
+    # Each spike lies one sample later than the one before, and costs nothing only if the band reaches it.
+    spikes = np.eye(length)[1:-1, :, None]
+    for steps in range(0, length - 3, 1 if length <= 50 else 13):
+        band = steps / (length - 1)
+        assert naive.allowed(1, 1 + steps, length, length, band)
+        assert not naive.allowed(1, 2 + steps, length, length, band)
+        within, beyond = gt.distances(spikes[:1], spikes[steps : steps + 2], band, backend=backend)[0]
+        assert within == 0 < beyond
+
+
+@pytest.mark.parametrize("place", ["one sample", "most samples", "one channel", "any channel"])
+@pytest.mark.parametrize("placeholder", [-9999999, 9999999])
+def test_a_placeholder_in_every_trajectory_blurs_nothing(backend, place, placeholder):
+    data = walks(6, 3, 30, 40)
+    for number, each in enumerate(data):
+        where = {
+            "one sample": np.s_[5],
+            "most samples": np.s_[4:28],
+            "one channel": np.s_[5, 0],
+            "any channel": np.s_[5, number // 4],
+        }
+        each[where[place]] = placeholder
+    expected = np.sqrt([[naive.dtw(x, y)[0] for y in data] for x in data])
+    np.testing.assert_allclose(gt.distances(data, backend=backend), expected, rtol=1e-7)
+    np.testing.assert_allclose(gt.distances(data[:1], data[1:], backend=backend), expected[:1, 1:], rtol=1e-7)
+    assert gt.align(data[0], data[1], backend=backend).distance == pytest.approx(expected[0, 1], rel=1e-7)
+
+
 @pytest.mark.parametrize(("dtype", "tolerance"), [("float32", 1e-5), ("float64", 1e-9)])
 @pytest.mark.parametrize("channels", [1, 3, 13])
 def test_distances_agree_with_the_oracle(backend, dtype, tolerance, channels):
@@ -155,11 +185,11 @@ def test_bits_at_any_channel_count(cuda, channels):
     same_bits(*(gt.average(data, nodes=17, max_iter=2, backend=each) for each in (cuda, "cpu")))
 
 
-@pytest.mark.parametrize("lengths", [(600, 70), (70, 600), (4200, 900)])
+@pytest.mark.parametrize("lengths", [(600, 70), (70, 600), (4200, 900), (900, 4200)])
 def test_bits_of_long_pairs(cuda, lengths):
     x, y = (walks(1, 3, n, n, seed=n)[0] for n in lengths)
-    for band in (None, 0.05):
-        first, second = (gt.align(x, y, band, backend=each) for each in (cuda, "cpu"))
+    for limits in ({}, {"band": 0}, {"band": 0.05}, {"itakura": 1.3}):
+        first, second = (gt.align(x, y, backend=each, **limits) for each in (cuda, "cpu"))
         assert first.distance == second.distance and np.array_equal(first.path, second.path)
 
 

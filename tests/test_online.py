@@ -1,13 +1,16 @@
 """Feedback on cycles as they come, and finding them in a stream."""
 
 import io
+import itertools
 import json
 import tracemalloc
+from types import SimpleNamespace
 
 import files
+import naive
 import numpy as np
 import pytest
-from motions import circle, gait
+from motions import circle, gait, walks
 
 import gputraj as gt
 
@@ -43,6 +46,25 @@ def test_refining_keeps_the_mean_on_the_data():
         live.add(circle(100, radius))
     assert live.refine(0.05) > 0
     np.testing.assert_allclose(np.hypot(*live.nodes.T), 1, atol=0.03)
+
+
+def _refine(live, rounds, monkeypatch):
+    """Refine by a clock that ticks once a round."""
+    monkeypatch.setattr("gputraj.averaging.online.time", SimpleNamespace(perf_counter=itertools.count().__next__))
+    assert live.refine(rounds + 1) == rounds
+
+
+@pytest.mark.parametrize("options", [{"radius": 1}, {"radius": 2, "band": 0.05}], ids=str)
+def test_with_one_cycle_adding_and_refining_are_steps_of_sot(monkeypatch, options):
+    (cycle,) = walks(1, 2, 60, 60)
+    live = gt.OnlineSOT(12, closed=False, step=0.3, **options)
+    live.add(cycle)
+    added, _ = naive.sot([cycle], naive.stretch(cycle, 12), 1, **options)
+    np.testing.assert_allclose(live.nodes, added, atol=1e-9)
+    _refine(live, 8, monkeypatch)
+    refined, _ = naive.sot([cycle], added, 8, step=0.3, **options)
+    assert np.abs(refined - added).max() > 0.05
+    np.testing.assert_allclose(live.nodes, refined, atol=1e-9)
 
 
 def test_memory_is_flat():

@@ -1,24 +1,33 @@
 """A mean that follows a movement as it is made, after section 3.1 of Johard and Ruffaldi (2016)."""
 
+from __future__ import annotations
+
 import math
 import time
 from collections import deque
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from gputraj.alignment.deviations import Curves, measure, parts
 from gputraj.alignment.frame import Frame
-from gputraj.alignment.neighbourhoods import Layout, move
+from gputraj.alignment.neighbourhoods import Layout, Shape, move, triangle
 from gputraj.alignment.protocol import host_references
-from gputraj.averaging.recipe import Recipe
+from gputraj.alignment.warping import Warping
 from gputraj.backends.cpu.pair import align_one
 from gputraj.data.curves import stretch
 from gputraj.data.trajectories import as_samples
 from gputraj.support import checks
 
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.axes import Axes
+
 _FIRST = np.zeros(1, np.int64)
+_MOST_NODES = 1_000_000
+_LARGEST = 1e100
 _RESTART_GAIN = 2.0
 
 
@@ -37,6 +46,18 @@ class Feedback:
         `(segments, channels)`: the same as vectors.
     rms, worst, phase
         The RMS and the largest of `deviation`, and where in the cycle, from 0 to 1, the largest is.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import gputraj as gt
+    >>> angle = np.linspace(0, 2 * np.pi, 200, endpoint=False)
+    >>> circle = np.column_stack([np.cos(angle), np.sin(angle)])
+    >>> live = gt.OnlineSOT()
+    >>> first = live.add(circle)
+    >>> feedback = live.add(1.1 * circle)
+    >>> feedback.cycle, round(feedback.rms, 2), feedback.residuals.shape
+    (1, 0.1, (100, 2))
     """
 
     cycle: int
@@ -49,36 +70,61 @@ class Feedback:
     def __repr__(self) -> str:
         return f"<Feedback on cycle {self.cycle}: RMS {self.rms:.3g}, at worst {self.worst:.3g} at {self.phase:.0%}>"
 
-    def to_frame(self) -> Any:
+    def to_frame(self) -> pd.DataFrame:
+        """The deviation as a table, with a row for each segment."""
         import pandas as pd
 
         return pd.DataFrame({"deviation": self.deviation}).rename_axis("segment")
 
-    def plot(self, ax: Any = None, **style: Any) -> Any:
-        """Draw the deviation along the mean. Returns the axes."""
+    def plot(self, ax: Axes | None = None, **style: Any) -> Axes:
+        """Draw the deviation along the mean, in a `style` that Matplotlib's `plot` takes. Returns the axes."""
         from gputraj import plotting
 
-        ax = plotting.axes(ax)
-        ax.plot(np.linspace(0, 100, len(self.deviation)), self.deviation, **style)
-        ax.set(xlabel=plotting.ALONG, ylabel="deviation")
-        return ax
+        axes = plotting.axes(ax)
+        axes.plot(np.linspace(0, 100, len(self.deviation)), self.deviation, **style)
+        axes.set(xlabel=plotting.ALONG, ylabel="deviation")
+        return axes
 
 
 class OnlineSOT:
-    """Feedback on each cycle, against a mean of the latest ones. It runs on one core, in float64.
+    """Feedback on each cycle as it is made, against a mean of the latest ones.
 
     Parameters
     ----------
-    nodes, closed, radius, band
-        As in `average`.
+    nodes
+        The number of points on the mean.
+    closed
+        Whether the mean is a loop, whose last node is followed by its first.
+    radius
+        How many nodes on either side share in a node's samples; more gives a smoother mean.
+    band
+        As in `distances`.
     memory, decay
         So many cycles are kept; the i-th newest has weight `exp(-decay * i)`.
     step
         The share of the way that `refine` moves toward one cycle's matches.
+    seed
+        For the cycles that `refine` draws.
+
+    Attributes
+    ----------
+    count
+        The number of cycles added so far.
 
     Notes
     -----
-    The kernels are loaded here, so that the first cycle is as quick as any.
+    It runs on one core, in float64, so it takes no hardware options. The kernels are loaded when it is made, so that
+    the first cycle is as quick as any.
+
+    Examples
+    --------
+    >>> import gputraj as gt
+    >>> live = gt.OnlineSOT(nodes=50)
+    >>> errors = [live.add(stroke).rms for stroke in gt.rowing_strokes(12)]
+    >>> live
+    <OnlineSOT: 50 nodes, after 12 cycles>
+    >>> live.nodes.shape
+    (50, 3)
     """
 
     def __init__(
@@ -93,23 +139,30 @@ class OnlineSOT:
         step: float = 0.02,
         seed: int = 0,
     ) -> None:
-        self._recipe = Recipe(
-            "sot", checks.whole("nodes", nodes, 2), radius, closed=closed, band=band, step=step, seed=seed
+        nodes = checks.whole("nodes", nodes, 2, _MOST_NODES)
+        memory = checks.whole("memory", memory, 1, 10_000)
+        self._shape = Shape(
+            nodes=nodes,
+            profile=triangle(checks.number("radius", radius), nodes),
+            closed=bool(closed),
+            step=checks.number("step", step, 1e-6, 1),
+            warping=Warping(band),
         )
-        self._shape = self._recipe.shape
-        self._layout, self._random = Layout.of([self._shape]), np.random.default_rng(seed)
-        self._weights = np.exp(
-            -checks.number("decay", decay, 0, 10) * np.arange(checks.whole("memory", memory, 1, 10_000))
-        )
-        self._cycles = deque[np.ndarray](maxlen=memory)
+        self._layout = Layout.of([self._shape])
+        self._random = np.random.default_rng(checks.whole("seed", seed, 0))
+        self._weights = np.exp(-checks.number("decay", decay, 0, 10) * np.arange(memory))
+        self._cycles = deque[np.ndarray](maxlen=memory)  # the newest first
         self.count = 0
+        self._load_kernels()
+
+    def _load_kernels(self) -> None:
         for _ in range(2):
             self.add(np.eye(2))
         self._cycles.clear()
         self.count = 0
 
     def __repr__(self) -> str:
-        return f"<OnlineSOT: {self._recipe.nodes} nodes, after {self.count:,} cycles>"
+        return f"<OnlineSOT: {self._shape.nodes} nodes, after {self.count:,} cycles>"
 
     @property
     def nodes(self) -> np.ndarray:
@@ -118,72 +171,114 @@ class OnlineSOT:
             raise ValueError("there is no mean before the first cycle")
         return self._nodes.copy()
 
+    def _start(self, nodes: np.ndarray) -> None:
+        channels = nodes.shape[1]
+        self._nodes = nodes
+        # A frame is fitted to all the data, and later cycles are not known yet. Float64 needs no shift or scale.
+        self._frame = Frame(origin=np.zeros(channels), scale=1.0, dtype=np.dtype(np.float64))
+        # For each stored cycle and node: the sum of the samples that are matched to it, and last their count.
+        self._matches = np.zeros((len(self._weights), len(nodes), channels + 1))
+        self._unwarped = np.zeros_like(self._matches)  # the same, had the samples been shared out evenly
+
+    def _slot(self, age: int) -> int:
+        """Where the tables keep a stored cycle. The newest has age 0."""
+        return (self.count - 1 - age) % len(self._weights)
+
     def _match(self, cycle: np.ndarray, nodes: np.ndarray) -> tuple[float, np.ndarray]:
+        """The cost and the path. An `Aligner` for each cycle would take longer to make than all of `add`."""
         records = host_references(self._frame, nodes, self._layout).records
         return align_one(self._frame.prepare_one(cycle), len(cycle), records, self._shape.warping)
 
-    def _store(self, slot: int, cycle: np.ndarray, path: np.ndarray) -> tuple[np.ndarray, ...]:
-        """Keep the sum and the count of a cycle's samples at each node, and give its deviations."""
-        curves = Curves.of(self._nodes[None], self._recipe.closed)
-        rows = measure(cycle, _FIRST, np.array([len(cycle)]), _FIRST, path[None], curves, self._recipe.closed)
+    def _store(self, slot: int, cycle: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Match a cycle, and keep its sums and counts. Gives its offsets, residuals and phases."""
+        _, path = self._match(cycle, self._nodes)
+        curves = Curves.of(self._nodes[None], self._shape.closed)
+        rows = measure(cycle, _FIRST, np.array([len(cycle)]), _FIRST, path[None], curves, self._shape.closed)
         offsets, residuals, phases = (part[0] for part in parts(rows, cycle.shape[1]))
         # A phase is the middle of a node's samples, so it gives their number.
         counts = 2 * (phases * max(len(cycle) - 1, 1) - (path >> 1)) + 1
-        self._matches[slot, :, :-1], self._matches[slot, :, -1] = (self._nodes + offsets) * counts[:, None], counts
+        self._matches[slot, :, :-1] = (self._nodes + offsets) * counts[:, None]
+        self._matches[slot, :, -1] = counts
         return offsets, residuals, phases
 
     def _move(self, matches: np.ndarray, step: float) -> None:
-        layout, sums, counts = self._layout, matches[:, :-1].copy(), matches[:, -1].copy()
+        layout = self._layout
+        sums = matches[:, :-1].copy()
+        counts = matches[:, -1].copy()
         move(self._nodes, sums, counts, np.ones(1), layout.starts, layout.rules, layout.profiles, np.array([step]))
 
     def _blend(self, table: np.ndarray) -> np.ndarray:
         """The weighted mean of a table with a row for each stored cycle."""
         kept = len(self._cycles)
-        weights = self._weights[(self.count - 1 - np.arange(kept)) % len(table)]
+        ages = (self.count - 1 - np.arange(kept)) % len(table)
+        weights = self._weights[ages]
         return np.einsum("i,ijk->jk", weights / weights.sum(), table[:kept])
 
-    def _check(self, cycle: Any) -> np.ndarray:
+    def _restart_if_stuck(self, cycle: np.ndarray) -> None:
+        """A wild cycle or a new style can leave the nodes bunched, where matching would keep them.
+
+        The mean with no warping cannot get stuck, so it takes over when it fits far better.
+        """
+        unwarped = self._blend(self._unwarped)
+        fresh = unwarped[:, :-1] / unwarped[:, -1:]
+        fresh_cost, _ = self._match(cycle, fresh)
+        cost, _ = self._match(cycle, self._nodes)
+        if _RESTART_GAIN * fresh_cost < cost:
+            self._nodes = fresh
+            self._matches = self._unwarped.copy()
+
+    def _check(self, cycle: ArrayLike) -> np.ndarray:
         samples = np.array(as_samples(cycle, "the cycle"), np.float64, order="C")
-        if not np.abs(samples).max() < 1e100:
-            sample = np.argwhere(~(np.abs(samples) < 1e100))[0, 0]
+        if not np.abs(samples).max() < _LARGEST:
+            sample = np.argwhere(~(np.abs(samples) < _LARGEST))[0, 0]
             raise ValueError(f"cycle {self.count}, sample {sample} is {samples[sample]}; fill or skip gaps")
         if self.count and samples.shape[1] != self._nodes.shape[1]:
             raise ValueError(f"the cycle has {samples.shape[1]} channels, but the mean has {self._nodes.shape[1]}")
         return samples
 
-    def add(self, cycle: Any) -> Feedback:
+    def add(self, cycle: ArrayLike) -> Feedback:
         """Compare a `(samples, channels)` cycle with the mean, and then move the mean to take it in."""
-        cycle, size = self._check(cycle), self._recipe.nodes
-        even, slot = stretch(cycle, size), self.count % len(self._weights)
+        samples = self._check(cycle)
+        length, channels = samples.shape
+        size = self._shape.nodes
+        even = stretch(samples, size)
         if not self.count:
-            self._nodes, self._frame = even.copy(), Frame(np.zeros(cycle.shape[1]), 1.0, np.dtype(np.float64))
-            self._matches = np.zeros((len(self._weights), size, cycle.shape[1] + 1))
-            self._even = np.zeros_like(self._matches)
-        offsets, residuals, phases = self._store(slot, cycle, self._match(cycle, self._nodes)[1])
-        self._even[slot, :, :-1], self._even[slot, :, -1] = even * len(cycle) / size, len(cycle) / size
-        self._cycles.appendleft(cycle)
+            self._start(even.copy())
+        slot = self.count % len(self._weights)
+        offsets, residuals, phases = self._store(slot, samples)
+        self._unwarped[slot, :, :-1] = even * length / size
+        self._unwarped[slot, :, -1] = length / size
+        self._cycles.appendleft(samples)
         self.count += 1
         self._move(self._blend(self._matches), 1.0)
-        # A wild cycle or a new style can leave the nodes bunched, where matching would keep them. The mean
-        # with no warping cannot get stuck, so it takes over when it fits far better.
-        plain = self._blend(self._even)
-        fresh = plain[:, :-1] / plain[:, -1:]
-        if _RESTART_GAIN * self._match(cycle, fresh)[0] < self._match(cycle, self._nodes)[0]:
-            self._nodes, self._matches = fresh, self._even.copy()
-        residuals = (residuals if cycle.shape[1] > 1 else offsets)[: size if self._recipe.closed else size - 1]
+        self._restart_if_stuck(samples)
+
+        if channels == 1:  # nothing lies at right angles to a line
+            residuals = offsets
+        if not self._shape.closed:
+            residuals = residuals[:-1]
         squares = (residuals * residuals).sum(axis=1)
         worst = int(squares.argmax())
-        summary = math.sqrt(squares.mean()), math.sqrt(squares[worst]), float(phases[worst])
-        return Feedback(self.count - 1, np.sqrt(squares), residuals, *summary)
+        return Feedback(
+            cycle=self.count - 1,
+            deviation=np.sqrt(squares),
+            residuals=residuals,
+            rms=math.sqrt(squares.mean()),
+            worst=math.sqrt(squares[worst]),
+            phase=float(phases[worst]),
+        )
 
     def refine(self, seconds: float) -> int:
-        """Use spare time: by turns, match a stored cycle again and step toward one. Gives the rounds done."""
-        deadline, rounds = time.perf_counter() + checks.number("seconds", seconds), 0
+        """Use so many spare seconds to improve the mean. Gives the rounds done.
+
+        A round matches one stored cycle again, and steps toward another's matches. Both are drawn by their weights.
+        """
+        deadline = time.perf_counter() + checks.number("seconds", seconds)
         odds = np.cumsum(self._weights[: len(self._cycles)])
+        rounds = 0
         while self.count and time.perf_counter() < deadline:
             stale, target = np.searchsorted(odds, self._random.random(2) * odds[-1])
-            cycle = self._cycles[stale]
-            self._store((self.count - 1 - stale) % len(self._weights), cycle, self._match(cycle, self._nodes)[1])
-            self._move(self._matches[(self.count - 1 - target) % len(self._weights)], self._recipe.step)
+            self._store(self._slot(stale), self._cycles[stale])
+            self._move(self._matches[self._slot(target)], self._shape.step)
             rounds += 1
         return rounds

@@ -14,6 +14,7 @@ from gputraj.backends.chunked.aligner import ChunkedAligner, prepared_bytes
 from gputraj.backends.chunked.workers import Cluster, Slot, Threads, Workers, active_client
 from gputraj.data.trajectories import Trajectories
 from gputraj.support import checks, reporting, threads
+from gputraj.support.options import MemoryLimit, Precision
 
 
 def parse_bytes(size: int | str | None) -> int | None:
@@ -39,7 +40,7 @@ class Engine:
     backend
         "auto" takes a GPU if there is one and the job is not tiny. All give the same bits.
     dtype
-        "auto" is "float32", unless some trajectory lies so far from the others that float32 would blur it.
+        "auto" is "float32", unless some movement lies so far from the centre of the data that float32 would blur it.
     n_jobs
         Threads; all cores by default.
     memory_limit
@@ -51,9 +52,9 @@ class Engine:
     def __init__(
         self,
         backend: str = "auto",
-        dtype: Any = "auto",
+        dtype: Precision | str = "auto",
         n_jobs: int | None = None,
-        memory_limit: int | str | None = None,
+        memory_limit: MemoryLimit = None,
     ) -> None:
         self.backend = checks.one_of("backend", backend, BACKENDS)
         self.dtype = checks.one_of(

@@ -5,27 +5,51 @@ from __future__ import annotations
 import math
 import os
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from gputraj.alignment.protocol import Batch
+from gputraj.alignment.protocol import Batch, require_feasible
 from gputraj.alignment.warping import Warping
-from gputraj.backends.cpu.pair import align_arrays, unfold
+from gputraj.backends.cpu.pair import align_arrays, path_bytes, unfold
 from gputraj.backends.engine import Engine
+from gputraj.data.forms import TrajectoriesLike
 from gputraj.data.trajectories import Trajectories, as_samples, as_trajectories, require_same_channels
 from gputraj.io.inputs import as_data, require_memory
 from gputraj.retrieval.pairwise import distance_matrix, references_of
+from gputraj.support.options import Backend, FilePath, MemoryLimit, Precision
 
 if TYPE_CHECKING:
     import pandas as pd
+    import zarr
+    from matplotlib.axes import Axes
 
 _BLOCK = 2048
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Alignment:
-    """The `distance` between two trajectories, and their `path`: `(steps, 2)` samples of the first and second."""
+    """How one trajectory is warped onto another. `align` makes it.
+
+    Attributes
+    ----------
+    distance
+        The root of the summed squared differences along the path, in the data's unit.
+    path
+        `(steps, 2)`: at each step, the sample of the first trajectory and the sample of the second that are matched.
+    backend
+        Where it was computed: "cpu" or "cuda".
+
+    Examples
+    --------
+    >>> import gputraj as gt
+    >>> alignment = gt.align([0, 1, 1, 2], [0, 1, 2])
+    >>> alignment
+    <Alignment: distance 0 over 4 steps, on cpu>
+    >>> alignment.to_frame()["y"].tolist()
+    [0, 1, 1, 2]
+    """
 
     distance: float
     path: np.ndarray
@@ -35,111 +59,215 @@ class Alignment:
         return f"<Alignment: distance {self.distance:.6g} over {len(self.path):,} steps, on {self.backend}>"
 
     def to_frame(self) -> pd.DataFrame:
+        """The path as a table, with a row for each step."""
         import pandas as pd
 
         return pd.DataFrame(self.path, columns=["x", "y"]).rename_axis("step")
 
-    def plot(self, ax: Any = None, **style: Any) -> Any:
-        """Draw the path. Returns the axes."""
+    def plot(self, ax: Axes | None = None, **style: Any) -> Axes:
+        """Draw the path, in a `style` that Matplotlib's `plot` takes. Returns the axes."""
         from gputraj import plotting
 
-        ax = plotting.axes(ax)
-        ax.plot(*self.path.T, **style)
-        ax.set(xlabel="sample of x", ylabel="sample of y")
-        return ax
+        axes = plotting.axes(ax)
+        axes.plot(*self.path.T, **style)
+        axes.set(xlabel="sample of x", ylabel="sample of y")
+        return axes
 
 
 def _cost_and_path(batch: Batch) -> tuple[float, np.ndarray]:
     return float(batch.costs[0]), batch.paths[0]
 
 
-def align(x: Any, y: Any, band: float | None = None, *, itakura: float | None = None, **options: Any) -> Alignment:
-    """Warp one `(samples, channels)` trajectory onto another.
-
-    The distance is the root of the summed squared differences along the path. On a tie the path comes
-    from the diagonal, then from the previous sample of `x`. The options are those of `distances`.
-
-    Examples
-    --------
-    >>> align([0, 0], [3, 4]).distance
-    5.0
-    """
-    engine, limits = Engine.split(options)[0], Warping(band, itakura)
-    x, y = as_samples(x, "x"), as_samples(y, "y")
-    if x.shape[1] != y.shape[1]:
-        raise ValueError(f"cannot compare {x.shape[1]} channels with {y.shape[1]}")
-    # One pair cannot fill a GPU, so "auto" stays on the CPU.
-    if engine.backend != "cuda" and (found := align_arrays(x, y, limits, engine.dtype)):
-        return Alignment(*found, "cpu")
-    both = as_trajectories([x, y])
-    first, second = both.take(np.array([0])), both.take(np.array([1]))
-    aligner = engine.aligner(first, len(y) * (engine.backend == "cuda"), [second])
-    matching = aligner.match(aligner.assign(np.zeros(1, np.int64)))
-    ((_, (cost, path)),) = matching.map(_cost_and_path, references_of(aligner, second, limits))
-    return Alignment(math.sqrt(cost) / aligner.frame.scale, unfold(path, len(x)), aligner.backend)
-
-
-def distances(
-    data: Any,
-    other: Any = None,
+def align(
+    x: ArrayLike,
+    y: ArrayLike,
     band: float | None = None,
     *,
     itakura: float | None = None,
-    out: str | os.PathLike | None = None,
-    **options: Any,
-) -> Any:
-    """The DTW distance between each of `data` and each of `other`, or of `data` again.
+    backend: Backend = "auto",
+    dtype: Precision = "auto",
+    n_jobs: int | None = None,
+    memory_limit: MemoryLimit = None,
+) -> Alignment:
+    """Warp one trajectory onto another by dynamic time warping (DTW).
 
     Parameters
     ----------
-    band, itakura
-        A Sakoe-Chiba band as a fraction from 0 to 1, and a greatest slope.
-    out
-        A new folder, for a matrix too large for memory: it is written there in blocks, as a Zarr array.
-    backend, dtype, n_jobs, memory_limit
-        See `gputraj.engine.Engine`.
+    x, y
+        `(samples, channels)` or `(samples,)` values. Their lengths may differ.
+    band, itakura, dtype
+        As in `distances`.
+    backend
+        One pair cannot fill a GPU, so "auto" takes the CPU.
+    n_jobs
+        The most threads to use. One pair takes one.
+    memory_limit
+        As in `distances`. A pair whose path would need more is refused.
 
     Returns
     -------
-    `(len(data), len(other))` float64, in the data's unit: a NumPy array, or with `out` a Zarr array.
+    Alignment
+        The distance and the path. On a tie the path comes from the diagonal, then from the previous sample of `x`.
+
+    Examples
+    --------
+    >>> import gputraj as gt
+    >>> gt.align([0, 0], [3, 4]).distance
+    5.0
+    >>> gt.align([0, 1, 2, 2], [0, 0, 1, 2]).path.tolist()
+    [[0, 0], [0, 1], [1, 2], [2, 3], [3, 3]]
     """
-    engine, limits = Engine.split(options)[0], Warping(band, itakura)
-    data = as_data(data)
-    second = data if other is None else as_data(other)
-    require_same_channels(data, second)
-    others, shape = [] if other is None else [second], (len(data), len(second))
+    engine = Engine(backend, dtype, n_jobs, memory_limit)
+    warping = Warping(band, itakura)
+    x = as_samples(x, "x")
+    y = as_samples(y, "y")
+    if x.shape[1] != y.shape[1]:
+        raise ValueError(f"cannot compare {x.shape[1]} channels with {y.shape[1]}")
+    if engine.backend != "cuda":
+        size = path_bytes(len(x), len(y), x.shape[1], warping, engine.dtype)
+        require_memory("this path", size, engine.memory_limit, "cut the recordings or lower their rate")
+        if found := align_arrays(x, y, warping, engine.dtype):
+            distance, steps = found
+            return Alignment(distance, steps, "cpu")
+    both = as_trajectories([x, y])
+    first = both.take(np.array([0]))
+    second = both.take(np.array([1]))
+    aligner = engine.aligner(first, nodes=0, others=[second])  # with no work declared, "auto" stays on the CPU
+    matching = aligner.match(aligner.assign(np.zeros(1, np.int64)))
+    ((_, (cost, path)),) = matching.map(_cost_and_path, references_of(aligner, second, warping))
+    return Alignment(math.sqrt(cost) / aligner.frame.scale, unfold(path, len(x)), aligner.backend)
+
+
+@overload
+def distances(
+    data: TrajectoriesLike,
+    other: TrajectoriesLike | None = None,
+    band: float | None = None,
+    *,
+    itakura: float | None = None,
+    out: None = None,
+    backend: Backend = "auto",
+    dtype: Precision = "auto",
+    n_jobs: int | None = None,
+    memory_limit: MemoryLimit = None,
+) -> np.ndarray: ...
+
+
+@overload
+def distances(
+    data: TrajectoriesLike,
+    other: TrajectoriesLike | None = None,
+    band: float | None = None,
+    *,
+    itakura: float | None = None,
+    out: FilePath,
+    backend: Backend = "auto",
+    dtype: Precision = "auto",
+    n_jobs: int | None = None,
+    memory_limit: MemoryLimit = None,
+) -> zarr.Array: ...
+
+
+def distances(
+    data: TrajectoriesLike,
+    other: TrajectoriesLike | None = None,
+    band: float | None = None,
+    *,
+    itakura: float | None = None,
+    out: FilePath | None = None,
+    backend: Backend = "auto",
+    dtype: Precision = "auto",
+    n_jobs: int | None = None,
+    memory_limit: MemoryLimit = None,
+) -> np.ndarray | zarr.Array:
+    """The dynamic time warping (DTW) distance between each trajectory of `data` and each of `other`.
+
+    A distance is the root of the summed squared differences along the best warping path.
+
+    Parameters
+    ----------
+    data
+        `(samples, channels)` arrays of any lengths, `Trajectories`, or an archive or its path.
+    other
+        The same. Without it, `data` is compared with itself.
+    band
+        A Sakoe-Chiba band: how far a path may stray from the diagonal, as a fraction from 0 to 1. For trajectories
+        of `n` samples, `r / (n - 1)` allows `r` samples either way.
+    itakura
+        The greatest slope of a path, seen from either end: 2 lets one trajectory get twice as far as the other.
+    out
+        A new folder, for a matrix too large for memory: it is written there in blocks, as a Zarr array.
+    backend
+        "cpu", "cuda", or "auto", which takes a GPU if there is one and the job is not tiny. The results are
+        bit-identical on each.
+    dtype
+        The precision of the work. "auto" is "float32", unless that would blur some movement; then it is "float64".
+    n_jobs
+        The number of threads; all cores by default.
+    memory_limit
+        Bytes, or a size such as "2GB", for each process; three quarters of the machine's memory by default.
+
+    Returns
+    -------
+    numpy.ndarray or zarr.Array
+        `(len(data), len(other))` float64 distances in the data's unit: a Zarr array if `out` is given.
+
+    Raises
+    ------
+    ValueError
+        If one pair has over 1.1e12 cells (a million samples squared) inside the band.
+
+    Examples
+    --------
+    >>> import gputraj as gt
+    >>> early, late = [0, 1, 0, 0], [0, 0, 1, 0]
+    >>> gt.distances([early], [late, [0, 3, 0]])
+    array([[0., 2.]])
+    >>> gt.distances([early, late], band=0).round(2)
+    array([[0.  , 1.41],
+           [1.41, 0.  ]])
+    >>> gt.distances(gt.rowing_strokes(20), out="distances.zarr").shape
+    (20, 20)
+    """
+    engine = Engine(backend, dtype, n_jobs, memory_limit)
+    warping = Warping(band, itakura)
+    first = as_data(data)
+    same = other is None
+    second = first if same else as_data(other)
+    require_same_channels(first, second)
+    # The aligner checks this too, but only once the samples have been read.
+    require_feasible(first.lengths.max(), second.lengths.max(), warping.limits.band, traced=False)
     if out is not None:
-        return _write_blocks(out, data, second, engine, limits, others)
-    advice = "pass out= to write it to a Zarr folder in blocks"
-    require_memory(f"a {shape[0]:,} by {shape[1]:,} matrix", 8 * shape[0] * shape[1], engine.memory_limit, advice)
-    if len(second) > len(data):  # the larger set fills the lanes; the cells are the same either way round
-        return distance_matrix(engine.aligner(second, data.lengths.sum(), [data]), data, limits).T
-    return distance_matrix(engine.aligner(data, second.lengths.sum(), others), second, limits, other is None)
+        return _write_blocks(out, first, second, engine, warping, same)
+    require_memory(
+        f"a {len(first):,} by {len(second):,} matrix",
+        8 * len(first) * len(second),
+        engine.memory_limit,
+        "pass out= to write it to a Zarr folder in blocks",
+    )
+    if len(second) > len(first):  # the larger set fills the lanes; the cells are the same either way round
+        return distance_matrix(engine.aligner(second, first.lengths.sum(), [first]), first, warping).T
+    aligner = engine.aligner(first, second.lengths.sum(), [] if same else [second])
+    return distance_matrix(aligner, second, warping, same)
 
 
 def _write_blocks(
-    out: str | os.PathLike,
-    data: Trajectories,
-    second: Trajectories,
-    engine: Engine,
-    limits: Warping,
-    others: list[Trajectories],
-) -> Any:
+    out: FilePath, first: Trajectories, second: Trajectories, engine: Engine, warping: Warping, same: bool
+) -> zarr.Array:
     import zarr
 
     from gputraj.io.matrices import new_matrix
 
-    frame = engine.frame(data, others)
+    frame = engine.frame(first, [] if same else [second])
     side = int(np.clip(math.sqrt(engine.memory_limit / 64), 16, _BLOCK))
-    with new_matrix(out, (len(data), len(second)), side) as matrix:
-        for top in range(0, len(data), side):
+    with new_matrix(out, (len(first), len(second)), side) as matrix:
+        for top in range(0, len(first), side):
             down = slice(top, top + side)
-            aligner = engine.in_frame(data.take(np.arange(len(data))[down]), second.lengths.sum(), frame)
-            for left in range(0 if others else top, len(second), side):
+            aligner = engine.in_frame(first.take(np.arange(len(first))[down]), second.lengths.sum(), frame)
+            for left in range(top if same else 0, len(second), side):
                 across = slice(left, left + side)
-                matrix[down, across] = block = distance_matrix(
-                    aligner, second.take(np.arange(len(second))[across]), limits
-                )
-                if not others and left != top:
+                block = distance_matrix(aligner, second.take(np.arange(len(second))[across]), warping)
+                matrix[down, across] = block
+                if same and left != top:
                     matrix[across, down] = block.T
     return zarr.open_array(os.path.expanduser(out), mode="r")

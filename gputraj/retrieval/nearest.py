@@ -52,9 +52,8 @@ def merged(kept: np.ndarray, found: np.ndarray, count: int) -> np.ndarray:
 def neighbours(aligner: Aligner, other: Trajectories, count: int, warping: Warping) -> tuple[np.ndarray, np.ndarray]:
     """For each of the aligner's trajectories, the distances and the rows of its nearest in `other`."""
     kept = np.empty((len(aligner.lengths), 2, 0))
-    for _, panel, found in cost_panels(
-        aligner, other, warping, digest=partial(cheapest, count=count), least=count == 1
-    ):
+    digest = partial(cheapest, count=count)
+    for _, panel, found in cost_panels(aligner, other, warping, digest=digest, least=count == 1):
         found[:, 0] = panel[found[:, 0].astype(np.int64)]
         kept = merged(kept, found, count)
     return np.sqrt(kept[:, 1]) / aligner.frame.scale, kept[:, 0].astype(np.int64)

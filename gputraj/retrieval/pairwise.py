@@ -16,7 +16,8 @@ _PANEL_COSTS = 2**23
 _PANEL_VALUES = 2**22
 _SYMMETRIC_PANELS = 32  # the triangle's saving is lost within a panel
 _LEAST_PANEL_CELLS = 2e7
-_FEW, _SHORT = 32, 512  # such references are not worth sorting
+_FEW = 32
+_SHORT = 512
 
 
 def _panels(other: Trajectories, widest: int) -> list[np.ndarray]:
@@ -54,11 +55,15 @@ def cost_panels(
     if triangle:
         affordable = _LEAST_PANEL_CELLS * count / float(aligner.lengths.sum()) ** 2
         widest = min(widest, int(max(count / _SYMMETRIC_PANELS, affordable, 1)))
-    panels, done = _panels(other, widest), 0
+    panels = _panels(other, widest)
+    done = 0
     order = np.concatenate(panels) if triangle else np.arange(count)
     for number, panel in enumerate(panels):
         rows = order[done:] if triangle else order
-        matching = aligner.match(replace(aligner.assign(rows, copies=len(panel)), rivals=len(panel) * least))
+        assignment = aligner.assign(rows, copies=len(panel))
+        if least:
+            assignment = replace(assignment, rivals=len(panel))
+        matching = aligner.match(assignment)
         yield rows, panel, matching.costs(references_of(aligner, other.take(panel), warping), digest)
         done += len(panel)
         reporting.report("Distances", number + 1, len(panels))
@@ -69,13 +74,21 @@ def distance_matrix(aligner: Aligner, other: Trajectories, warping: Warping, sam
     for rows, columns, costs in cost_panels(aligner, other, warping, same):
         distances = np.sqrt(costs, dtype=np.float64)
         distances /= aligner.frame.scale
-        down, across = _as_slice(rows), _as_slice(columns)
-        loose = not isinstance(down, slice) and not isinstance(across, slice)
-        matrix[np.ix_(rows, columns) if loose else (down, across)] = distances
+        down = _as_slice(rows)
+        across = _as_slice(columns)
+        matrix[_block(down, across)] = distances
         if same:
-            matrix[np.ix_(columns, rows) if loose else (across, down)] = distances.T
+            matrix[_block(across, down)] = distances.T
     return matrix
 
 
+def _block(down: slice | np.ndarray, across: slice | np.ndarray) -> tuple[slice | np.ndarray, ...]:
+    """The index of these rows and columns of a matrix."""
+    if isinstance(down, slice) or isinstance(across, slice):
+        return down, across
+    return np.ix_(down, across)
+
+
 def _as_slice(rows: np.ndarray) -> slice | np.ndarray:
+    """Consecutive rows as a slice, which is far quicker to write through."""
     return slice(rows[0], rows[-1] + 1) if (np.diff(rows) == 1).all() else rows

@@ -50,7 +50,8 @@ class RawModule:
     def get_function(self, name):
         def launch(grid, block, arguments):
             assert 0 < grid[0] < 2**31 and 0 < block[0] <= 256
-            kinds, cells = [], []
+            kinds = []
+            cells = []
             for argument in arguments:
                 if isinstance(argument, ndarray):
                     assert argument._values.flags.c_contiguous
@@ -107,7 +108,10 @@ def _use(module):
 
 def install():
     """Make this module the CuPy of the process."""
-    card.free, card.processors, card.fetched, card.launches = 2**28, 1, 0, []
+    card.free = 2**28
+    card.processors = 1
+    card.fetched = 0
+    card.launches = []
     _use(sys.modules[__name__])
 
 

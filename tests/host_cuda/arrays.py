@@ -29,7 +29,8 @@ class ndarray:
 
     def __init__(self, values):
         self._values = values
-        self.shape, self.dtype = values.shape, values.dtype
+        self.shape = values.shape
+        self.dtype = values.dtype
         self.__cuda_array_interface__ = values.__array_interface__
 
     def __getattr__(self, name):

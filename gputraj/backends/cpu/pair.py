@@ -1,4 +1,4 @@
-"""One pair on one thread, in the usual frame and through the usual kernel, but with no `Aligner`.
+"""One pair on one thread, in the usual frame and by the usual wavefront, but with no `Aligner`.
 
 At 100 samples, making `Trajectories`, an assignment and a matching would cost several times the alignment.
 """
@@ -12,37 +12,55 @@ from gputraj.alignment.frame import Frame
 from gputraj.alignment.neighbourhoods import record_width
 from gputraj.alignment.protocol import require_feasible
 from gputraj.alignment.warping import Warping
-from gputraj.backends.cpu.kernel import PATHS, Members, Outputs, Targets, Task
-from gputraj.backends.cpu.running import is_long, new_stop, run_task
-from gputraj.backends.cpu.workspace import Extent, longest_traced_in_lanes
+from gputraj.backends.cpu.running import bytes_for, is_long, new_stop, working_memory
+from gputraj.backends.cpu.wavefront import Pair, align_pair
+from gputraj.backends.cpu.workspace import Extent, lay_out
 from gputraj.support import threads
+from gputraj.support.compiled.bands import read_limits
 from gputraj.support.compiled.jit import jit
 from gputraj.support.compiled.paths import span
 from gputraj.support.compiled.simd import pointer
 
-_TASK = Task(PATHS)
-_WEIGHTS = np.ones(1)
-_UNITS = np.ones((1, 2))
-_ACTIVE = np.ones(1, bool)
+_NEVER = new_stop()
+
+
+@jit
+def _trace(
+    samples: np.ndarray,
+    length: int,
+    records: np.ndarray,
+    limits: np.ndarray,
+    memory: np.ndarray,
+    path: np.ndarray,
+    stop: np.ndarray,
+) -> float:
+    nodes, width = records.shape
+    channels = samples.shape[1]
+    pair = Pair(pointer(samples), length, pointer(records), nodes, width, channels, read_limits(pointer(limits)))
+    # Made again here, since Numba takes a microsecond to recognise a named tuple that Python passes.
+    extent = Extent(length, 0, nodes, pair.limits.band, channels, samples.itemsize, True)
+    space = lay_out(pointer(memory), extent, samples[0, 0], pointer(stop))
+    return align_pair(space.scratch, pair, space.column, space.checkpoints, extent.traced, pointer(path))
+
+
+def path_bytes(length: int, nodes: int, channels: int, warping: Warping, dtype: str) -> int:
+    """The working memory in which a pair's path is traced. "auto" is taken as float32, which it nearly always is."""
+    itemsize = 8 if dtype == "float64" else 4
+    return bytes_for(Extent(length, 0, nodes, warping.limits.band, channels, itemsize, True))
 
 
 def align_one(samples: np.ndarray, length: int, records: np.ndarray, warping: Warping) -> tuple[float, np.ndarray]:
     """The cost and path of the first `length` prepared samples against one reference."""
     nodes = len(records)
     limits = warping.limits
+    extent = Extent(length, 0, nodes, limits.band, samples.shape[1], samples.itemsize, True)
     require_feasible(length, nodes, limits.band, traced=True)
-    lane_length = length if length <= longest_traced_in_lanes(nodes, samples.itemsize) else 0
-    extent = Extent(length, lane_length, nodes, limits.band, samples.shape[1], samples.itemsize, traced=True)
-    members = Members(samples, np.array([[0, length, 0, 0]]), _WEIGHTS, _UNITS)
-    targets = Targets(records, np.array([0, nodes]), np.array(limits, ndmin=2), _ACTIVE)
-    costs = np.empty((1, 1), samples.dtype)
-    outputs = Outputs(costs, costs, np.empty((1, nodes), np.int32))
-    stop = new_stop()
+    path = np.empty(nodes, np.int32)
+    trace = partial(_trace, samples, length, records, np.array(limits[:]), working_memory(extent), path)
     if is_long(extent):
-        threads.stoppable(partial(run_task, members, targets, _TASK, outputs, extent, stop), stop)
-    else:
-        run_task(members, targets, _TASK, outputs, extent, stop)
-    return costs.item(), outputs.paths[0]
+        stop = new_stop()
+        return threads.stoppable(partial(trace, stop), stop), path
+    return trace(_NEVER), path
 
 
 @jit

@@ -16,7 +16,7 @@ MOST_TASK = 1e9
 _KEPT_BYTES = 2**25
 
 _local = threading.local()
-_bytes_needed = lru_cache(256)(bytes_needed)
+bytes_for = lru_cache(256)(bytes_needed)
 
 
 def new_stop() -> np.ndarray:
@@ -29,9 +29,9 @@ def is_long(extent: Extent) -> bool:
     return cells_within(extent.length, extent.nodes, extent.band) * (extent.channels + 3) > MOST_TASK
 
 
-def _working_memory(extent: Extent) -> np.ndarray:
+def working_memory(extent: Extent) -> np.ndarray:
     """This thread's memory, kept between calls because fresh pages cost as much as a small pass."""
-    needed = _bytes_needed(extent)
+    needed = bytes_for(extent)
     memory = getattr(_local, "memory", None)
     if memory is None or len(memory) < needed:
         memory = np.empty(needed, np.uint8)
@@ -43,6 +43,6 @@ def _working_memory(extent: Extent) -> np.ndarray:
 def run_task(
     members: Members, targets: Targets, task: Task, outputs: Outputs, extent: Extent, stop: np.ndarray
 ) -> None:
-    align_members(members, targets, task, outputs, extent, _working_memory(extent), stop)
+    align_members(members, targets, task, outputs, extent, working_memory(extent), stop)
     if stop[0]:
         raise CancelledError

@@ -140,17 +140,9 @@ def peer() -> None:
 
 def run_tests(limit: float, selection: str, *before: str) -> None:
     marks = ["-k", f"host and ({selection})"] if HOST else ["-m", "gpu", "-k", selection]
-    words = [
-        *before,
-        sys.executable,
-        "-m",
-        "pytest",
-        "-q",
-        "--tb=short",
-        *marks,
-        *["-n", "auto"] * (not before),
-        str(TESTS),
-    ]
+    words = [*before, sys.executable, "-m", "pytest", "-q", "--tb=short", *marks, str(TESTS)]
+    if not before:
+        words += ["-n", "auto"]
     subprocess.run(words, check=True, timeout=min(limit, DEADLINE - time.monotonic()))
 
 

@@ -69,7 +69,8 @@ def align_kernel(channels: int, traced: bool, team: int = 1, banded: bool = Fals
 def main() -> None:
     print("| Channels | Threads a pair | Band | Direction bits | Registers | Spilled bytes | Instructions a cell |")
     print("|---|---|---|---|---|---|---|")
-    shapes = [(c, 1, False) for c in (1, 3, 12, 60, 150)] + [(3, 1, True), (3, 32, False), (3, 256, False)]
+    shapes = [(channels, 1, False) for channels in (1, 3, 12, 60, 150)]
+    shapes += [(3, 1, True), (3, 32, False), (3, 256, False)]
     for channels, team, banded in shapes:
         for traced in (False, True):
             built = build(align_kernel(channels, traced, team, banded), 90)

@@ -54,7 +54,7 @@ def _refine(live, rounds, monkeypatch):
     assert live.refine(rounds + 1) == rounds
 
 
-@pytest.mark.parametrize("options", [{"radius": 1}, {"radius": 2, "band": 0.05}], ids=str)
+@pytest.mark.parametrize("options", [{"radius": 1}, {"radius": 2, "band": 0.15}], ids=str)
 def test_with_one_cycle_adding_and_refining_are_steps_of_sot(monkeypatch, options):
     (cycle,) = walks(1, 2, 60, 60)
     live = gt.OnlineSOT(12, closed=False, step=0.3, **options)

@@ -137,7 +137,8 @@ def main(word: str = "") -> None:
             fastest = min(trials, key=trials.__getitem__)
             answers = []
             whole = job.theirs(1)[fastest]
-            ours, theirs = seconds(job.ours, 2), seconds(lambda: answers.append(whole()))  # noqa: B023
+            ours = seconds(job.ours, 2)
+            theirs = seconds(lambda: answers.append(whole()))  # noqa: B023
             print_row(
                 name,
                 ours,

@@ -1,5 +1,6 @@
 import json
 
+import naive
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,7 +10,9 @@ from similarity_experiments import distortion_curves, recognition
 
 import gputraj as gt
 from gputraj.scoring import combining
+from gputraj.scoring.outlines import POINTS, Outlines
 from gputraj.scoring.scorers import MIRRORING, SCORERS
+from gputraj.scoring.sequences import Setting, superpose
 
 TABLE = gt.scorers()
 
@@ -71,9 +74,8 @@ def test_start_and_sampling_do_not_matter(closed):
         times = np.union1d(range(len(path)), random.uniform(0, len(path) - 1, 60))
         dense = np.column_stack([np.interp(times, range(len(path)), column) for column in path.T])
         changed.append(np.roll(dense[:-1], 17, axis=0) if closed else dense)
-    assert (gt.score_pairs(targets, changed, closed) - gt.score_pairs(targets, responses, closed)).abs().max(
-        axis=None
-    ) < 0.02
+    moved = gt.score_pairs(targets, changed, closed) - gt.score_pairs(targets, responses, closed)
+    assert moved.abs().max(axis=None) < 0.02
 
 
 @pytest.mark.parametrize("channels", [2, 3])
@@ -103,8 +105,6 @@ def test_a_score_does_not_depend_on_its_batch(closed):
 def test_procrustes_agrees_with_scipy(channels):
     from scipy.spatial import procrustes
 
-    from gputraj.scoring.outlines import Outlines
-
     data = gt.Trajectories(shapes(channels))
     points = Outlines.of(data, None, False, np).points
     expected = [[np.sqrt(1 - procrustes(a.T, b.T)[2]) for b in points] for a in points]
@@ -121,6 +121,64 @@ def test_the_gpu_path_agrees(cuda, closed, channels):
     )
     np.testing.assert_allclose(
         *(gt.similarity(targets, responses, closed=closed, backend=each) for each in (cuda, "cpu")), atol=1e-4
+    )
+
+
+@pytest.mark.parametrize("closed", [False, True])
+def test_warped_scores_agree_with_a_plain_dtw(closed):
+    data = gt.Trajectories(shapes(count=4))
+    points = Outlines.of(data, None, closed, np).points
+    turned = superpose(points[:, None], points[None], Setting(np, "cpu", closed, mirror=False))
+    costs = [[naive.dtw(turned[i, j].T, points[j].T)[0] for j in range(4)] for i in range(4)]
+    expected = 1 - np.array(costs) / (2 * POINTS)
+    np.testing.assert_allclose(gt.similarity(data, method="procrustes_dtw", closed=closed), expected, atol=1e-9)
+
+
+NO_EFFECT = {
+    "cannot change procrustes": lambda data: gt.similarity(data, method="procrustes", ignore=["shift"]),
+    "cannot change hu, size": lambda data: gt.search(data, method=["hu", "size"], ignore=["shift"]),
+    "cannot change hu;": lambda data: gt.score_pairs(data, data, scorers="hu", ignore="scale"),
+    "hu and grid cannot ignore a mirror": lambda data: gt.similarity(data, method=["hu", "grid"], mirror=True),
+    "ignore has no effect on a stack": lambda data: gt.similarity(data, method=stack_of(data), ignore="shift"),
+    "scores that see a mirror": lambda data: gt.similarity(data, method=stack_of(data), mirror=True),
+    "band has no effect": lambda data: gt.KMedoids(2, metric="procrustes", band=77).fit(data),
+    "dtype has no effect": lambda data: gt.KMedoids(2, metric="procrustes", dtype="float32").fit(data),
+    "metric_params has no effect": lambda data: gt.KMedoids(2, metric_params={"closed": True}).fit(data),
+    "itakura has no effect": lambda data: gt.AgglomerativeClustering(metric="precomputed", itakura=2).fit(data),
+    "sample_size has no": lambda data: gt.KMedoids(2, metric="precomputed", sample_size=9).fit(gt.distances(data)),
+}
+
+
+def stack_of(data):
+    scores = gt.score_pairs(data, data[::-1], scorers=["procrustes"])
+    return gt.Stack().fit(scores, scores["procrustes"])
+
+
+@pytest.mark.parametrize("message", NO_EFFECT)
+def test_an_option_with_no_effect_is_refused(message):
+    with pytest.raises(ValueError, match=message):
+        NO_EFFECT[message](shapes())
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        "--ratings ratings.csv --top 3",
+        "--ratings ratings.csv --scheduler 127.0.0.1:1",
+        "--columns a,b,c",
+        "--kind stack",
+        "--dtype float32",
+    ],
+)
+def test_the_command_refuses_an_option_that_its_mode_drops(command, options):
+    *_, flag, _ = options.split()
+    assert flag in command("similarity", "shapes.csv", "-o", "out", *options.split(), status=1).err
+
+
+def test_a_named_scorer_can_still_be_told_to_ignore_a_mirror():
+    np.testing.assert_array_equal(
+        gt.similarity(shapes(), method="procrustes", ignore="mirror"),
+        gt.similarity(shapes(), method="procrustes", mirror=True),
     )
 
 

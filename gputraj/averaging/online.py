@@ -17,8 +17,8 @@ from gputraj.alignment.neighbourhoods import Layout, Shape, move, triangle
 from gputraj.alignment.protocol import host_references
 from gputraj.alignment.warping import Warping
 from gputraj.backends.cpu.pair import align_one
+from gputraj.data.conversion import as_single
 from gputraj.data.curves import stretch
-from gputraj.data.trajectories import as_samples
 from gputraj.support import checks
 
 if TYPE_CHECKING:
@@ -228,7 +228,10 @@ class OnlineSOT:
             self._matches = self._unwarped.copy()
 
     def _check(self, cycle: ArrayLike) -> np.ndarray:
-        samples = np.array(as_samples(cycle, "the cycle"), np.float64, order="C")
+        given = as_single(cycle, "the cycle")
+        if not self.count:
+            self._channels = given.channels  # later cycles are matched to the first one's names
+        samples = np.array(given.in_order_of(self._channels), np.float64, order="C")
         if not np.abs(samples).max() < _LARGEST:
             sample = np.argwhere(~(np.abs(samples) < _LARGEST))[0, 0]
             raise ValueError(f"cycle {self.count}, sample {sample} is {samples[sample]}; fill or skip gaps")

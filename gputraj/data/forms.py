@@ -18,7 +18,7 @@ class HasNodes(Protocol):
 
 
 TrajectoriesLike: TypeAlias = Trajectories | Iterable[ArrayLike] | FilePath
-"""`(samples, channels)` arrays, a 3-D array, `Trajectories`, or an archive or its path."""
+"""`(samples, channels)` arrays, a 3-D array, DataFrames, xarrays, `Trajectories`, or an archive or its path."""
 CurveLike: TypeAlias = HasNodes | ArrayLike
 """A `Mean`, or `(nodes, channels)` values."""
 Grouping: TypeAlias = str | Sequence[str] | ArrayLike | None

@@ -2,81 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import xxhash
+from numpy.typing import ArrayLike
 
+from gputraj.data.bounds import Bounds, survey
+from gputraj.data.channels import Unnamed, column_order, default_channels
+from gputraj.data.conversion import AxisLayout, gather
+from gputraj.data.conversion import as_samples as as_samples
 from gputraj.support import checks
 from gputraj.support.columns import spelt
-from gputraj.support.compiled.jit import jit
-from gputraj.support.compiled.simd import advance, pointer
 
 if TYPE_CHECKING:
     import pandas as pd
 
 DROPPED_COLUMNS = ["file", "start", "stop", "kind", "reason"]
 _BORROWED_VALUES = 512
-
-
-class Bounds(NamedTuple):
-    """What can be known of each trajectory without reading it again."""
-
-    low: np.ndarray  # (trajectories, channels)
-    high: np.ndarray
-    gap: np.ndarray  # the widest step from the last sample back to the first, over the channels
-
-    def take(self, rows: Any) -> Bounds:
-        return Bounds(self.low[rows], self.high[rows], self.gap[rows])
-
-    @property
-    def size(self) -> np.ndarray:
-        """The range of each trajectory's widest channel."""
-        return (self.high - self.low).max(axis=1)
-
-
-@jit
-def _survey(
-    points: np.ndarray, lengths: np.ndarray, first: int, low: np.ndarray, high: np.ndarray, gap: np.ndarray
-) -> int:
-    """Fill in the bounds from row `first` on. Gives the first row with a value that is not finite, or -1."""
-    channels = points.shape[1]
-    values = pointer(points)
-    row = first
-    # Several samples are taken as one wide row, so that the inner loop vectorises at any channel count.
-    width = channels * max(1, 96 // channels)
-    room = np.empty(2 * width, points.dtype)
-    least = pointer(room)
-    most = advance(pointer(room), width)
-    remaining = points.size
-    while remaining:
-        count = lengths[row] * channels
-        finite = True
-        for k in range(min(width, count)):
-            least[k] = np.inf
-            most[k] = -np.inf
-        for start in range(0, count, width):
-            for k in range(min(width, count - start)):
-                value = values[start + k]
-                finite &= abs(value) < np.inf
-                least[k] = value if value < least[k] else least[k]
-                most[k] = value if value > most[k] else most[k]
-        if not finite:
-            return row
-        gap[row] = 0
-        for channel in range(channels):
-            for k in range(channel + channels, min(width, count), channels):
-                least[channel] = min(least[channel], least[k])
-                most[channel] = max(most[channel], most[k])
-            low[row, channel] = least[channel]
-            high[row, channel] = most[channel]
-            gap[row] = max(gap[row], abs(np.float64(values[count - channels + channel]) - values[channel]))
-        values = advance(values, count)
-        remaining = remaining - count
-        row = row + 1
-    return -1
 
 
 def offsets_of(lengths: np.ndarray) -> np.ndarray:
@@ -92,67 +37,6 @@ def ranges(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
     return np.repeat(starts - offsets[:-1], lengths) + np.arange(offsets[-1])
 
 
-def default_channels(count: int) -> tuple[str, ...]:
-    return tuple("xyz"[:count]) if count <= 3 else tuple(f"c{k}" for k in range(count))
-
-
-def _is_cupy(array: Any) -> bool:
-    return hasattr(array, "__cuda_array_interface__") and hasattr(array, "get")
-
-
-def as_samples(array: Any, name: str | int) -> np.ndarray:
-    """One trajectory as a (samples, channels) array on the host."""
-    if type(array) is np.ndarray and array.ndim == 2 and array.size and array.dtype.kind == "f":
-        return array
-    name = f"trajectory {name}" if isinstance(name, int) else name
-    if type(array) is not np.ndarray:
-        if _is_cupy(array):
-            array = array.get()
-        elif isinstance(array, np.ma.MaskedArray):
-            array = np.ma.filled(array.astype(float), np.nan)
-        try:
-            array = np.asarray(array)
-        except ValueError:
-            raise ValueError(f"{name} has rows of different lengths") from None
-    if array.dtype.kind not in "fiub":
-        try:
-            if array.dtype.kind != "O":
-                raise TypeError
-            array = array.astype(float)
-        except (TypeError, ValueError):
-            raise ValueError(f"{name} must hold real numbers, not {array.dtype}") from None
-    if array.ndim not in (1, 2):
-        hint = "; to pass one trajectory, put it in a list" if array.ndim == 0 else ""
-        raise ValueError(f"{name} must have shape (samples, channels) or (samples,), not {array.shape}{hint}")
-    if array.size == 0:
-        raise ValueError(f"{name} is empty")
-    return array if array.ndim == 2 else array[:, None]
-
-
-def _gather(arrays: Any) -> tuple[list[np.ndarray], np.ndarray, np.dtype]:
-    """Users' arrays as runs of whole trajectories, not copied; their lengths; and the type that holds them."""
-    if _is_cupy(arrays):
-        arrays = arrays.get()
-    if isinstance(arrays, str | bytes | Mapping) or hasattr(arrays, "columns") or not np.iterable(arrays):
-        raise ValueError(f"expected a list of (samples, channels) arrays, not a {type(arrays).__name__}")
-    if type(arrays) is np.ndarray and arrays.ndim in (2, 3) and arrays.size:
-        runs = [as_samples(arrays.reshape(arrays.shape[0] * arrays.shape[1], -1), "the data")]
-        lengths = np.full(len(arrays), arrays.shape[1])
-    else:
-        runs = [as_samples(array, row) for row, array in enumerate(arrays)]
-        lengths = np.array([len(run) for run in runs], np.int64)
-    if not runs:
-        raise ValueError("there are no trajectories")
-    width = runs[0].shape[1]
-    for row, run in enumerate(runs):
-        if run.shape[1] != width:
-            raise ValueError(
-                f"trajectory {row} has {run.shape[1]} channels, but trajectory 0 has {width}; "
-                "each must be (samples, channels)"
-            )
-    return runs, lengths, np.dtype(np.float32 if all(run.dtype == np.float32 for run in runs) else np.float64)
-
-
 def _read_only(array: np.ndarray, dtype: np.dtype | None = None) -> np.ndarray:
     view = np.ascontiguousarray(array, dtype).view()
     view.setflags(write=False)
@@ -165,18 +49,35 @@ class Trajectories:
     Parameters
     ----------
     arrays
-        `(samples, channels)` arrays or a 3-D array, from NumPy or CuPy. A 1-D array has one channel, so a 2-D
-        array is a set of one-channel series. The samples are copied: as float32 if they all are, else float64.
+        A list of `(samples, channels)` arrays, or one `(trajectories, samples, channels)` array, from NumPy or CuPy.
+        A 1-D array has one channel, and a `(frames, joints, 3)` array has three for each joint. DataFrames and
+        xarrays are read by their names. The samples are copied: as float32 if they all are, else float64.
     meta
         A table with one row for each trajectory.
-    channels, units
-        The name and the unit of each channel; one unit may stand for all.
+    channels
+        The name of each channel. If these are columns of a DataFrame, they pick its channels.
+    units
+        The unit of each channel, or one for all.
     rate
         Samples a second, kept as the `rate` column of `meta`.
+    layout
+        "channels_first" for arrays that are `(channels, samples)`, as in aeon; or "samples_first". By default samples
+        come first, and arrays that look as if they were the other way round are refused.
 
     Notes
     -----
     `data[i]` is a read-only `(samples, channels)` array. A mask, a slice or a list of rows gives a subset.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import gputraj as gt
+    >>> arrays = [np.zeros((50, 2)), np.ones((60, 2))]
+    >>> data = gt.Trajectories(arrays, {"side": ["left", "right"]}, channels=["hip", "knee"], units="deg")
+    >>> data
+    <Trajectories: 2 of 50 to 60 samples; channels hip, knee in deg>
+    >>> data.select(side="right")[0].shape
+    (60, 2)
     """
 
     lengths: np.ndarray
@@ -186,21 +87,33 @@ class Trajectories:
 
     def __init__(
         self,
-        arrays: Any,
-        meta: Any = None,
+        arrays: Iterable[ArrayLike],
+        meta: pd.DataFrame | Mapping[str, Any] | Sequence[Mapping[str, Any]] | None = None,
         *,
         channels: Sequence[str] | None = None,
         units: str | Sequence[str] = "",
         rate: float | None = None,
+        layout: AxisLayout | None = None,
     ) -> None:
         if isinstance(arrays, Trajectories):
+            if layout == "channels_first":
+                raise ValueError("layout is for plain arrays; Trajectories always have their samples first")
             meta = arrays.meta if meta is None else meta
             channels = arrays.channels if channels is None else channels
             units = units or arrays.units
-        runs, lengths, dtype = _gather(arrays)
-        self._hold([_read_only(np.concatenate(runs, dtype=dtype, casting="unsafe"))], lengths, channels, units)
+        chosen = None if channels is None else list(map(str, channels))
+        given = gather(arrays, layout, chosen)
+        points = np.concatenate(given.runs, dtype=given.dtype, casting="unsafe")
+        if channels is None:
+            channels = given.channels
+        elif order := column_order(given.channels, chosen):
+            points = points.take(order, axis=1)
+        self._hold([_read_only(points)], given.lengths, channels, units or given.units)
         if meta is not None:
             self.meta = meta
+        for name, values in (given.meta or {}).items():
+            if name not in self.meta:
+                self.meta[name] = values
         if rate is not None:
             self.meta["rate"] = checks.number("rate", rate, 1e-12)
 
@@ -226,25 +139,34 @@ class Trajectories:
         bounds: Bounds | None = None,
     ) -> None:
         """`runs` is one array of all samples, or an array for each trajectory."""
-        count = len(lengths)
         width = runs[0].shape[1]
         self._runs = runs
         self.lengths = lengths
         self._offsets = offsets_of(lengths)
-        self.channels = default_channels(width) if channels is None else tuple(map(str, channels))
+        if channels is None:
+            channels = default_channels(width)
+        self.channels = channels if isinstance(channels, Unnamed) else tuple(map(str, channels))
         self.units = (units,) * width if isinstance(units, str) else tuple(units)
         if not len(set(self.channels)) == len(self.channels) == len(self.units) == width:
             raise ValueError(f"the {width} channels need {width} different names, and one unit or {width}")
-        if bounds is None and (self._offsets[-1] != sum(map(len, runs)) or (count and lengths.min() < 1)):
+        self.bounds = self._survey() if bounds is None else bounds
+
+    def _survey(self) -> Bounds:
+        """Find the bounds, and refuse lengths and values that are not sound."""
+        count = len(self)
+        width = len(self.channels)
+        if self._offsets[-1] != sum(map(len, self._runs)) or (count and self.lengths.min() < 1):
             raise ValueError("the lengths must be 1 or more, and add up to the number of samples")
-        self.bounds = bounds or Bounds(np.empty((count, width)), np.empty((count, width)), np.empty(count))
-        for first, run in enumerate(() if bounds else runs):
-            if (row := _survey(run, lengths, first, *self.bounds)) >= 0:
+        bounds = Bounds(low=np.empty((count, width)), high=np.empty((count, width)), gap=np.empty(count))
+        for first, run in enumerate(self._runs):
+            row = survey(run, self.lengths, first, *bounds)
+            if row >= 0:
                 sample, channel = np.argwhere(~np.isfinite(self[row]))[0]
                 raise ValueError(
                     f"trajectory {row}, sample {sample}, channel {self.channels[channel]} is "
                     f"{self[row][sample, channel]}; fill or cut gaps, and pass unequal lengths as a list, unpadded"
                 )
+        return bounds
 
     @property
     def meta(self) -> pd.DataFrame:
@@ -258,7 +180,8 @@ class Trajectories:
         import pandas as pd
 
         frame = pd.DataFrame(table)
-        frame = frame.reset_index(drop=frame.index.names == [None] or any(n in frame for n in frame.index.names))
+        index_adds_nothing = frame.index.names == [None] or any(name in frame for name in frame.index.names)
+        frame = frame.reset_index(drop=index_adds_nothing)
         if len(frame) != len(self):
             raise ValueError(f"meta has {len(frame)} rows for {len(self)} trajectories")
         self._meta = frame
@@ -318,7 +241,10 @@ class Trajectories:
     def __repr__(self) -> str:
         span = f" of {self.lengths.min()} to {self.lengths.max()} samples" if len(self) else ""
         names = ", ".join(self.channels[:6]) + (", ..." if len(self.channels) > 6 else "")
-        return f"<{type(self).__name__}: {len(self):,}{span}; channels {names}{f' in {self.unit}' * bool(self.unit)}>"
+        unit = f" in {self.unit}" if self.unit else ""
+        kinds = ", ".join(f"{kind}: {count:,}" for kind, count in self.dropped["kind"].value_counts().items())
+        dropped = f"; {len(self.dropped):,} dropped ({kinds})" if kinds else ""
+        return f"<{type(self).__name__}: {len(self):,}{span}; channels {names}{unit}{dropped}>"
 
     def column(self, name: str) -> pd.Series:
         """A column of `meta`."""
@@ -340,7 +266,9 @@ class Trajectories:
         return self[mask]
 
     def _samples(self, row: int) -> np.ndarray:
-        return self._runs[row] if len(self._runs) > 1 else self._runs[0][self._offsets[row] : self._offsets[row + 1]]
+        if len(self._runs) > 1:
+            return self._runs[row]
+        return self._runs[0][self._offsets[row] : self._offsets[row + 1]]
 
     def take(self, rows: np.ndarray) -> Trajectories:
         """These rows' samples, without their metadata."""
@@ -385,17 +313,41 @@ class Trajectories:
         return digest.hexdigest()
 
 
-def as_trajectories(data: Any) -> Trajectories:
+def as_trajectories(data: Any, layout: AxisLayout | None = None) -> Trajectories:
     """Any form of data, for the length of one call. Large arrays are borrowed, since a copy costs several passes."""
     if not isinstance(data, Trajectories):
-        runs, lengths, dtype = _gather(data)
-        if len(runs) > 8 and lengths.sum() * runs[0].shape[1] < _BORROWED_VALUES * len(runs):
+        given = gather(data, layout)
+        runs = given.runs
+        if len(runs) > 8 and given.lengths.sum() * runs[0].shape[1] < _BORROWED_VALUES * len(runs):
             runs = [np.concatenate(runs)]
+        dtype = given.dtype
         data = Trajectories.__new__(Trajectories)
-        data._hold([_read_only(run, dtype) for run in runs], lengths)
+        data._hold([_read_only(run, dtype) for run in runs], given.lengths, given.channels, given.units)
+        if given.meta:
+            data.meta = given.meta
     if not len(data):
         raise ValueError("there are no trajectories")
     return data
+
+
+def in_order_of(data: Trajectories, channels: Sequence[str]) -> Trajectories:
+    """The data with its channels matched by name to these. An archive stays on disk, and so stays as it is."""
+    order = column_order(data.channels, channels) if len(channels) == len(data.channels) else None
+    if order is None or type(data) is not Trajectories:
+        return data
+    units = [data.units[column] for column in order]
+    ordered = Trajectories.from_points(data.points.take(order, axis=1), data.lengths, channels, units)
+    ordered.meta = data.meta
+    ordered.dropped = data.dropped
+    return ordered
+
+
+def matched(first: Trajectories, second: Trajectories) -> tuple[Trajectories, Trajectories]:
+    """Two sets with their channels in one order: that of the first, unless the second is an archive."""
+    second = in_order_of(second, first.channels)
+    first = in_order_of(first, second.channels)
+    require_same_channels(first, second)
+    return first, second
 
 
 def require_same_channels(first: Trajectories, second: Any) -> None:
@@ -405,5 +357,5 @@ def require_same_channels(first: Trajectories, second: Any) -> None:
     for name, one, other in zip(first.channels, first.units, second.units, strict=True):
         if one and other and one != other:
             raise ValueError(f"cannot compare channel {name} in {one} with one in {other}")
-    if first.channels != second.channels and set(first.channels) == set(second.channels):
+    if column_order(first.channels, second.channels):
         raise ValueError(f"the channels are in different orders: {first.channels} and {second.channels}")

@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 from gputraj.alignment.protocol import Aligner
 from gputraj.alignment.warping import Warping
 from gputraj.backends.engine import Engine
-from gputraj.data.trajectories import Trajectories, require_same_channels
+from gputraj.data.trajectories import Trajectories, in_order_of, require_same_channels
 from gputraj.io.inputs import as_data
 from gputraj.support import checks
 
@@ -56,7 +56,7 @@ class Estimator(BaseEstimator):
 
     def _aligner_for(self, data: Any) -> tuple[Trajectories, Aligner]:
         check_is_fitted(self)
-        data = as_data(data)
+        data = in_order_of(as_data(data), self._references.channels)
         engine = Engine(self.backend, self._dtype, self.n_jobs, self.memory_limit)
         require_same_channels(data, self._references)
         return data, engine.aligner(data, self._references.lengths.sum(), [self._references], self._origin)

@@ -11,7 +11,7 @@ from sklearn.base import ClusterMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from gputraj.data.forms import TrajectoriesLike
-from gputraj.data.trajectories import Trajectories
+from gputraj.data.trajectories import Trajectories, matched
 from gputraj.io.inputs import as_data, require_memory
 from gputraj.learning.estimators import Estimator, RandomState
 from gputraj.learning.seeding import draw_sample
@@ -189,7 +189,8 @@ class KMedoids(TransformerMixin, _FromDistances):
         """The distance to each medoid."""
         check_is_fitted(self)
         if self.cluster_centers_ is not None:
-            return self._matrix(as_data(X), self.cluster_centers_)
+            centres, data = matched(self.cluster_centers_, as_data(X))
+            return self._matrix(data, centres)
         matrix = _checked_matrix(X)
         if matrix.shape[1] != len(self.labels_):
             raise ValueError(f"precomputed distances need a column for each of the {len(self.labels_)} fitted rows")

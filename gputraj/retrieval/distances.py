@@ -14,8 +14,9 @@ from gputraj.alignment.protocol import Batch, require_feasible
 from gputraj.alignment.warping import Warping
 from gputraj.backends.cpu.pair import align_arrays, path_bytes, unfold
 from gputraj.backends.engine import Engine
+from gputraj.data.conversion import as_pair
 from gputraj.data.forms import TrajectoriesLike
-from gputraj.data.trajectories import Trajectories, as_samples, as_trajectories, require_same_channels
+from gputraj.data.trajectories import Trajectories, as_trajectories, matched
 from gputraj.io.inputs import as_data, require_memory
 from gputraj.retrieval.pairwise import distance_matrix, references_of
 from gputraj.support.options import Backend, FilePath, MemoryLimit, Precision
@@ -119,8 +120,7 @@ def align(
     """
     engine = Engine(backend, dtype, n_jobs, memory_limit)
     warping = Warping(band, itakura)
-    x = as_samples(x, "x")
-    y = as_samples(y, "y")
+    x, y = as_pair(x, y)
     if x.shape[1] != y.shape[1]:
         raise ValueError(f"cannot compare {x.shape[1]} channels with {y.shape[1]}")
     if engine.backend != "cuda":
@@ -129,7 +129,7 @@ def align(
         if found := align_arrays(x, y, warping, engine.dtype):
             distance, steps = found
             return Alignment(distance, steps, "cpu")
-    both = as_trajectories([x, y])
+    both = as_trajectories([x, y], "samples_first")
     first = both.take(np.array([0]))
     second = both.take(np.array([1]))
     aligner = engine.aligner(first, nodes=0, others=[second])  # with no work declared, "auto" stays on the CPU
@@ -234,7 +234,7 @@ def distances(
     first = as_data(data)
     same = other is None
     second = first if same else as_data(other)
-    require_same_channels(first, second)
+    first, second = matched(first, second)
     # The aligner checks this too, but only once the samples have been read.
     require_feasible(first.lengths.max(), second.lengths.max(), warping.limits.band, traced=False)
     if out is not None:

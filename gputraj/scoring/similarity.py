@@ -9,7 +9,7 @@ import numpy as np
 
 from gputraj.backends.engine import Engine
 from gputraj.data.forms import TrajectoriesLike
-from gputraj.data.trajectories import Trajectories
+from gputraj.data.trajectories import Trajectories, matched
 from gputraj.io.inputs import as_data
 from gputraj.scoring.blocks import best_matches, paired_scores, score_matrix
 from gputraj.scoring.choice import DEFAULT_IGNORE, Ignored, Plane, ScoreMethod, Scoring, plane_columns
@@ -67,7 +67,7 @@ def _both_sides(data: TrajectoriesLike, other: TrajectoriesLike | None) -> tuple
     paths = _as_paths(data)
     if other is None:
         return paths, paths
-    return paths, _as_paths(other)
+    return matched(paths, _as_paths(other))
 
 
 def similarity(

@@ -67,6 +67,27 @@ def test_with_one_cycle_adding_and_refining_are_steps_of_sot(monkeypatch, option
     np.testing.assert_allclose(live.nodes, refined, atol=1e-9)
 
 
+def test_refining_follows_the_newest_cycle_when_the_others_weigh_nothing(monkeypatch):
+    cycles = walks(5, 2, 50, 70)
+    live = gt.OnlineSOT(12, closed=False, memory=3, decay=10, step=0.3)
+    for cycle in cycles:
+        live.add(cycle)
+    expected, _ = naive.sot(cycles[-1:], live.nodes, 8, step=0.3)
+    _refine(live, 8, monkeypatch)
+    np.testing.assert_allclose(live.nodes, expected, atol=1e-9)
+
+
+def test_the_worst_deviation_is_placed_in_the_cycles_own_time():
+    live = gt.OnlineSOT()
+    live.add(circle(200))
+    time = np.linspace(0, 1, 400)
+    angle = 2 * np.pi * time**2  # at half time it has gone a quarter of the way
+    radius = 1 + 0.1 * np.exp(-(((time - 0.5) / 0.05) ** 2))
+    feedback = live.add(radius[:, None] * np.column_stack([np.cos(angle), np.sin(angle)]))
+    assert feedback.worst == pytest.approx(0.1, abs=0.01)
+    assert feedback.phase == pytest.approx(0.5, abs=0.02)
+
+
 def test_memory_is_flat():
     live, cycle, held = gt.OnlineSOT(20), circle(40), []
     tracemalloc.start()

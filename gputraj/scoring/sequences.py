@@ -159,8 +159,9 @@ def superpose(a: Array, b: Array, setting: Setting) -> Array:
 
 def _as_set(sequences: Array) -> Trajectories:
     """(n, m, channels, points) sequences as trajectories on the host, row by row."""
-    samples = to_host(sequences.transpose(0, 1, 3, 2))
-    n, m, length, channels = samples.shape
+    n, m, channels, length = sequences.shape
+    # NumPy copies a channel at a time faster than it copies a transposed array of so few columns.
+    samples = np.stack(list(np.moveaxis(to_host(sequences), 2, 0)), axis=-1)
     return Trajectories.from_points(samples.reshape(-1, channels), np.full(n * m, length))
 
 

@@ -37,8 +37,13 @@ class Single(NamedTuple):
         return self.samples if order is None else self.samples.take(order, axis=1)
 
 
-def _is_ready(array: Any) -> bool:
-    return type(array) is np.ndarray and array.ndim == 2 and array.size > 0 and array.dtype.kind == "f"
+def _is_plain(array: Any) -> bool:
+    """The usual case, which needs no converting."""
+    return type(array) is np.ndarray and array.ndim in (1, 2) and array.size > 0 and array.dtype.kind in "fiub"
+
+
+def _columns(plain: np.ndarray) -> np.ndarray:
+    return plain if plain.ndim == 2 else plain[:, None]
 
 
 def _by_names(given: Any, single: bool, chosen: Sequence[str] | None) -> Gathered | None:
@@ -52,8 +57,8 @@ def _by_names(given: Any, single: bool, chosen: Sequence[str] | None) -> Gathere
 
 def as_single(given: Any, name: str, chosen: Sequence[str] | None = None) -> Single:
     """One trajectory in any form. `name` is for messages, and `chosen` may pick a DataFrame's columns."""
-    if _is_ready(given):
-        return Single(given)
+    if _is_plain(given):
+        return Single(_columns(given))
     try:
         named = _by_names(given, True, chosen)
     except ValueError as error:
@@ -69,13 +74,13 @@ def as_single(given: Any, name: str, chosen: Sequence[str] | None = None) -> Sin
 
 def as_samples(given: Any, name: str) -> np.ndarray:
     """One trajectory as a (samples, channels) array on the host."""
-    return given if _is_ready(given) else as_single(given, name).samples
+    return as_single(given, name).samples
 
 
 def as_pair(x: Any, y: Any) -> tuple[np.ndarray, np.ndarray]:
     """Two trajectories, with the channels of the second in the order of the first's."""
-    if _is_ready(x) and _is_ready(y) and len(x) >= x.shape[1]:
-        return x, y
+    if _is_plain(x) and _is_plain(y) and (x.ndim == 1 or len(x) >= x.shape[1]):
+        return _columns(x), _columns(y)
     first = as_single(x, "x")
     second = as_single(y, "y")
     if first.units and second.units and first.units != second.units:
@@ -119,8 +124,8 @@ def _from_list(items: list[Any], layout: AxisLayout | None, chosen: Sequence[str
         raise ValueError(_LAYOUT_UNUSED)
     if layout == "channels_first":
         items = [np.moveaxis(real_array(item, f"trajectory {row}"), -1, 0) for row, item in enumerate(items)]
-    if all(map(_is_ready, items)):
-        gathered = Gathered(items, np.array([len(item) for item in items], np.int64))
+    if all(map(_is_plain, items)):
+        gathered = Gathered(list(map(_columns, items)), np.array([len(item) for item in items], np.int64))
     else:
         gathered = _from_singles([as_single(item, f"trajectory {row}", chosen) for row, item in enumerate(items)])
     _require_one_width(gathered.runs)

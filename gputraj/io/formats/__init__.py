@@ -16,6 +16,7 @@ class Hints(NamedTuple):
     id: tuple[str, ...] = ()
     time: str | None = None
     channels: tuple[str, ...] = ()  # columns that are channels, whatever they look like
+    rate: float | None = None  # settles a contradiction between two rates in a file
 
 
 # Modules are imported on first use, each with its own library.

@@ -1,180 +1,220 @@
-"""C3D, through ezc3d, after checking the sizes that it would take on trust."""
+"""The points and events of a C3D file.
 
-import struct
-import tempfile
+A file states the size and number of its frames twice, in its header and in its parameters, and writers get either
+wrong. Libraries trust one of the two, and then read at the wrong stride. Here the file's length decides.
+"""
+
 from collections.abc import Iterator
-from itertools import count, takewhile
-from math import prod
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import ezc3d
 import numpy as np
 
-from gputraj.data.recording import DERIVED, MARKER, OTHER, Recording, event_samples, point
+from gputraj.data.recording import DERIVED, MARKER, OTHER, Recording, Signal, event_samples, point
 from gputraj.io.formats import Hints
+from gputraj.io.formats.c3d_parameters import DEC, INTEL, SGI, Encoding, Parameters, label
 
 _BLOCK = 512
-_INTEL, _DEC, _SGI = 84, 85, 86
-_QUANTITIES = {"ANGLE": "deg", "FORCE": "N", "MOMENT": "Nmm", "POWER": "W", "SCALAR": "", "REACTION": "N"}
-_DAMAGED = "its parameter section is damaged"
+_WORD = 2**16  # the header's counts wrap or stop here
+_HEADER_EVENTS = 18
+_USUAL_UNITS = {"ANGLE": "deg", "FORCE": "N", "MOMENT": "Nmm", "POWER": "W", "SCALAR": "", "REACTION": "N"}
 
 
-class _Record(NamedTuple):
-    """A group (with a negative number) or a parameter, without its description."""
+class _Frame(NamedTuple):
+    """What one frame holds: x, y, z and a residual for each point, and then the analog samples."""
 
-    group: int
-    name: bytes
-    body: bytes
-    fatal: bool  # ezc3d crashes on a long description, a missing one, and a letter with no dimension
+    points: int
+    analogs: int
+    floats: bool
 
-    def encode(self) -> bytes:
-        return (
-            struct.pack("bb", len(self.name), self.group)
-            + self.name
-            + struct.pack("<H", len(self.body) + 3)
-            + self.body
-            + b"\0"
+    @property
+    def point_size(self) -> int:
+        return 16 if self.floats else 8
+
+    @property
+    def size(self) -> int:
+        return self.points * self.point_size + self.analogs * (4 if self.floats else 2)
+
+
+class _Header(NamedTuple):
+    frame: _Frame
+    first: int
+    last: int
+    scale: float
+    data_start: int  # in bytes
+    subframes: int
+    rate: float
+
+    @classmethod
+    def of(cls, content: bytes, encoding: Encoding) -> "_Header":
+        words = encoding.integers(content[:24]).tolist()
+        scale = float(encoding.floats(content[12:16])[0])
+        return cls(
+            frame=_Frame(points=words[1], analogs=words[2], floats=scale < 0),
+            first=words[3],
+            last=words[4],
+            scale=scale,
+            data_start=(words[8] - 1) * _BLOCK,
+            subframes=words[9],
+            rate=float(encoding.floats(content[20:24])[0]),
         )
 
 
-def _parameter_records(section: bytes) -> Iterator[_Record]:
-    at = 4
-    while at + 4 <= len(section) and section[at]:
-        letters, group = struct.unpack_from("bb", section, at)
-        link = at + 2 + abs(letters)
-        (step,) = struct.unpack_from("<H", section, link)
-        end = link + 2
-        if group > 0:
-            kind, rank = struct.unpack_from("bB", section, end)
-            sizes = section[end + 2 : end + 2 + rank]
-            if kind not in (-1, 1, 2, 4) or rank > 7 or prod(max(size, 1) for size in sizes) > 2**16:
-                raise ValueError(_DAMAGED)
-            end += 2 + rank + abs(kind) * prod(sizes)
-        if end > (link + step if step else len(section)) or not group:
-            raise ValueError(_DAMAGED)
-        body = section[link + 2 : end]
-        letter = body.startswith(b"\xff\0")
-        fatal = letter or end == link + step or section[end] > 127
-        yield _Record(group, section[at + 2 : link], b"\xff\1\1" + body[2:] if letter else body, fatal)
-        if not step:
-            return
-        at = link + step
-
-
-def _require_fitting_counts(records: list[_Record], dec: bool, frames: int, size: int) -> None:
-    """ezc3d makes room for all the subframes that the rates imply, even of no channel."""
-    groups = {-each.group: each.name.upper() for each in records if each.group < 0}
-    bodies = {(groups.get(each.group, b"") + b":" + each.name.upper()): each.body for each in records if each.group > 0}
-
-    def number(name: bytes) -> float:
-        body = bodies.get(name, b"\0\0")
-        value = body[2 + body[1] :][:4]
-        if body[0] == 4 and len(value) == 4:
-            return abs(struct.unpack("<f", value[2:] + value[:2])[0] / 4 if dec else struct.unpack("<f", value)[0])
-        return int.from_bytes(value[:2], "little")
-
-    rate = number(b"POINT:RATE")
-    analog, rotation = (number(group + b":RATE") / rate if rate else 0 for group in (b"ANALOG", b"ROTATION"))
-    claims = (
-        analog * (2 * number(b"ANALOG:USED") or 0.1),
-        (number(b"ROTATION:RATIO") or rotation) * (68 * number(b"ROTATION:USED") or 0.1),
+def _frame_by_parameters(header: _Header, parameters: Parameters) -> _Frame:
+    rate = parameters.number("POINT:RATE")
+    subframes = round(parameters.number("ANALOG:RATE") / rate) if rate > 0 else 0
+    channels = int(parameters.number("ANALOG:USED", -1))
+    return _Frame(
+        points=int(parameters.number("POINT:USED", header.frame.points)),
+        analogs=header.frame.analogs if channels < 0 else channels * (subframes or header.subframes),
+        floats=(parameters.number("POINT:SCALE") or header.scale) < 0,
     )
-    if not all(claim * frames <= 2 * size for claim in claims):
-        raise ValueError("its parameters announce far more samples than it holds")
 
 
-def _checked(path: Path) -> tuple[int, int, bytes | None]:
-    """The first frame, the frames announced, and the mended start of the file if it needs mending."""
-    size = path.stat().st_size
-    with path.open("rb") as file:
-        head = file.read(_BLOCK)
-        if len(head) < _BLOCK or head[1] != 0x50 or head[0] < 2:
-            raise ValueError("it does not start as a C3D file does")
-        points, analogs, first, last, _, scale, data_block = struct.unpack_from("<5H4sH", head, 2)
-        start, data = (head[0] - 1) * _BLOCK, (data_block - 1) * _BLOCK
-        head += file.read(max(min(data, size), start + 4) - _BLOCK)
-    processor = head[start + 3 : start + 4]
-    if processor == bytes([_SGI]):
-        raise ValueError("it is in the byte order of SGI machines; save it again as an Intel C3D")
-    if not points:
+def _trial_frame(parameters: Parameters, end: str) -> int:
+    """The number of the trial's START or END frame, which is stored in two words; 0 if it is absent."""
+    words = parameters.numbers(f"TRIAL:ACTUAL_{end}_FIELD")
+    if len(words) != 2 or words.dtype.kind != "i":
+        return 0
+    return int(words[0] + _WORD * words[1])
+
+
+def _announced_counts(header: _Header, parameters: Parameters) -> list[int]:
+    """The numbers of frames that the file states, the most trustworthy first."""
+    short = (header.last - header.first) % _WORD + 1
+    stated = [int(parameters.number("POINT:LONG_FRAMES")), int(parameters.number("POINT:FRAMES"))]
+    if last := _trial_frame(parameters, "END"):
+        stated.insert(0, last - _trial_frame(parameters, "START") + 1)
+    overflowed = [count for count in stated if count > short and (header.last == _WORD - 1 or count % _WORD == short)]
+    return [count for count in (*overflowed, short, *stated) if count > 0]
+
+
+def _frames_held(data: memoryview, frame: _Frame) -> int:
+    """The whole frames, without the zeros that pad the last block."""
+    tail = bytes(data[-(_BLOCK - 1) :])
+    used = len(data) - len(tail) + len(tail.rstrip(b"\0"))
+    return min(-(-used // frame.size), len(data) // frame.size)
+
+
+def _layout(header: _Header, parameters: Parameters, data: memoryview) -> tuple[_Frame, int]:
+    """The frame and the number of frames that account for the file's length; failing that, those announced."""
+    frames = [header.frame, _frame_by_parameters(header, parameters)]
+    frames = [frame for frame in dict.fromkeys(frames) if frame.points > 0 and frame.analogs >= 0]
+    if not frames:
         raise ValueError("it has no points")
-    if not start < data <= size:
-        raise ValueError("it ends before its first frame")
-    floats = scale[1 if processor == bytes([_DEC]) else 3] >= 128
-    claimed, frame = (last - first) % 2**16 + 1, (4 * points + analogs) * (4 if floats else 2)
-    whole, rest = divmod(size - data, frame)
-    if whole < claimed and rest:
-        raise ValueError(f"it is cut off in the middle of frame {whole + 1} of {claimed}")
-    try:
-        records = list(_parameter_records(head[start:]))
-    except (struct.error, IndexError):
-        raise ValueError(_DAMAGED) from None
-    _require_fitting_counts(records, processor == bytes([_DEC]), min(whole, claimed), size)
-    if not any(record.fatal for record in records):
-        return first, claimed, None
-    mended = head[: start + 4] + b"".join(record.encode() for record in records)
-    if len(mended) >= data:
-        raise ValueError(_DAMAGED)
-    return first, claimed, mended.ljust(data, b"\0")
+    counts = _announced_counts(header, parameters)
+    stopped_counting = header.last == _WORD - 1 and counts[0] < _WORD
+    if stopped_counting and len(frames) == 1:
+        return frames[0], max(_frames_held(data, frames[0]), counts[0])
+    for frame in frames:
+        wraps = max(len(data) // frame.size - counts[0], 0) // _WORD
+        for count in (*counts, counts[0] + wraps * _WORD):
+            if 0 <= len(data) - count * frame.size <= _BLOCK:
+                return frame, count
+    if len(frames) > 1:
+        raise ValueError(
+            f"its header gives a frame {frames[0].size} bytes and its parameters give it {frames[1].size}, and with "
+            f"neither do its {counts[0]:,} frames fill the file; export it again"
+        )
+    return frames[0], counts[0]
 
 
-def _open(path: Path, mended: bytes | None) -> Any:
-    if mended:
-        with tempfile.TemporaryDirectory() as folder:
-            (copy := Path(folder, "mended.c3d")).write_bytes(mended + path.read_bytes()[len(mended) :])
-            return _open(copy, None)
-    try:
-        return ezc3d.c3d(str(path))
-    except (OSError, RuntimeError, ValueError, IndexError, TypeError, MemoryError) as error:
-        raise ValueError(f"its parameters break the C3D standard ({error})") from None
+def _points(data: memoryview, frame: _Frame, count: int, scale: float, encoding: Encoding) -> np.ndarray:
+    """(points, frames, 3). A negative residual says that the point was not seen."""
+    rows = np.frombuffer(data, np.uint8, count * frame.size).reshape(count, frame.size)
+    cells = rows[:, : frame.points * frame.point_size].reshape(count, frame.points, frame.point_size)
+    cells = np.ascontiguousarray(cells.transpose(1, 0, 2))
+    if frame.floats:
+        words = encoding.floats(cells).reshape(frame.points, count, 4)
+        values = words[..., :3]
+    elif 0 < scale < np.inf:
+        words = cells.view(encoding.integer)
+        values = words[..., :3] * scale
+    else:
+        raise ValueError(f"its points are whole numbers with a scale of {scale}")
+    values[words[..., 3] < 0] = np.nan
+    return values
 
 
-def _texts(group: Any, name: str) -> list[str]:
-    """A list of over 255 entries goes on in NAME2, NAME3, ..."""
-    keys = takewhile(group.__contains__, (name + (str(k) if k > 1 else "") for k in count(1)))
-    texts = (
-        str(text).encode(errors="surrogateescape").decode(errors="replace")
-        for key in keys
-        for text in group[key]["value"]
-    )
-    return [text.strip(" \0") for text in texts]
-
-
-def _events(file: Any) -> Iterator[tuple[str, float]]:
-    group = file["parameters"].get("EVENT", {})
-    labels, contexts, subjects = (_texts(group, name) for name in ("LABELS", "CONTEXTS", "SUBJECTS"))
-    times = np.ravel(group["TIMES"]["value"], order="F").astype(np.float64) if "TIMES" in group else np.empty(0)
-    used = int(np.ravel(group["USED"]["value"])[0]) if "USED" in group else len(labels)
-    several = len(set(subjects[:used]) - {""}) > 1
-    for k in range(used := min(used, len(labels), len(times) // 2)):
-        context = contexts[k] if k < len(contexts) and contexts[k] != "General" else ""
-        subject = f"{subjects[k]}:" if several and k < len(subjects) and subjects[k] else ""
-        yield subject + f"{context} {labels[k]}".strip(), 60 * times[2 * k] + times[2 * k + 1]
-    header = file["header"]["events"]
-    for label, seconds in zip(header["events_label"], header["events_time"], strict=False):
-        if label.strip(" \0") and not used:
-            yield label.strip(" \0"), seconds
-
-
-def read_c3d(path: Path, _: Hints) -> Recording:
-    first, claimed, mended = _checked(path)
-    file = _open(path, mended)
-    group, values = file["parameters"]["POINT"], file["data"]["points"][:3]
-    if not values.size:
-        raise ValueError("its parameters describe no points or no frames")
-    labels, unit = _texts(group, "LABELS"), "".join(_texts(group, "UNITS")[:1])
-    kinds = dict.fromkeys(_texts(group, "MODELED_MARKERS"), (unit, DERIVED))
-    for quantity, usual in _QUANTITIES.items():
-        own = "".join(_texts(group, f"{quantity}_UNITS")[:1]) or usual
+def _signals(values: np.ndarray, parameters: Parameters) -> Iterator[Signal]:
+    length_unit = parameters.text("POINT:UNITS")
+    described = dict.fromkeys(parameters.texts("POINT:MODELED_MARKERS"), (length_unit, DERIVED))
+    for quantity, usual in _USUAL_UNITS.items():
         # A scalar is often marked as mm whatever it holds; converting it would be a guess.
-        kinds |= dict.fromkeys(_texts(group, f"{quantity}S"), (usual if quantity == "SCALAR" else own, OTHER))
-    np.copyto(values, np.nan, where=file["data"]["meta_points"]["residuals"] < 0)
-    names = [labels[k] if k < len(labels) and labels[k] else f"point{k + 1}" for k in range(values.shape[1])]
-    signals = [point(name, values[:, k].T, *kinds.get(name, (unit, MARKER))) for k, name in enumerate(names)]
-    field = np.ravel(file["parameters"].get("TRIAL", {}).get("ACTUAL_START_FIELD", {"value": []})["value"])
-    if len(field) == 2 and field[1] > 0:  # the header has only 16 bits
-        first = int(field[0]) % 2**16 + 2**16 * int(field[1])
-    rate = float(str(np.float32(file["header"]["points"]["frame_rate"])))
-    events = event_samples(_events(file), rate, max(first - 1, 0))
-    return Recording(signals, rate, events, first, None if claimed >= 2**16 - 1 else claimed)
+        stated = "" if quantity == "SCALAR" else parameters.text(f"POINT:{quantity}_UNITS")
+        described |= dict.fromkeys(parameters.texts(f"POINT:{quantity}S"), (stated or usual, OTHER))
+    labels = dict(enumerate(parameters.texts("POINT:LABELS")))
+    for number, own in enumerate(values):
+        name = labels.get(number) or f"point{number + 1}"
+        unit, kind = described.get(name, (length_unit, MARKER))
+        yield point(name, own, unit, kind)
+
+
+def _listed_events(parameters: Parameters) -> Iterator[tuple[str, float]]:
+    times = parameters.numbers("EVENT:TIMES")  # minutes and seconds in turn
+    labels = parameters.texts("EVENT:LABELS")
+    used = min(int(parameters.number("EVENT:USED", len(labels))), len(labels), len(times) // 2)
+    contexts = dict(enumerate(parameters.texts("EVENT:CONTEXTS")))
+    subjects = dict(enumerate(parameters.texts("EVENT:SUBJECTS")[:used]))
+    several_subjects = len(set(subjects.values()) - {""}) > 1
+    for number in range(used):
+        name = labels[number]
+        if contexts.get(number, "") not in ("", "General"):
+            name = f"{contexts[number]} {name}".strip()
+        if several_subjects and subjects.get(number):
+            name = f"{subjects[number]}:{name}"
+        yield name, 60 * float(times[2 * number]) + float(times[2 * number + 1])
+
+
+def _header_events(content: bytes, encoding: Encoding) -> Iterator[tuple[str, float]]:
+    """Older files keep their events in the header, with labels of four letters."""
+    times = encoding.floats(content[304 : 304 + 4 * _HEADER_EVENTS]).tolist()
+    for number, seconds in enumerate(times):
+        start = 396 + 4 * number
+        if name := label(content[start : start + 4]):
+            yield name, seconds
+
+
+def _rate(header: _Header, parameters: Parameters, hints: Hints) -> float:
+    rate = parameters.number("POINT:RATE") or header.rate
+    if header.rate > 0 and abs(rate - header.rate) > 0.01 * rate and not hints.rate:
+        raise ValueError(
+            f"its header gives a rate of {header.rate:g} Hz and its parameters {rate:g} Hz; give the true one (--rate)"
+        )
+    return float(str(np.float32(rate)))  # 59.94 rather than 59.939998626708984
+
+
+def read_c3d(path: Path, hints: Hints) -> Recording:
+    content = path.read_bytes()
+    if len(content) < _BLOCK or content[1] != 0x50 or content[0] < 2:
+        raise ValueError("it does not start as a C3D file does")
+    start = (content[0] - 1) * _BLOCK
+    if len(content) < start + 4:
+        raise ValueError("it ends before its first frame")
+    processor = content[start + 3]
+    encoding = Encoding(processor if processor in (DEC, SGI) else INTEL)
+    header = _Header.of(content, encoding)
+    if not start < header.data_start < len(content):
+        raise ValueError("it ends before its first frame")
+    parameters = Parameters(content[start : header.data_start], encoding)
+
+    data = memoryview(content)[header.data_start :]
+    rotations_start = (int(parameters.number("ROTATION:DATA_START")) - 1) * _BLOCK
+    if parameters.number("ROTATION:USED") and rotations_start > header.data_start:
+        data = data[: rotations_start - header.data_start]
+    frame, claimed = _layout(header, parameters, data)
+    held, rest = divmod(len(data), frame.size)
+    if held < claimed:
+        held = _frames_held(data, frame)
+        if rest and (len(content) % _BLOCK or any(data[-rest:])):
+            raise ValueError(f"it is cut off in the middle of frame {held + 1} of {claimed}")
+    scale = abs(parameters.number("POINT:SCALE") or header.scale)
+    values = _points(data, frame, min(held, claimed), scale, encoding)
+
+    first = _trial_frame(parameters, "START")
+    if first < _WORD:
+        first = header.first
+    rate = _rate(header, parameters, hints)
+    timed = list(_listed_events(parameters)) or _header_events(content, encoding)
+    events = event_samples(timed, rate, max(first - 1, 0))
+    return Recording(list(_signals(values, parameters)), rate, events, first_frame=first, claimed_frames=claimed)

@@ -1,5 +1,7 @@
 """Small recordings, written as their makers' programs would."""
 
+import struct
+
 import ezc3d
 import numpy as np
 
@@ -9,7 +11,8 @@ def write_c3d(path, markers, unit="m", rate=100, first=1, events=(), parameters=
     markers = list(markers.items() if isinstance(markers, dict) else markers)
     file = ezc3d.c3d()
     point = file["parameters"]["POINT"]
-    point["RATE"]["value"], point["UNITS"]["value"] = [rate], [unit]
+    point["RATE"]["value"] = [rate]
+    point["UNITS"]["value"] = [unit]
     point["LABELS"]["value"] = [name for name, _ in markers]
     values = np.array([values for _, values in markers]).transpose(2, 0, 1)
     file["data"]["points"] = np.concatenate([values, np.ones_like(values[:1])])
@@ -20,6 +23,27 @@ def write_c3d(path, markers, unit="m", rate=100, first=1, events=(), parameters=
         file.add_parameter(*parameter)
     file.write(str(path))
     return path
+
+
+def _record(group, name, body):
+    return struct.pack("bb", len(name), group) + name.encode() + struct.pack("<H", len(body) + 3) + body + b"\0"
+
+
+def raw_c3d(point, analogs=0, header_analogs=None, last=None, parameters=None):
+    """The bytes of one point at 100 Hz, with a header and parameters (such as "POINT:USED") that may be wrong."""
+    section = bytes([1, 0x50, 1, 84])
+    groups = {}
+    for full_name, value in (parameters or {}).items():
+        group, name = full_name.split(":")
+        if group not in groups:
+            groups[group] = len(groups) + 1
+            section += _record(-groups[group], group, b"")
+        values = np.array(value, "<f4" if isinstance(value, float) else "<u2")
+        section += _record(groups[group], name, bytes([values.itemsize, values.ndim, *values.shape]) + values.tobytes())
+    counts = (1, analogs if header_analogs is None else header_analogs, 1, last or len(point), 0)
+    header = struct.pack("<BB5HfHHf", 2, 0x50, *counts, -1, 3, 1, 100)
+    frames = np.hstack([point, np.zeros((len(point), 1)), np.full((len(point), analogs), -7)]).astype("<f4").tobytes()
+    return header.ljust(512, b"\0") + section.ljust(512, b"\0") + frames + bytes(-len(frames) % 512)
 
 
 def strikes(cycles=6):

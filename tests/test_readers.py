@@ -1,9 +1,11 @@
 """Each format's quirks, on small files that the tests write."""
 
+import re
 import struct
 from contextlib import suppress
 from pathlib import Path
 
+import ezc3d
 import files
 import numpy as np
 import pytest
@@ -14,6 +16,8 @@ from motions import gait
 from scipy.spatial.transform import Rotation
 
 import gputraj as gt
+from gputraj.data.recording import QUATERNION
+from gputraj.io.sources import find_sources
 
 VALUES = np.random.default_rng(0).normal(100, 30, (12, 6)).round(3)
 HEEL = VALUES[:, :3]
@@ -80,7 +84,9 @@ def test_c3d_with_spare_labels_and_a_name_twice():
 
 
 def test_angles_and_forces_are_not_lengths_and_their_zeros_are_data():
-    angles, kinds = HEEL * (np.arange(12) != 4)[:, None], [("POINT", "ANGLES", ["Knee"]), ("POINT", "FORCES", ["Load"])]
+    angles = HEEL.copy()
+    angles[4] = 0
+    kinds = [("POINT", "ANGLES", ["Knee"]), ("POINT", "FORCES", ["Load"])]
     files.write_c3d("a.c3d", {"RHEE": HEEL, "Knee": angles, "Load": HEEL}, "mm", parameters=kinds)
     for name, values, unit in (("RHEE", HEEL / 1000, "m"), ("Knee", angles, "deg"), ("Load", HEEL, "N")):
         data = gt.load("a.c3d", name)
@@ -90,7 +96,8 @@ def test_angles_and_forces_are_not_lengths_and_their_zeros_are_data():
 
 def test_zeros_are_gaps_in_optical_markers_only():
     values = VALUES.copy()
-    values[3, :3], values[5, 0] = 0, 0
+    values[3, :3] = 0
+    values[5, 0] = 0
     optical = [read(name, TEXTS[name](values)) for name in list(TEXTS)[:4]] + [
         gt.read(files.write_c3d("a.c3d", {"RHEE": values[:, :3]}))
     ]
@@ -156,10 +163,8 @@ def test_makers_exports():
 def test_bvh_joints_have_their_own_order_and_channels(inner):
     motion = np.random.default_rng(0).uniform(-90, 90, (5, 6 + int(inner[0])))
     recording = read("a.bvh", files.bvh(motion, inner=inner))
-    hips, knee = (
-        Rotation.from_euler("ZXY", motion[:, 3:6], degrees=True),
-        Rotation.from_euler("YZX", motion[:, -3:], degrees=True),
-    )
+    hips = Rotation.from_euler("ZXY", motion[:, 3:6], degrees=True)
+    knee = Rotation.from_euler("YZX", motion[:, -3:], degrees=True)
     place = motion[:, :3] + hips.apply(motion[:, 6:9] if inner[0] == "6" else [0, -2, 0])
     np.testing.assert_allclose(recording["Knee"], place, atol=1e-9)
     np.testing.assert_allclose(recording["Knee_End"], place + (hips * knee).apply([1, 0, 0]), atol=1e-9)
@@ -208,14 +213,171 @@ def test_a_damaged_c3d_is_read_or_refused_in_words(place, byte):
 
 
 @pytest.mark.parametrize(("name", "offset", "byte"), [(b"GEN_SCALE", 8, 255), (b"CONTEXTS", 3, 0), (b"RATIO", 5, 127)])
-def test_what_would_crash_ezc3d(name, offset, byte):
+def test_damage_to_c3d_parameters_that_are_not_needed(name, offset, byte):
     content = bytearray(Path(files.write_c3d("a.c3d", {"RHEE": HEEL}, events=files.strikes(1))).read_bytes())
     content[content.index(name) + len(name) + offset] = byte
-    if name == b"RATIO":
-        with pytest.raises(ValueError, match="far more samples"):
-            read("a.c3d", content)
-    else:
-        np.testing.assert_allclose(read("a.c3d", content)["RHEE"], HEEL, rtol=1e-6)
+    np.testing.assert_allclose(read("a.c3d", content)["RHEE"], HEEL, rtol=1e-6)
+
+
+def toe(frames):
+    return (300 + 100 * np.sin(np.arange(frames)[:, None] / [7, 11, 13])).round()
+
+
+@pytest.mark.parametrize(
+    "quirks",
+    [
+        {"analogs": 3, "parameters": {"ANALOG:USED": 3}},
+        {"analogs": 60, "parameters": {"POINT:RATE": 100.001, "ANALOG:USED": 3, "ANALOG:RATE": 2000.0}},
+        {"analogs": 6, "parameters": {"ANALOG:USED": 3, "ANALOG:RATE": 1000.0}},
+        {"analogs": 21, "header_analogs": 3, "parameters": {"ANALOG:USED": 3, "ANALOG:RATE": 700.0}},
+        {"parameters": {"POINT:USED": 5}},
+        {"parameters": {"POINT:FRAMES": 200.0, "POINT:DATA_START": 0, "ANALOG:OFFSET": 0.0}},
+        {"last": 50, "parameters": {"POINT:FRAMES": 200}},
+        {},
+    ],
+)
+def test_c3d_whose_header_and_parameters_disagree(quirks):
+    recording = read("a.c3d", files.raw_c3d(toe(200), **quirks))
+    assert np.array_equal(recording["point1"], toe(200)) and not recording.notes
+
+
+@pytest.mark.parametrize("last", [65_535, 70_000 - 2**16])
+@pytest.mark.parametrize(
+    "parameters",
+    [
+        {},
+        {"TRIAL:ACTUAL_START_FIELD": [1, 0], "TRIAL:ACTUAL_END_FIELD": [70_000 - 2**16, 1], "ROTATION:USED": 0},
+        {"POINT:LONG_FRAMES": 70_000.0},
+    ],
+)
+def test_c3d_of_over_65535_frames(last, parameters):
+    recording = read("a.c3d", files.raw_c3d(toe(70_000), last=last, parameters=parameters))
+    assert np.array_equal(recording["point1"], toe(70_000))
+
+
+def test_c3d_contradictions_that_nothing_settles():
+    sizes = {"ANALOG:USED": 3, "ANALOG:RATE": 100.0}
+    with pytest.raises(ValueError, match="header gives a frame 20 bytes and its parameters give it 28"):
+        read("a.c3d", files.raw_c3d(toe(200), analogs=9, header_analogs=1, parameters=sizes))
+    with pytest.raises(ValueError, match="100 Hz and its parameters 60 Hz"):
+        read("a.c3d", files.raw_c3d(toe(200), parameters={"POINT:RATE": 60.0}))
+    assert gt.load("a.c3d", rate=100).meta["rate"][0] == 100
+
+
+def test_a_unit_of_length_that_is_not_known():
+    files.write_c3d("a.c3d", {"RHEE": HEEL}, unit="mete")
+    with pytest.raises(ValueError, match=r"'mete', is not known.*--file-unit"):
+        gt.load("a.c3d")
+    np.testing.assert_allclose(gt.load("a.c3d", file_unit="cm")[0], HEEL / 100, rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda text: text.replace("60\t60\t12\t2\tmm", "60\t\t60\t\t12\t\t2\t\tmm"),
+        lambda text: text.replace("60\t60\t", "0\t0\t"),
+        lambda text: text.replace("RHEE\t\t\tRTOE\t\t\t", "RHEE    RTOE"),
+        lambda text: re.sub(r"(?m)^(\d+\t0\..*)$", r"\1\t1\t2\t3", text),
+    ],
+    ids=["double tabs", "no rate", "spaces between names", "an unnamed marker"],
+)
+def test_trc_headers_as_other_programs_write_them(change):
+    clean = files.trc(VALUES, ["RHEE", "RTOE"])
+    assert change(clean) != clean
+    recording = read("a.trc", change(clean))
+    assert (recording.names, recording.unit) == (["RHEE", "RTOE"], "mm")
+    assert recording.rate == pytest.approx(60, rel=0.003)
+    np.testing.assert_array_equal(recording["RTOE"], VALUES[:, 3:])
+
+
+def test_a_trc_whose_times_contradict_its_rate():
+    with pytest.raises(ValueError, match="rate of 60 Hz, but its times advance at 100 Hz"):
+        read("a.trc", files.trc(VALUES, ["RHEE", "RTOE"], rate=100).replace("100\t100\t", "60\t60\t"))
+    assert gt.load("a.trc", rate=100).meta["rate"][0] == 100
+
+
+EXPLANATION = "A line with 'inDegrees' indicates whether rotational values are in degrees (yes) or radians (no)."
+
+
+@pytest.mark.parametrize(
+    ("header", "units"),
+    [
+        (f"Coordinates\n{EXPLANATION}\ninDegrees=yes", {"knee_angle_r": "deg", "pelvis_tx": "m", "q7": "deg"}),
+        (f"Coordinates\ninDegrees=no\n{EXPLANATION}", {"knee_angle_r": "rad", "pelvis_tx": "m", "q7": "rad"}),
+        ("Old\nAngles are in degrees.", {"knee": "deg"}),
+        ("Speeds\ninDegrees=yes", {"knee_angle_r": "deg/s", "pelvis_tx": "m/s"}),
+        ("Positions\ninDegrees=yes", {"foot_X": "m", "foot_Ox": "deg"}),
+        ("Static Optimization\ninDegrees=no", {"soleus_r": "", "add_long_r": "", "knee_angle_r_reserve": ""}),
+        ("ActuatorForces\ninDegrees=yes", {"soleus_r": "", "knee_angle_r": ""}),
+        ("Loads\ninDegrees=no", {"ground_force_vx": "N", "ground_force_px": "m", "hip_flexion_r_moment": "Nm"}),
+        (
+            "inDegrees=no",
+            {"/jointset/a/b/value": "rad", "/jointset/a/b/speed": "rad/s", "/forceset/soleus/activation": ""},
+        ),
+    ],
+)
+def test_opensim_units(header, units):
+    text = f"{header}\nendheader\n" + "\t".join(["time", *units]) + "\n"
+    text += files.rows(VALUES[:, : len(units)], "\t", lambda k: [k / 50])
+    for name, saved in (("a.sto", text), ("a.csv", text.replace("\t", ","))):
+        assert {signal.name: signal.unit for signal in read(name, saved).signals} == units
+
+
+def test_opensim_headers_that_contradict_themselves():
+    with pytest.raises(ValueError, match="both 'inDegrees=yes' and 'Angles are in radians'"):
+        read("a.mot", files.mot(VALUES).replace("endheader", "Angles are in radians.\nendheader"))
+
+
+def test_opensim_poses_quaternions_and_lost_rows():
+    assert read("a.mot", files.mot(VALUES[:1])).frames == 1
+    lines = files.mot(VALUES).splitlines(keepends=True)
+    holed = read("a.mot", "".join(lines[:10] + lines[13:]))
+    assert holed.rate == 50 and np.flatnonzero(np.isnan(holed["knee"])).tolist() == [5, 6, 7]
+    turns = Rotation.from_rotvec(HEEL / 100).as_quat(scalar_first=True)
+    rows = [f"{k / 50}\t{line}\n" for k, line in enumerate(files.rows(turns).splitlines())]
+    (signal,) = read("a.sto", "DataType=Quaternion\nendheader\ntime\tshank\n" + "".join(rows)).signals
+    assert (signal.name, signal.kind) == ("shank", QUATERNION)
+    np.testing.assert_array_equal(signal.values, turns)
+
+
+def test_arrays_whose_axes_could_be_read_two_ways():
+    skeleton = np.stack([toe(120) + 500 * joint for joint in range(5)], axis=1)
+    np.save("joints.npy", skeleton)
+    with pytest.raises(ValueError, match="numpy-trials or numpy-joints"):
+        gt.read("joints.npy")
+    assert np.array_equal(gt.read("joints.npy", "numpy-joints")["joint3"], skeleton[:, 3])
+    assert len(gt.read("joints.npy", "numpy-trials").lengths) == 120
+    np.save("trials.npy", np.stack([skeleton, skeleton]))
+    assert [each.shape for each in gt.load("trials.npy")] == [(120, 15)] * 2
+    np.save("channels.npy", skeleton.transpose(1, 2, 0))
+    with pytest.raises(ValueError, match="numpy-trials or numpy-channels"):
+        gt.read("channels.npy")
+    assert np.array_equal(gt.load("channels.npy", format="numpy-channels")[2], skeleton[:, 2])
+
+
+def test_a_matrix_of_curves_with_labels():
+    np.savez("curves.npz", Y=VALUES.T, group=[0, 0, 0, 1, 1, 1])
+    data = gt.load("curves.npz")
+    assert data.meta["group"].tolist() == [0, 0, 0, 1, 1, 1] and np.array_equal(data[4][:, 0], VALUES[:, 4])
+    np.savez("samples.npz", hand=HEEL, time=np.arange(12) / 100)
+    with pytest.raises(ValueError, match="numpy-rows"):
+        gt.read("samples.npz")
+
+
+def test_small_files_that_would_fill_memory_are_refused():
+    np.savez_compressed("zeros.npz", np.zeros((10**7, 3), np.int8))
+    with pytest.raises(ValueError, match="would expand to 240 MB"):
+        gt.read("zeros.npz")
+
+    def chain(joints, frames):
+        skeleton = "ROOT a\n{\nCHANNELS 1 Xrotation\n" + "JOINT b\n{\nOFFSET 0 1 0\n" * (joints - 1) + "}\n" * joints
+        return f"{skeleton}MOTION\nFrames: {frames}\nFrame Time: 0.01\n" + "0\n" * frames
+
+    assert read("a.bvh", chain(2000, 2))["b_1999"][0].tolist() == [0, 1999, 0]
+    with pytest.raises(ValueError, match="20,000 joints, over the limit of 2,000"):
+        read("a.bvh", chain(20_000, 2))
+    with pytest.raises(ValueError, match="would expand to 480 MB"):
+        read("a.bvh", chain(2000, 10_000))
 
 
 def test_the_first_row_is_never_mistaken_for_a_header():
@@ -242,24 +404,42 @@ def test_numpy_files():
         read("huge.npy", Path("one.npy").read_bytes().replace(b"(12, 3), }          ", b"(120000000000, 3), }"))
 
 
-REFUSED = {"Eb015si.c3d", "Eb015sr.c3d", "Dance.c3d", "phasespace_sample.c3d", "C3DRotationExample.c3d"}
+# Real files that are no recordings of points, or that need an option, with a word from each message.
+REFUSED = {
+    "1123x01EMG.c3d": "no points",
+    "C3DRotationExample.c3d": "no points",
+    "SimulatedA.csv": "format ucr",
+    "SimulatedB.csv": "format ucr",
+    "stride_borders_sample.csv": "different in each row",
+}
 
 
 def test_every_real_recording_is_read(recordings):
-    from gputraj.io.sources import find_sources
-
     for path, _ in find_sources(recordings):
         if path.name in REFUSED:
-            with pytest.raises(ValueError, match=f"{path.name}: it"):
+            with pytest.raises(ValueError, match=REFUSED[path.name]):
                 gt.read(path)
-        elif path.name != "ratings.csv":
+        elif path.name != "ratings.csv" and path.parent.name != "cases":  # those are made up, and many are faulty
             assert any(np.isfinite(signal.values).any() for signal in gt.read(path).signals), path
+
+
+@pytest.mark.parametrize("name", ["Eb015vi", "Eb015vr", "Eb015pi", "MotionMonitorC3D", "Qualisys", "PlugInC3D"])
+def test_c3d_points_match_ezc3d(recordings, name):
+    path = recordings / "c3d" / f"{name}.c3d"
+    ours = np.array([signal.values for signal in gt.read(path).signals])
+    theirs = ezc3d.c3d(str(path))["data"]["points"][:3].transpose(1, 2, 0)
+    np.testing.assert_array_equal(np.nan_to_num(ours), np.nan_to_num(theirs))
+
+
+def test_a_real_c3d_with_no_analog_rate_moves_smoothly(recordings):
+    for signal in gt.read(recordings / "c3d/type1.C3D").signals:
+        assert np.nanmedian(np.abs(np.diff(signal.values, 2, axis=0))) < 2  # mm
 
 
 def test_one_trial_in_every_encoding(recordings):
     trials = [
         gt.read(recordings / "c3d" / f"{name}.c3d")
-        for name in ("Eb015pr", "Eb015pi", "Eb015vi", "Eb015vr", "TESTAPI", "TESTDPI")
+        for name in ("Eb015pr", "Eb015pi", "Eb015vi", "Eb015vr", "Eb015si", "Eb015sr", "TESTAPI", "TESTDPI")
     ]
     for trial in trials:
         assert (len(trial.names), trial.frames) == (26, 450)
@@ -269,7 +449,8 @@ def test_one_trial_in_every_encoding(recordings):
 
 
 def test_a_vicon_export_matches_its_c3d(recordings):
-    text, binary = gt.read(recordings / "exports/vicon_markers.csv"), gt.read(recordings / "c3d/Vicon.c3d")
+    text = gt.read(recordings / "exports/vicon_markers.csv")
+    binary = gt.read(recordings / "c3d/Vicon.c3d")
     assert (text.rate, text.frames) == (binary.rate, binary.frames)
     for ours, theirs in zip(text.signals, binary.signals, strict=False):
         np.testing.assert_allclose(ours.values, theirs.values, atol=0.01)

@@ -7,7 +7,9 @@ import pytest
 from motions import walks
 
 import gputraj as gt
-from gputraj.io.formats import columns, sheets
+from gputraj.io.feeds import LineFeed
+from gputraj.io.formats import Hints, columns, sheets
+from gputraj.io.ratings import read_ratings
 
 ARRAYS = [each.round(4) for each in walks(4, 2, 12, 20)]
 TABLE = files.long_table(ARRAYS, label=["up", "down", "up", "down"], age=[20.5, 30, 40, 50])
@@ -32,6 +34,12 @@ SAVED = {
         **{n: TABLE[n].where(TABLE["time"] == 0) for n in ("age", "label")}
     ).to_csv(index=False),
     "no last newline": CLEAN.strip(),
+    "old Mac line ends": CLEAN.replace("\n", "\r"),
+    "a header that is a comment": "# " + CLEAN,
+    "Excel's CSV": ("Reach at 30°, Müller\n" + CLEAN).encode("cp1252"),
+    "Excel's Unicode text": TABLE.to_csv(index=False, sep="\t").encode("utf-16"),
+    "rows in reverse": TABLE.iloc[::-1].to_csv(index=False),
+    "tracks interleaved": TABLE.sort_values(["time", "id"]).to_csv(index=False),
 }
 
 
@@ -119,7 +127,7 @@ def test_unusual_columns_can_be_named(load):
     [
         ("", "empty"),
         (CLEAN + "Total,,3,4,5,6\n", "sums up"),
-        ("#DIV/0!,1.23456,2.34567\n" + files.rows(walks(1)[0]), "line 1, column 1"),
+        ("oops,1.23456,2.34567\n" + files.rows(walks(1)[0]), "line 1, column 1"),
         ("x,y\n", "no columns of numbers"),
         ("x,x\n1,2\n3,4\n", "two columns named"),
         ("x,y\n1,2\n3,oops\n5,6\n7,8\n9,9\n", "line 3, column 2"),
@@ -127,7 +135,7 @@ def test_unusual_columns_can_be_named(load):
         ("x\ty\n1,234\t5,678\n2,345\t6,789\n", "decimals or thousands"),
         (files.rows(ARRAYS[0], leading=lambda k: [k]), "only counts"),
         ("frame,x\n1,2.5\n2,3.5\n1,4.5\n2,5.5\n", "comes twice"),
-        (CLEAN.encode("utf-16"), "UTF-8"),
+        (b"x,y\n\x81\x8d,1\n", "not text"),
         ("x y\n1 2.5 3.5\n2 4.5 5.5\n", "2 titles, but"),
     ],
     ids=range(12),
@@ -135,6 +143,108 @@ def test_unusual_columns_can_be_named(load):
 def test_what_is_ambiguous_is_named(load, text, message):
     with pytest.raises(ValueError, match=message):
         load(text)
+
+
+@pytest.mark.parametrize(("encoding", "separator"), [("cp1252", ";"), ("utf-16", "\t"), ("utf-8", ",")])
+def test_a_degree_sign_as_excel_saves_it(load, encoding, separator):
+    table = pd.DataFrame({"knee (°)": ARRAYS[0][:, 0], "Hüfte (°)": ARRAYS[0][:, 1]})
+    data = load(table.to_csv(index=False, sep=separator).encode(encoding))
+    assert (data.channels, data.units) == (("knee", "Hüfte"), ("deg", "deg"))
+    assert np.array_equal(data[0], ARRAYS[0])
+
+
+@pytest.mark.parametrize(
+    ("header", "signals"),
+    [
+        (",toe,toe,heel,heel\n,x,y,x,y", ["toe", "heel"]),
+        ("time,toe,,heel,\n,x,y,x,y", ["toe", "heel"]),
+        ("A caption,,,,\n,toe,,heel,\ntime,X,Y,X,Y\ns,mm,mm,mm,mm", ["toe", "heel"]),
+        (",toe,toe,heel,heel\n,x,y,x,y\ntime,,,,", ["toe", "heel"]),
+        ("scorer,net,net,net,net\nbodyparts,toe,toe,heel,heel\ncoords,x,y,x,y", ["toe", "heel"]),
+        ("sensor,left,left,right,right\naxis,acc_x,acc_y,acc_x,acc_y", ["left_acc", "right_acc"]),
+        (",a.c3d,a.c3d,a.c3d,a.c3d\n,Knee,Knee,Hip,Hip\n,L,L,L,L\n,O,O,O,O\nITEM,X,Y,X,Y", ["Knee", "Hip"]),
+        ("'FRAME' 'RIB CAGE' 'HIP'\n 'N' 'X' 'Y' 'X' 'Y'", ["RIB CAGE", "HIP"]),
+        ("Study,2024\ntime,toe_x,toe_y,heel_x,heel_y", ["toe", "heel"]),
+        ("# t toe_x toe_y heel_x heel_y", ["toe", "heel"]),
+    ],
+)
+def test_header_rows_are_joined_into_names(tmp_path, header, signals):
+    values = walks(1, 4, 30, 30)[0]
+    (tmp_path / "t.txt").write_text(header + "\n" + files.rows(values, "," if "," in header else " ", lambda k: [k]))
+    recording = gt.read(tmp_path / "t.txt")
+    assert recording.names == signals
+    assert np.array_equal(np.hstack([recording[name] for name in signals]), values)
+
+
+def test_spreadsheet_errors_are_gaps_and_other_text_is_named(tmp_path):
+    path = tmp_path / "t.csv"
+    table = pd.DataFrame(walks(1, 2, 80, 80)[0], columns=["knee", "hip"], dtype=object)
+    table.loc[60:, "hip"] = "#DIV/0!"
+    table.to_csv(path, index=False)
+    assert np.flatnonzero(np.isnan(gt.read(path)["hip"])).tolist() == list(range(60, 80))
+    table.loc[20:, "hip"] = "lost"
+    table.set_axis(["x", "y"], axis=1).to_csv(path, index=False)
+    with pytest.raises(ValueError, match="line 22, column 2 has 'lost'"):
+        gt.read(path)
+
+
+def test_too_many_columns_are_refused_with_their_number(load):
+    with pytest.raises(ValueError, match="20,001 columns, over the limit of 20,000"):
+        load(files.rows(np.ones((3, 20_001))))
+
+
+def test_numbers_in_a_study_table_stay_numbers(tmp_path):
+    for name in "abc":
+        (tmp_path / f"{name}.txt").write_text(files.rows(ARRAYS[0]))
+    (tmp_path / "study.csv").write_text(
+        "Cohort 2\nfile,mass (kg),age\na.txt,6.05E+01,n/a\nb.txt,n/a,31\nc.txt,60.5,40\n"
+    )
+    meta = gt.load(tmp_path / "study.csv").meta
+    np.testing.assert_array_equal(meta["mass (kg)"], [60.5, np.nan, 60.5])
+    assert meta["age"].isna().tolist() == [True, False, False] and meta["age"].sum() == 71
+
+
+@pytest.mark.parametrize(
+    ("first", "message"), [("skipped", "line 2, column 3 has 'skipped'"), ("", "row 1 of the data has no rating")]
+)
+@pytest.mark.parametrize("ids", ["abcd", "0123"])
+def test_no_rating_is_lost_unnoticed(tmp_path, ids, first, message):
+    data = gt.Trajectories(ARRAYS, meta=pd.DataFrame({"id": list(ids)}))
+    pairs = [f"{a},{b}," for a in ids for b in ids]
+    path = tmp_path / "ratings.csv"
+    path.write_text("left,right,rating\n" + "0.5\n".join(pairs) + "0.5\n")
+    assert len(read_ratings(path, [], data, data)) == 16
+    path.write_text(path.read_text().replace("0.5", first, 1))
+    with pytest.raises(ValueError, match=message):
+        read_ratings(path, [], data, data)
+
+
+@pytest.mark.parametrize("way", ["clean", "semicolons and decimal commas", "title rows", "a BOM and CRLF", "spaces"])
+def test_a_stream_is_read_as_a_file_is(tmp_path, way):
+    table = files.long_table(walks(1, 2, 200, 200)).round(4).drop(index=range(100, 130)).assign(confidence=0.9)
+    table.loc[150:155, "confidence"] = 0.1
+    text = {
+        "clean": table.to_csv(index=False),
+        "semicolons and decimal commas": table.to_csv(index=False, sep=";", decimal=","),
+        "title rows": "Reaching, 2024\n\n" + table.to_csv(index=False),
+        "a BOM and CRLF": "\ufeff" + table.to_csv(index=False, lineterminator="\r\n"),
+        "spaces": table.to_string(index=False),
+    }[way]
+    (tmp_path / "t.csv").write_bytes(text.encode())
+    feed = LineFeed(text.splitlines(keepends=True), Hints())
+    while feed.advance(7):
+        pass
+    streamed = feed.since(0)
+    assert (streamed.names, streamed.frames, streamed.rate) == (["position"], 200, 100)
+    assert np.isnan(streamed["x"]).sum() == 30 + 6
+    np.testing.assert_array_equal(streamed["position"], gt.read(tmp_path / "t.csv")["position"])
+
+
+def test_a_stream_names_its_bad_line():
+    lines = ["x,y", *(f"{k}.5,1" for k in range(60)), "3,oops", "4,5"]
+    feed = LineFeed(lines, Hints())
+    with pytest.raises(ValueError, match="line 62, column 2 has 'oops'"):
+        feed.advance(100)
 
 
 def test_a_study_table_and_a_pattern_give_metadata(tmp_path):

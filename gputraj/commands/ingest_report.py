@@ -1,6 +1,7 @@
 """The report of `ingest`."""
 
 import numpy as np
+import pandas as pd
 
 from gputraj.commands.html.figures import panels
 from gputraj.commands.html.page import Report
@@ -24,6 +25,10 @@ def report_ingest(report: Report, outcome: Ingest) -> None:
             )
             ax.set(xlabel="sample", ylabel=literal(preview.channel))
         report.picture("cuts.png", figure, "The cuts in the first files. Dropped cycles are shaded.")
+    if outcome.roles:
+        rows = [(column, role, files) for (column, role), files in outcome.roles.items()]
+        roles = pd.DataFrame(rows, columns=["column", "role", "files"])
+        report.table("columns.csv", roles, "Columns", "What each column of the tables was taken for.")
     report.table("dropped.csv", outcome.dropped, "Left out", "start and stop count the file's frames from 0.")
     report.finding, report.figures = (
         f"{outcome}.",

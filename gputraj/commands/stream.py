@@ -25,30 +25,35 @@ def stream(
     refine: Annotated[float, option("Seconds to spend improving the mean after each cycle.")] = 0,
 ) -> None:
     """Find cycles as they end (--cut auto by default), and print feedback on each as a line of JSON."""
-    from gputraj.commands.running import working
+    from gputraj.commands.running import say, working
     from gputraj.io.feeds import LineFeed, Replay
+    from gputraj.io.formats import Hints
     from gputraj.preparation.live import live_cycles
     from gputraj.preparation.settings import Preparation
     from gputraj.support import checks
 
     if unsuited := {"pattern", "id", "mirror"} & set(reading):
         raise ValueError(f"a stream has one take of one side, so --{unsuited.pop()} does not apply")
-    format, clock = reading.pop("format", None), reading.pop("time", None)
+    format = reading.pop("format", None)
+    clock = reading.pop("time", None)
     how = Preparation(**{"cut": "auto", **reading})
-    feed = (
-        LineFeed(sys.stdin, clock)
-        if source == "-"
-        else Replay(gt.read(source, format, time=clock), checks.number("speed", speed), how.rate)
-    )
+    feed: LineFeed | Replay
+    if source == "-":
+        if format or speed:
+            raise ValueError("standard input is a plain table at its own pace, so --format and --speed do not apply")
+        sys.stdin.reconfigure(errors="replace")  # type: ignore[union-attr]
+        feed = LineFeed(sys.stdin, Hints(time=clock, channels=how.markers))
+        for name, role in feed.unused.items():
+            say(f"column {name} is not a channel ({role}); --marker would make it one")
+    else:
+        feed = Replay(gt.read(source, format, time=clock), checks.number("speed", speed), how.rate)
     with working():
         live = gt.OnlineSOT(nodes, closed, memory=memory)
     for cycle in live_cycles(feed, how):
         line: Keywords = {"start": round(cycle.start, 2), "stop": round(cycle.stop, 2)}
-        line |= (
-            {"time": round(cycle.stop / cycle.rate, 4), "duration": round((cycle.stop - cycle.start) / cycle.rate, 4)}
-            if cycle.rate
-            else {}
-        )
+        if cycle.rate:
+            line["time"] = round(cycle.stop / cycle.rate, 4)
+            line["duration"] = round((cycle.stop - cycle.start) / cycle.rate, 4)
         if cycle.fault:
             typer.echo(json.dumps(line | {"dropped": cycle.fault}))
             continue

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -21,15 +21,22 @@ DERIVED = "derived"  # a computed position, such as a joint centre
 QUATERNION = "quaternion"  # a rotation as four channels, in the file's order; q and -q are the same rotation
 OTHER = "other"
 
-_AXIS = re.compile(r"(?:(.*?)[ ._:-]?)?([xyz])", re.IGNORECASE)
+_AXIS_LAST = re.compile(r"(?P<stem>.*?)[ ._:-]?(?P<axis>[wxyz])(?:[ _-]?axis)?", re.IGNORECASE)
+_AXIS_FIRST = re.compile(r"(?P<axis>[xyz])(?:[ ._:-]|(?=\d+$))(?P<stem>.+)", re.IGNORECASE)
+_NUMBERED_PART = re.compile(r"(?P<stem>(?:.*[ ._:-])?(?:q|quat|quaternion))[ ._:-]?(?P<axis>[0-4])", re.IGNORECASE)
+_QUATERNION_AXES = (set("wxyz"), set("0123"), set("1234"))
+POSITION = "position"  # the signal of plain x, y and z
 
 
 class Signal(NamedTuple):
+    """Channels that belong together, such as a marker's x, y and z."""
+
     name: str
     values: np.ndarray  # (frames, channels)
     channels: tuple[str, ...]
     unit: str = ""
     kind: str = OTHER
+    spare: bool = False  # taken only when it is asked for by name
 
 
 def bare(name: str) -> str:
@@ -44,28 +51,55 @@ def folded(name: str) -> str:
 
 def point(name: str, values: np.ndarray, unit: str, kind: str) -> Signal:
     """A signal with x, y and z. Optical systems write a marker that they did not see as zeros."""
-    if kind == MARKER and (unseen := values[:, 0] == 0).any():
-        values = np.where((unseen & (values == 0).all(axis=1))[:, None], np.nan, values)
+    if kind == MARKER and (values[:, 0] == 0).any():
+        unseen = (values == 0).all(axis=1, keepdims=True)
+        values = np.where(unseen, np.nan, values)
     return Signal(name, values, tuple(f"{bare(name)}.{axis}" for axis in "xyz"), standard(unit), kind)
 
 
+def stem_and_axis(name: str) -> tuple[str, str]:
+    """`heel_x`, `HeelX` and `x_heel` are the x of a heel. A name with no axis gives itself and ""."""
+    match = _AXIS_LAST.fullmatch(name) or _AXIS_FIRST.fullmatch(name) or _NUMBERED_PART.fullmatch(name)
+    if not match:
+        return name, ""
+    return match["stem"] or POSITION, match["axis"].lower()
+
+
+def _has_unit_length(values: np.ndarray) -> bool:
+    lengths = np.linalg.norm(np.clip(values, -2, 2), axis=1)
+    lengths = lengths[lengths > 0]
+    return len(lengths) > 0 and abs(np.median(lengths) - 1) < 0.05
+
+
 def from_columns(names: Sequence[str], values: np.ndarray, units: Sequence[str]) -> list[Signal]:
-    """Columns such as `heel_x, heel_y`, or plain `x, y`, become one signal; each other column is its own."""
-    found: dict[Any, list[int]] = {}
-    axes = [_AXIS.fullmatch(name) for name in names]
-    for column, axis in enumerate(axes):
-        found.setdefault((axis[1] or "position", units[column]) if axis else column, []).append(column)
+    """Columns such as `heel_x, heel_y`, or plain `x, y`, become one signal; each other column is its own.
+
+    Four columns such as `q_w, q_x, q_y, q_z` or `q0` to `q3` are a quaternion if their length is 1.
+    """
+    groups: dict[tuple[str, str, bool], list[tuple[str, int]]] = {}
+    for column, name in enumerate(names):
+        stem, axis = stem_and_axis(name)
+        groups.setdefault((stem, units[column], bool(axis)), []).append((axis, column))
     signals = []
-    for key, columns in found.items():
-        letters = {column: names[column][-1:].lower() for column in columns}
-        if 1 < len(columns) == len(set(letters.values())):
-            columns.sort(key=letters.__getitem__)
-            channels = tuple(letters[k] if len(names[k]) == 1 else names[k] for k in columns)
-            signals.append(
-                Signal(key[0], values[:, columns], channels, key[1], DERIVED if key[1] in (*METRES, "") else OTHER)
-            )
+    for (stem, unit, _), members in groups.items():
+        columns = [column for _, column in members]
+        axes = {axis for axis, _ in members}
+        spatial = sorted((axis, column) for axis, column in members if axis in ("x", "y", "z"))
+        if len(columns) == 4 and axes in _QUATERNION_AXES and _has_unit_length(values[:, columns]):
+            kind = QUATERNION
+            together = columns
+        elif 1 < len(spatial) == len(axes & set("xyz")):
+            kind = DERIVED if unit in (*METRES, "") else OTHER
+            together = [column for _, column in spatial]
         else:
-            signals += [Signal(names[k], values[:, k : k + 1], (names[k],), units[k]) for k in columns]
+            kind = OTHER
+            together = []
+        if together:
+            channels = tuple(names[k].lower() if len(names[k]) == 1 else names[k] for k in together)
+            signals.append(Signal(stem, values[:, together], channels, unit, kind))
+        for column in columns:
+            if column not in together:
+                signals.append(Signal(names[column], values[:, column : column + 1], (names[column],), unit))
     return signals
 
 
@@ -79,8 +113,9 @@ def find_name(wanted: str, names: Iterable[str], what: str) -> str:
     names = list(names)
     if wanted in names:
         return wanted
-    for spell in (bare, folded, lambda name: folded(bare(name))):
-        matches = [name for name in names if spell(name) == (wanted if spell is bare else folded(wanted))]
+    spellings = [(bare, wanted), (folded, folded(wanted)), (lambda name: folded(bare(name)), folded(wanted))]
+    for spell, spelt in spellings:
+        matches = [name for name in names if spell(name) == spelt]
         if len(matches) > 1:
             raise ValueError(f"{what} {wanted!r} is ambiguous: it could be {' or '.join(matches)}")
         if matches:
@@ -88,12 +123,33 @@ def find_name(wanted: str, names: Iterable[str], what: str) -> str:
     raise ValueError(f"there is no {what} {wanted!r}; {checks.suggest(wanted, names)}")
 
 
+def _named_apart(signals: list[Signal]) -> dict[str, Signal]:
+    """The second of two signals with one name ends in `_2`, and so on."""
+    by_name: dict[str, Signal] = {}
+    copies: dict[str, int] = {}
+    for signal in signals:
+        name = signal.name
+        while name in by_name:
+            copies[signal.name] = copies.get(signal.name, 1) + 1
+            name = f"{signal.name}_{copies[signal.name]}"
+        if name != signal.name:
+            channels = tuple(channel.replace(bare(signal.name), bare(name), 1) for channel in signal.channels)
+            signal = signal._replace(name=name, channels=channels)
+        by_name[name] = signal
+    return by_name
+
+
 @dataclass(eq=False, repr=False)
 class Recording:
-    """One file's content. `recording["RHEE"]` is a `(frames, 3)` array in the file's own unit, with gaps as NaN.
+    """One file's content, as `read` gives it.
+
+    A signal is a set of channels that belong together, such as a marker's x, y and z. `recording["RHEE"]` is that
+    signal's `(frames, channels)` array in the file's own unit, with gaps as NaN; `recording["RHEE.z"]` is one channel.
 
     Attributes
     ----------
+    signals
+        Each has a `name`, `values`, `channels`, `unit` and `kind`.
     rate
         Frames a second, or None if the file has no even rate.
     events
@@ -106,6 +162,21 @@ class Recording:
         A file that holds many trajectories has them end to end; these give each one's length and metadata.
     notes
         What the reader decided or noticed that users should know.
+    roles
+        For a plain table, what each column was taken for, such as "time" or "channel".
+
+    Examples
+    --------
+    >>> import gputraj as gt
+    >>> from pathlib import Path
+    >>> _ = Path("reach.csv").write_text("time,hand_x,hand_y\\n0,1.5,2\\n0.01,,\\n0.02,1.7,3\\n")
+    >>> recording = gt.read("reach.csv")
+    >>> recording.names, recording.frames, recording.rate
+    (['hand'], 3, 100.0)
+    >>> recording["hand_x"].ravel().tolist()
+    [1.5, nan, 1.7]
+    >>> recording.roles
+    {'time': 'time', 'hand_x': 'channel', 'hand_y': 'channel'}
     """
 
     signals: list[Signal]
@@ -116,28 +187,25 @@ class Recording:
     lengths: np.ndarray = field(default_factory=lambda: np.empty(0, np.int64))
     meta: pd.DataFrame | None = None
     notes: list[str] = field(default_factory=list)
+    roles: dict[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        if not self.signals or not self.frames:
-            raise ValueError("it has no frames" if self.signals else "it has no markers or columns of numbers")
+        if not self.signals:
+            raise ValueError("it has no markers or columns of numbers")
+        if not self.frames:
+            raise ValueError("it has no frames")
         if self.rate is not None and not 0 < self.rate < np.inf:
             raise ValueError(f"its rate is {self.rate}")
         if not len(self.lengths):
             self.lengths = np.array([self.frames])
         if self.claimed_frames not in (None, self.frames):
             self.notes.append(f"the header announces {self.claimed_frames} frames, and the file holds {self.frames}")
-        self._by_name: dict[str, Signal] = {}
-        for place, signal in enumerate(self.signals):
-            name, copy = signal.name, 1
-            while name in self._by_name:
-                name = f"{signal.name}_{(copy := copy + 1)}"
-            if copy > 1:
-                channels = tuple(c.replace(bare(signal.name), bare(name), 1) for c in signal.channels)
-                self.signals[place] = signal = signal._replace(name=name, channels=channels)
-            self._by_name[name] = signal
+        self._by_name = _named_apart(self.signals)
+        self.signals = list(self._by_name.values())
 
     @property
     def frames(self) -> int:
+        """The number of samples in each signal."""
         return len(self.signals[0].values)
 
     @property
@@ -155,11 +223,11 @@ class Recording:
         """A signal with all its columns, or the one column of a channel such as `RHEE.z`."""
         if name in self._by_name:
             return self._by_name[name], list(range(len(self._by_name[name].channels)))
-        options = {
-            signal.name[: len(signal.name) - len(bare(signal.name))] + channel: (signal, [column])
-            for signal in self.signals
-            for column, channel in enumerate(signal.channels)
-        }
+        options = {}
+        for signal in self.signals:
+            subject = signal.name.removesuffix(bare(signal.name))
+            for column, channel in enumerate(signal.channels):
+                options[subject + channel] = (signal, [column])
         options |= {key: self.locate(key) for key in self._by_name}
         try:
             return options[find_name(name, options, "marker")]
@@ -197,5 +265,7 @@ def event_samples(events: Iterable[tuple[str, float]], rate: float, first_sample
         position = seconds * rate
         if np.isfinite(position):
             on_frame = abs(position - round(position)) < 1e-3 + 2e-7 * abs(position)
-            found.setdefault(name, []).append((round(position) if on_frame else position) - first_sample)
+            if on_frame:
+                position = round(position)
+            found.setdefault(name, []).append(position - first_sample)
     return {name: np.unique(np.array(samples, np.float64)) for name, samples in sorted(found.items())}

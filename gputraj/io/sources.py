@@ -3,18 +3,24 @@
 import glob
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
-from gputraj.io.formats import SUFFIXES, format_of
-from gputraj.io.formats.roles import FRAME, TIME, natural, role_of, split_unit, typed
+from gputraj.io.formats import SUFFIXES, format_of, header_bytes
+from gputraj.io.formats.cells import natural
+from gputraj.io.formats.columns import table_of, typed
+from gputraj.io.formats.headers import HEADER_ROWS, Header
+from gputraj.io.formats.names import FRAME, TIME, name_role
+from gputraj.io.formats.sheets import Sheet
 
-_FILE_TITLES = ("file", "filename", "path")
+_FILE_TITLES = ("file", "filename", "file_name", "file name", "filepath", "file_path", "file path", "path")
 _NOT_DATA = re.compile(r"readme|licen[sc]e|copying|\.|~\$", re.IGNORECASE)
+_HEAD = 4096  # bytes in which a study table has its titles
 
 
 class Source(NamedTuple):
@@ -22,45 +28,53 @@ class Source(NamedTuple):
     meta: dict[str, Any]
 
 
+def _file_column(sheet: Sheet) -> tuple[int, int] | None:
+    """The row of titles and the column that lists files, unless the table holds samples or lists none."""
+    for row in range(min(len(sheet.lines) - 1, HEADER_ROWS)):
+        titles = [cell.casefold() for cell in sheet.cells(row)]
+        columns = [titles.index(title) for title in _FILE_TITLES if title in titles]
+        if not columns:
+            continue
+        column = min(columns)
+        names = ["".join(sheet.cells(k)[column : column + 1]) for k in range(row + 1, len(sheet.lines))[:3]]
+        has_samples = any(name_role(title) in (TIME, FRAME) or title == "x" for title in titles)
+        if Path(names[0]).suffix.strip(".0123456789") and not (has_samples and names[0] in names[1:]):
+            return row, column
+    return None
+
+
 def _study(path: Path) -> list[Source] | None:
     """The rows of a table that lists files, with paths taken from its own folder. None for any other file."""
     if SUFFIXES.get(path.suffix.lower()) != "table":
         return None
-    with path.open("rb") as file:
-        head = file.read(4096).lower()
+    head = header_bytes(path)[:_HEAD]
     if not (b"file" in head or b"path" in head) or format_of(path) != "table":
         return None
-    from gputraj.io.formats.sheets import Sheet
-
-    sheet = Sheet(path, "replace")
-    rows = ([cell.casefold() for cell in sheet.cells(row)] for row in range(min(len(sheet.lines) - 1, 20)))
-    found = [(row, cells) for row, cells in enumerate(rows) if set(cells) & set(_FILE_TITLES)]
-    if not found:
+    try:
+        sheet = Sheet.of(path)
+        found = _file_column(sheet)
+    except ValueError:  # the reader of recordings will name the fault, and go on to the other files
         return None
-    row, titles = found[0]
-    column = min(titles.index(title) for title in _FILE_TITLES if title in titles)
-    sample = [sheet.cells(k)[column : column + 1] for k in range(row + 1, len(sheet.lines))[:3]]
-    samples_here = any(role_of(split_unit(title)[0]) in (TIME, FRAME) or title == "x" for title in titles)
-    if not Path("".join(sample[0])).suffix or (samples_here and sample[0] in sample[1:]):
+    if found is None:
         return None
-    sheet = Sheet(path)
-    columns = sheet.columns(row + 1, len(sheet.lines), len(titles), range(len(titles)))
-    names = [name.lower() if role_of(name) else name for name in sheet.cells(row)]
-    if None in columns[column]:
-        raise ValueError(
-            f"line {sheet.line_number(row + 1 + list(columns[column]).index(None))} of {path} names no file"
-        )
-    if sheet.separator == ";":
-        columns = [
-            np.array([re.sub(r"^(-?\d+),(\d+)$", r"\1.\2", c) if c else c for c in cells], object) for cells in columns
-        ]
-    meta = {
-        name: typed(cells).tolist()
-        for k, (name, cells) in enumerate(zip(names, columns, strict=True))
-        if k != column and name
-    }
-    files = [path.parent / str(name).replace("\\", "/") for name in columns[column]]
-    return [Source(file, {name: values[k] for name, values in meta.items()}) for k, file in enumerate(files)]
+    row, column = found
+    titles = sheet.cells(row)
+    try:
+        table = table_of(sheet, Header(titles, start=row + 1, numeric=set()))
+    except ValueError as error:
+        raise ValueError(f"cannot read {path}: {error}") from None
+    files = table.columns.pop(list(table.titles)[column])
+    if files.hasnans:
+        raise ValueError(f"line {sheet.line_number(row + 1 + files.isna().argmax())} of {path} names no file")
+    meta = {}
+    for name, cells in table.columns.items():
+        title = table.titles[name]
+        if title or cells.dtype.kind != "i":  # not the index that pandas writes
+            meta[title if table.units[name] else name] = cells.tolist()
+    return [
+        Source(path.parent / str(file).replace("\\", "/"), {name: values[k] for name, values in meta.items()})
+        for k, file in enumerate(files)
+    ]
 
 
 def _in_folder(folder: Path) -> Iterator[Path]:
@@ -91,9 +105,10 @@ def _expand(text: str) -> list[Path]:
 def _from_paths(sources: list[Source], pattern: str) -> list[Source]:
     """`{name}` captures part of one folder's or file's name, and `*` skips such a part."""
     parts = re.split(r"\{(\w+)\}", pattern)
-    pieces = [
-        f"(?P<{part}>[^/]+?)" if k % 2 else re.escape(part).replace(r"\*", "[^/]*?") for k, part in enumerate(parts)
-    ]
+    pieces = []
+    for place, part in enumerate(parts):
+        is_name = place % 2
+        pieces.append(f"(?P<{part}>[^/]+?)" if is_name else re.escape(part).replace(r"\*", "[^/]*?"))
     try:
         compiled = re.compile(r"(?:^|/)" + "".join(pieces) + r"(?:\.[^./]+)?$", re.IGNORECASE)
     except re.error as error:
@@ -104,7 +119,7 @@ def _from_paths(sources: list[Source], pattern: str) -> list[Source]:
     if None in matches:
         raise ValueError(f"{sources[matches.index(None)].path} does not fit the pattern {pattern!r}")
     columns = {
-        name: typed(np.array([match[name] for match in matches if match], object)).tolist()
+        name: typed(np.array([match[name] for match in matches if match], object), is_id=True).tolist()
         for name in compiled.groupindex
     }
     return [
@@ -113,22 +128,28 @@ def _from_paths(sources: list[Source], pattern: str) -> list[Source]:
     ]
 
 
-def find_sources(paths: Any, pattern: str | None = None) -> list[Source]:
+def _named(paths: Iterable[str | os.PathLike[str]]) -> Iterator[Source]:
+    for text in paths:
+        for path in _expand(os.fspath(text)):
+            yield from _study(path) or [Source(path, {})]
+
+
+def find_sources(
+    paths: str | os.PathLike[str] | Iterable[str | os.PathLike[str]] | pd.DataFrame, pattern: str | None = None
+) -> list[Source]:
     """Files, folders, globs and study tables, or a DataFrame with a `file` column. Each file comes once."""
-    if hasattr(paths, "columns"):
+    if isinstance(paths, pd.DataFrame):
         if "file" not in paths:
             raise ValueError("a study table needs a file column")
         sources = [Source(Path(row.pop("file")), row) for row in paths.to_dict("records")]
     else:
-        texts = [paths] if isinstance(paths, str | os.PathLike) else paths
-        sources = [
-            each for text in texts for path in _expand(os.fspath(text)) for each in _study(path) or [Source(path, {})]
-        ]
+        sources = list(_named([paths] if isinstance(paths, str | os.PathLike) else paths))
     unique: dict[tuple[Path, str], Source] = {}
     resolved = cache(lambda folder: Path(folder).resolve())  # once a folder, since a collection has thousands of files
     for source in sources:
         folder, name = os.path.split(source.path.resolve() if source.path.is_symlink() else source.path)
-        earlier = unique.setdefault(key := (resolved(folder), name), source)
+        key = (resolved(folder), name)
+        earlier = unique.setdefault(key, source)
         if earlier.meta and source.meta and repr(earlier.meta) != repr(source.meta):
             raise ValueError(f"{source.path} is listed twice, with different metadata")
         unique[key] = source if source.meta else earlier

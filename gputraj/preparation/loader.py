@@ -37,6 +37,7 @@ class _Read(NamedTuple):
     meta: pd.DataFrame | None = None
     notes: tuple[str, ...] = ()
     fault: str = ""
+    roles: tuple[tuple[str, str], ...] = ()
 
 
 def _cause(error: Exception) -> str:
@@ -55,7 +56,8 @@ def _identity(path: Path) -> str:
 def _prepare(path: Path, format: str | None, hints: Hints, how: Preparation, pattern: Pattern | None) -> _Read:
     try:
         recording = read_file(path, format, hints)
-        return _Read(cycles_of(recording, how, pattern), recording.meta, tuple(recording.notes))
+        roles = tuple(recording.roles.items())
+        return _Read(cycles_of(recording, how, pattern), recording.meta, tuple(recording.notes), roles=roles)
     except Unsuitable as error:
         raise Unsuitable(f"{path}: {error}") from None
     except (ValueError, OSError) as error:
@@ -74,6 +76,8 @@ class Ingest:
         What the readers noticed, by file.
     previews
         The cuts of the first few files, for a picture.
+    roles
+        For each column of the plain tables and each role that it was given, the number of files.
     """
 
     noun: str
@@ -81,6 +85,7 @@ class Ingest:
     left_out: list[tuple[str, float, float, str, str]] = field(default_factory=list)
     notes: list[tuple[str, str]] = field(default_factory=list)
     previews: list[tuple[str, Preview]] = field(default_factory=list)
+    roles: Counter[tuple[str, str]] = field(default_factory=Counter)
 
     @property
     def dropped(self) -> pd.DataFrame:
@@ -116,7 +121,8 @@ class Loader:
         checks.known_options(settings, [each.name for each in fields(Preparation)])
         check_format(format)
         self.how, self.format, self.jobs = Preparation(**settings), format, count_jobs(n_jobs)
-        self.hints, self.sources = Hints(checks.names(id), time, self.how.markers), find_sources(paths, pattern)
+        self.hints = Hints(checks.names(id), time, self.how.markers, self.how.rate)
+        self.sources = find_sources(paths, pattern)
         self.outcome = Ingest("cycles" if self.how.cut else "trajectories")
         self.layout: tuple[tuple[str, ...], tuple[str, ...]] | None = None
         self.record: dict[str, Any] = {"settings": self.how.describe(), "files": []}
@@ -203,6 +209,7 @@ class Loader:
             sides, fault = [], str(error)
         outcome.left_out += [(name, np.nan, np.nan, UNREADABLE, fault)] * bool(fault)
         outcome.notes += [(name, note) for note in read.notes]
+        outcome.roles.update(read.roles)
         if self._identify and any(len(cycles.lengths) for cycles in sides):
             self.record["files"].append(self._identify(source.path))
         for cycles in sides:

@@ -87,6 +87,10 @@ def left_side(recording: Recording, how: Preparation) -> Preparation:
 
 
 def _unit_of(signal: Signal, how: Preparation) -> str:
+    if signal.kind in (MARKER, DERIVED) and signal.unit and signal.unit not in METRES:
+        if not how.file_unit:
+            raise ValueError(f"its unit of length, {signal.unit!r}, is not known; give the true one (--file-unit)")
+        return how.file_unit
     return signal.unit or how.file_unit or ""
 
 
@@ -132,7 +136,7 @@ def _usual_signals(recording: Recording) -> list[Signal]:
     is_one_take = recording.meta is None and len(recording.lengths) == 1
     if positions and is_one_take and not has_angles:
         return positions
-    return recording.signals
+    return [signal for signal in recording.signals if not signal.spare]
 
 
 def _chosen(recording: Recording, how: Preparation) -> list[tuple[Signal, list[int]]]:
@@ -166,7 +170,7 @@ def track_of(recording: Recording, how: Preparation) -> Track:
     trigger = _trigger(recording, how.cut.channel, chosen[0][0]) if how.cut and how.cut.channel else chosen[0]
     signals = list({signal.name: signal for signal, _ in [*chosen, trigger]}.values())
     owners = [signal.name for signal in signals for _ in signal.channels]
-    firsts = {signal.name: owners.index(signal.name) for signal in signals}
+    firsts = {name: column for column, name in reversed(list(enumerate(owners)))}
     units = [how.unit if _unit_of(s, how) in METRES else s.unit for s in signals for _ in s.channels]
     wanted = {firsts[signal.name] + k: (signal, k) for signal, columns in chosen for k in columns}
     names = [signal.channels[k] for signal, k in wanted.values()]

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
 from typing import NamedTuple
@@ -11,18 +12,22 @@ from gputraj.support import checks
 
 
 class Hints(NamedTuple):
-    """What users can say about a plain table that it does not say itself."""
+    """What users can say about a file that it does not say itself."""
 
     id: tuple[str, ...] = ()
     time: str | None = None
     channels: tuple[str, ...] = ()  # columns that are channels, whatever they look like
     rate: float | None = None  # settles a contradiction between two rates in a file
 
+    @property
+    def names_columns(self) -> bool:
+        return bool(self.id or self.time or self.channels)
+
 
 # Modules are imported on first use, each with its own library.
 _READERS = {
     "c3d": ("c3d", "read_c3d"),
-    "trc": ("opensim", "read_trc"),
+    "trc": ("trc", "read_trc"),
     "mot": ("opensim", "read_storage"),
     "bvh": ("bvh", "read_bvh"),
     "vicon": ("exports", "read_vicon"),
@@ -31,6 +36,10 @@ _READERS = {
     "table": ("tables", "read_table"),
     "parquet": ("tables", "read_parquet"),
     "numpy": ("arrays", "read_numpy"),
+    "numpy-trials": ("arrays", "read_trials"),
+    "numpy-channels": ("arrays", "read_channels_first"),
+    "numpy-joints": ("arrays", "read_joints"),
+    "numpy-rows": ("arrays", "read_rows"),
     "ucr": ("series", "read_ucr"),
     "ts": ("series", "read_ts"),
 }
@@ -41,13 +50,32 @@ SUFFIXES = {
     ".npz": "numpy",
     **dict.fromkeys([".csv", ".tsv", ".txt", ".dat"], "table"),
 }
+# The word with which a line of each header starts, and what follows it.
 _SIGNATURES = {
     "motive": (b"format version", rb'"?[,;\t]'),
     "qualisys": (b"no_of_frames", b""),
     "trc": (b"pathfiletype", b""),
     "vicon": (b"frame", rb'"?[,;\t] *"?sub frame'),
+    "mot": (b"endheader", b""),
 }
-"""The word with which a line of each header starts, and what follows it."""
+_ALWAYS_ALLOWED = 128e6  # bytes
+_MOST_EXPANSION = 100
+
+
+def require_proportionate(size: float, path: Path) -> None:
+    """Refuses a small file that would fill memory with so many bytes. Measurements do not compress so well."""
+    stored = path.stat().st_size
+    if size > max(_ALWAYS_ALLOWED, _MOST_EXPANSION * stored):
+        raise ValueError(
+            f"its {stored / 1e6:,.1f} MB would expand to {size / 1e6:,.0f} MB, over the limit of {_MOST_EXPANSION} "
+            "times a file's size; split it, or save it uncompressed"
+        )
+
+
+def header_bytes(path: Path) -> bytes:
+    """The start of a text in lower case, to look for English words in; UTF-16 has a zero beside each letter."""
+    with path.open("rb") as file:
+        return file.read(2**16).lower().replace(b"\0", b"")
 
 
 def format_of(path: Path) -> str:
@@ -56,14 +84,11 @@ def format_of(path: Path) -> str:
         raise ValueError(f"its ending is not one of {', '.join(sorted(SUFFIXES))}; name its format")
     if kind != "table":
         return kind
-    with path.open("rb") as file:
-        head = file.read(2**16).lower()
-    signed = (
-        name
-        for name, (word, rest) in _SIGNATURES.items()
-        if word in head and re.search(rb"(?m)^[^\w\n]*" + word + rest, head)
-    )
-    return next(signed, "ucr" if re.search(r"_(TRAIN|TEST)\.(tsv|txt)$", path.name) else "table")
+    head = header_bytes(path)
+    for name, (word, rest) in _SIGNATURES.items():
+        if word in head and re.search(rb"(?m)^[^\w\n]*" + word + rest, head):
+            return name
+    return "ucr" if re.search(r"_(TRAIN|TEST)\.(tsv|txt)$", path.name) else "table"
 
 
 def read_file(path: Path, format: str | None, hints: Hints) -> Recording:
@@ -80,18 +105,48 @@ def check_format(format: str | None) -> None:
 
 
 def read(
-    path: str | os.PathLike, format: str | None = None, *, id: str | list[str] | None = None, time: str | None = None
+    path: str | os.PathLike[str],
+    format: str | None = None,
+    *,
+    id: str | Sequence[str] | None = None,
+    time: str | None = None,
 ) -> Recording:
     """Read one file as it is, with nothing converted or filled.
 
     Parameters
     ----------
+    path
+        The file.
     format
         c3d, trc, mot, bvh, vicon, motive, qualisys, table, parquet, numpy, ucr or ts; by default the file's
-        ending and header tell.
-    id, time
-        The columns of a plain table that tell its trajectories apart, and the one that orders their rows, if
-        their names are not usual ones. "none" says that there is no such column.
+        ending and header tell. For a NumPy file, these also say what its axes are: numpy-trials is (trajectories,
+        samples, channels), numpy-channels is (trajectories, channels, samples), numpy-joints is (frames, joints,
+        axes), and numpy-rows is (trajectories, samples).
+    id
+        The columns of a plain table that tell its trajectories apart, if their names are not usual ones. "none" says
+        that the table is one trajectory.
+    time
+        The column of a plain table that orders its rows, if its name is not a usual one. "none" keeps the rows in
+        their order.
+
+    Returns
+    -------
+    Recording
+        The signals, with gaps as NaN, and the file's rate and events.
+
+    Raises
+    ------
+    ValueError
+        If the file is damaged, contradicts itself, or could be read in two ways. The message says which.
+
+    Examples
+    --------
+    >>> import gputraj as gt
+    >>> from pathlib import Path
+    >>> _ = Path("pens.csv").write_text("pen,x (mm),y (mm)\\n1,0,0\\n1,3,4\\n2,0,1\\n2,5,5\\n2,6,8\\n")
+    >>> recording = gt.read("pens.csv", id="pen")
+    >>> recording.lengths.tolist(), recording.unit
+    ([2, 3], 'mm')
     """
     check_format(format)
     try:

@@ -6,12 +6,22 @@ No kept library reads position channels on inner joints, which common exporters 
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from gputraj.data.recording import DERIVED, Recording, point
-from gputraj.io.formats import Hints
-from gputraj.io.formats.sheets import header_number, text_of
+from gputraj.io.formats import Hints, require_proportionate
+from gputraj.io.formats.cells import header_number, text_of
+
+_MOST_JOINTS = 2_000
+_JOINT_LINE = re.compile(r"(?im)(?:^|[{}])[ \t]*(?:ROOT|JOINT|END)\b")
+
+
+class _Channel(NamedTuple):
+    axis: int
+    turns: bool  # or else it moves along the axis
+    column: int
 
 
 @dataclass
@@ -19,11 +29,14 @@ class _Joint:
     name: str
     parent: int
     offset: list[float] = field(default_factory=lambda: [0.0] * 3)
-    channels: list[tuple[int, bool, int]] = field(default_factory=list)  # axis, whether it turns, and column
+    channels: list[_Channel] = field(default_factory=list)
 
 
 def _skeleton(text: str) -> tuple[list[_Joint], int]:
     """The joints, parents first, and the number of channels."""
+    count = len(_JOINT_LINE.findall(text))
+    if count > _MOST_JOINTS:
+        raise ValueError(f"its skeleton has {count:,} joints, over the limit of {_MOST_JOINTS:,}")
     joints: list[_Joint] = []
     inside: list[int] = []
     columns = 0
@@ -43,7 +56,7 @@ def _skeleton(text: str) -> tuple[list[_Joint], int]:
             for channel in map(str.lower, rest[1:]):
                 if not re.fullmatch("[xyz](position|rotation)", channel):
                     raise ValueError(f"it has a channel {channel!r}")
-                joints[inside[-1]].channels.append(("xyz".index(channel[0]), channel[1] == "r", columns))
+                joints[inside[-1]].channels.append(_Channel("xyz".index(channel[0]), channel[1] == "r", columns))
                 columns += 1
         elif word != "HIERARCHY":
             raise ValueError(f"its skeleton has a line that does not belong there: {line.strip()[:60]!r}")
@@ -55,14 +68,21 @@ def _skeleton(text: str) -> tuple[list[_Joint], int]:
 def _positions(joints: list[_Joint], motion: np.ndarray) -> list[np.ndarray]:
     """`motion` is (channels, frames). A position channel takes the place of that part of the offset."""
     frames = motion.shape[1]
-    cosines, sines = np.cos(np.radians(motion)), np.sin(np.radians(motion))
-    places, bases = {-1: np.zeros((3, frames))}, {-1: [np.repeat(axis[:, None], frames, 1) for axis in np.eye(3)]}
+    radians = np.radians(motion)
+    cosines = np.cos(radians)
+    sines = np.sin(radians)
+    places = {-1: np.zeros((3, frames))}
+    bases = {-1: [np.repeat(axis[:, None], frames, 1) for axis in np.eye(3)]}
     for number, joint in enumerate(joints):
-        offset, basis = list[float | np.ndarray](joint.offset), list(bases[joint.parent])
+        offset = list[float | np.ndarray](joint.offset)
+        basis = list(bases[joint.parent])
         for axis, turns, column in joint.channels:
             if turns:
-                a, b, cosine, sine = (axis + 1) % 3, (axis + 2) % 3, cosines[column], sines[column]
-                basis[a], basis[b] = cosine * basis[a] + sine * basis[b], cosine * basis[b] - sine * basis[a]
+                a = (axis + 1) % 3
+                b = (axis + 2) % 3
+                turned = cosines[column] * basis[a] + sines[column] * basis[b]
+                basis[b] = cosines[column] * basis[b] - sines[column] * basis[a]
+                basis[a] = turned
             else:
                 offset[axis] = motion[column]
         places[number] = places[joint.parent] + sum(o * v for o, v in zip(offset, bases[joint.parent], strict=True))
@@ -71,12 +91,14 @@ def _positions(joints: list[_Joint], motion: np.ndarray) -> list[np.ndarray]:
 
 
 def read_bvh(path: Path, _: Hints) -> Recording:
-    text = text_of(path, "replace")
+    text = text_of(path)
     header = re.search(r"MOTION\s+Frames\s*:\s*(\d+)\s+Frame\s+Time\s*:\s*(\S+)", text, re.IGNORECASE)
     if not header:
         raise ValueError("it has no MOTION section with Frames and Frame Time")
     joints, columns = _skeleton(text[: header.start()])
-    lines, claimed = text[header.end() :].strip().splitlines(), int(header[1])
+    lines = text[header.end() :].strip().splitlines()
+    claimed = int(header[1])
+    require_proportionate(3 * 8 * len(joints) * len(lines), path)
     if not lines:
         raise ValueError("it has no frames")
     if len(lines[-1].split()) < columns or (len(lines) < claimed and not text.endswith("\n")):
@@ -86,8 +108,8 @@ def read_bvh(path: Path, _: Hints) -> Recording:
         raise ValueError(f"its frames do not have a finite value for each of its {columns} channels")
     seconds = header_number(header[2], "Frame Time")
     rate = 1 / seconds if seconds > 1e-9 else 0.0
-    signals = [
-        point(joint.name, place, "", DERIVED)
-        for joint, place in zip(joints, _positions(joints, motion.T.copy()), strict=True)
-    ]
-    return Recording(signals, round(rate) if abs(rate - round(rate)) < 2e-4 * rate else rate, claimed_frames=claimed)
+    if abs(rate - round(rate)) < 2e-4 * rate:  # a frame time of 0.033333 means 30 Hz
+        rate = round(rate)
+    places = _positions(joints, motion.T.copy())
+    signals = [point(joint.name, place, "", DERIVED) for joint, place in zip(joints, places, strict=True)]
+    return Recording(signals, rate, claimed_frames=claimed)

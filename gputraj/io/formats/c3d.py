@@ -61,7 +61,7 @@ class _Header(NamedTuple):
 
 
 def _frame_by_parameters(header: _Header, parameters: Parameters) -> _Frame:
-    rate = parameters.number("POINT:RATE")
+    rate = parameters.number("POINT:RATE") or header.rate
     subframes = round(parameters.number("ANALOG:RATE") / rate) if rate > 0 else 0
     channels = int(parameters.number("ANALOG:USED", -1))
     return _Frame(
@@ -208,6 +208,9 @@ def read_c3d(path: Path, hints: Hints) -> Recording:
         held = _frames_held(data, frame)
         if rest and (len(content) % _BLOCK or any(data[-rest:])):
             raise ValueError(f"it is cut off in the middle of frame {held + 1} of {claimed}")
+    notes = []
+    if len(data) > 1.1 * claimed * frame.size + 2 * _BLOCK:
+        notes.append(f"the file has room for {held:,} frames, and only the {claimed:,} that it announces are read")
     scale = abs(parameters.number("POINT:SCALE") or header.scale)
     values = _points(data, frame, min(held, claimed), scale, encoding)
 
@@ -217,4 +220,5 @@ def read_c3d(path: Path, hints: Hints) -> Recording:
     rate = _rate(header, parameters, hints)
     timed = list(_listed_events(parameters)) or _header_events(content, encoding)
     events = event_samples(timed, rate, max(first - 1, 0))
-    return Recording(list(_signals(values, parameters)), rate, events, first_frame=first, claimed_frames=claimed)
+    signals = list(_signals(values, parameters))
+    return Recording(signals, rate, events, first_frame=first, claimed_frames=claimed, notes=notes)

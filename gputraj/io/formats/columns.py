@@ -1,95 +1,150 @@
-"""Finding a plain table's header, and reading its columns."""
+"""A plain table's columns, with their names, units and types: for recordings, study tables, ratings and streams."""
 
+import re
+from collections import Counter
+from collections.abc import Collection, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
+import numpy as np
 import pandas as pd
+import pyarrow as pa
 
-from gputraj.data.units import is_unit
-from gputraj.io.formats.roles import ID, LABEL, PART_OF_ID, role_of, typed
-from gputraj.io.formats.sheets import LONG_FILE, MISSING, LongSheet, Sheet, is_number, padded
+from gputraj.data.recording import folded
+from gputraj.io.formats.cells import MISSING
+from gputraj.io.formats.headers import HEADER_ROWS, Header, find_header
+from gputraj.io.formats.names import ID, LABEL, PART_OF_ID, name_role, split_unit
+from gputraj.io.formats.sheets import LONG_FILE, LongSheet, Sheet
 
-_HEADER_ROWS = 100
-
-
-def _layout(sheet: Sheet) -> tuple[list[str], int, set[int]]:
-    """The titles (none if there is no header), the first row of data, and the columns of numbers."""
-    count = len(sheet.lines)
-    sample = [sheet.cells(row) for row in range(count // 2, count, max(count // 100, 1))]
-    width = max(map(len, sample))
-    columns = zip(*(padded(cells, width) for cells in sample), strict=True)
-    numeric = {
-        k
-        for k, cells in enumerate(columns)
-        if 2 * sum(map(is_number, cells)) >= sum(c not in MISSING for c in cells) > 0
-    }
-    if not numeric:
-        raise ValueError("it has no columns of numbers")
-    head = [padded(cells := sheet.cells(row), max(width, len(cells))) for row in range(min(count, _HEADER_ROWS))]
-    words = [sum(cells[k] not in MISSING and not is_number(cells[k]) for k in numeric) for cells in head]
-    numbers = [sum(is_number(cells[k]) for k in numeric) for cells in head]
-    # Only the first title may be empty, as over the index that pandas writes.
-    headers = [row for row in range(len(head)) if words[row] and words[row] >= len(numeric) - (not head[row][0])]
-    if not headers:
-        counted = [str(k) for k in range(width)]
-        if width > 1 and head[0] in (counted, ["", *counted[:-1]]) and any("." in cell for cell in sample[-1]):
-            return ["" if not cell else f"c{cell}" for cell in head[0]], 1, numeric
-        start = next((row for row in range(len(head)) if numbers[row] and not words[row]), 0)
-        if start and all(head[start - 1][1:]) and width > 2:
-            if any("." in cell and len(cell) > 5 for cell in head[start - 1] if is_number(cell)):
-                return [], start - 1, numeric  # measurements with a bad cell, not titles such as label, 1, 2, 3
-            return head[start - 1], start, numeric
-        above = [cell for cell in head[start - 1] if cell] if start else []
-        if len(above) == width - 1 > 1 and not any(map(is_number, above)):
-            raise ValueError(
-                f"its header has {len(above)} titles, but there are rows of {width} values; give each column a title"
-            )
-        return [], start, numeric
-    row = headers[0]
-
-    def units(row: int) -> bool:
-        return not numbers[row] and any(map(is_unit, head[row])) and all(len(c) < 9 or is_unit(c) for c in head[row])
-
-    while row + 1 in headers and not units(row + 1) and head[row + 1] != head[row]:
-        if len(set(head[row])) < len(head[row]):
-            raise ValueError("it has two rows of titles; join them into one, such as heel_x")
-        row += 1
-    if row + 1 < len(head) and units(row + 1) and sum(map(is_unit, head[row + 1])) > sum(map(is_unit, head[row])):
-        pairs = zip(head[row], padded(head[row + 1], len(head[row])), strict=True)
-        return [f"{title} ({unit.strip('[]()')})" if unit else title for title, unit in pairs], row + 2, numeric
-    return head[row], row + 1, numeric
+_WHOLE = re.compile(r"0|-?[1-9]\d{0,17}")
+_DECIMAL = re.compile(r"-?(0|[1-9]\d{0,14})(\.\d+)?([eE][-+]\d{1,2})?")
+_SUMMARIES = ("total", "totals", "sum", "mean", "average")
 
 
-def read_columns(path: Path, as_text: tuple[str, ...] = ()) -> pd.DataFrame:
-    """A table whose titles are its header's, or numbers if it has none. Ids and labels are read as text first."""
+@dataclass
+class Table:
+    """Columns by name. A column with no title is named by its place, such as `column 1`."""
+
+    columns: dict[str, pd.Series]
+    titles: dict[str, str]  # as the file spells them
+    units: dict[str, str]
+    headerless: bool = False
+    stacked: bool = False  # whether several rows of titles were joined
+    rate: float | None = None  # if the header states it
+    blank_run: int = 0  # the most empty rows that follow one another
+
+    @classmethod
+    def of(cls, titles: Sequence[str], columns: Sequence[pd.Series]) -> "Table":
+        """With no titles, the columns are c0, c1, ... Names that have a role are put in lower case."""
+        table = cls({}, {}, {}, headerless=not titles)
+        titles = titles or [f"c{k}" for k in range(len(columns))]
+        stems = Counter(split_unit(title)[0].lower() for title in titles)
+        for place, (title, column) in enumerate(zip(titles, columns, strict=True), 1):
+            name, unit = split_unit(title)
+            if stems[name.lower()] > 1:
+                name = title
+            if name_role(title) or len(name) == 1:
+                name = name.lower()
+            name = name or f"column {place}"
+            if name in table.columns:
+                raise ValueError(f"it has two columns named {name!r}")
+            table.columns[name] = column
+            table.titles[name] = title
+            table.units[name] = unit
+        return table
+
+    def __len__(self) -> int:
+        return len(next(iter(self.columns.values()), ()))
+
+
+def typed(texts: np.ndarray, is_id: bool = False, separator: str = ",") -> pd.Series:
+    """Text as numbers if that loses nothing. `007` stays text, and so do ids such as `1.1` and `1.10`, or `NA`."""
+    column = pd.Series(texts)
+    spellings = {str(text): str(text) for text in column.dropna().unique() if is_id or text not in MISSING}
+    if not spellings:
+        return column
+    commas = [text for text in spellings if "," in text]
+    if separator == ";" or not all(re.search(r"[1-9]\d*,\d{3}$", text) for text in commas):
+        spellings |= {text: text.replace(",", ".") for text in commas}
+    if all(map(_WHOLE.fullmatch, spellings.values())):
+        numbers = column.astype(object).where(column.isin(spellings), None)
+        return numbers.astype("string").astype("Int64" if numbers.hasnans else "int64")
+    if all(map(_DECIMAL.fullmatch, spellings.values())):
+        values = {text: float(spelling) for text, spelling in spellings.items()}
+        if not is_id or len(set(values.values())) == len(values):
+            return column.map(values).astype("float64")
+    return column
+
+
+def _typed_column(texts: pa.ChunkedArray, title: str, separator: str) -> pd.Series:
+    """Each different text is looked at once."""
+    coded = texts.dictionary_encode(null_encoding="encode").combine_chunks()
+    is_id = name_role(title) in (ID, PART_OF_ID)
+    values = typed(coded.dictionary.to_numpy(zero_copy_only=False), is_id, separator)
+    return values.take(coded.indices.to_numpy()).reset_index(drop=True)
+
+
+def _refuse_summary(sheet: Sheet) -> None:
+    before, last = ("".join(sheet.cells(row)[:1]).casefold() for row in (len(sheet.lines) - 2, -1))
+    if last != before and last.strip(": ") in _SUMMARIES:
+        raise ValueError(f"its last row, {last!r}, sums up the others; remove it")
+
+
+def parse_columns(sheet: Sheet, header: Header, width: int, texts: Collection[int]) -> list[pd.Series]:
+    """The rows from the header's start on. The columns numbered in `texts` are read as text first."""
+    arrays = sheet.arrays(header.start, len(sheet.lines), width, texts)
+    return [
+        _typed_column(array, "".join(header.titles[k : k + 1]), sheet.separator)
+        if k in texts
+        else pd.Series(array.to_numpy(), copy=False)
+        for k, array in enumerate(arrays)
+    ]
+
+
+def text_columns(sheet: Sheet, header: Header, width: int, as_text: Collection[str]) -> set[int]:
+    """Ids are read as text first, so that `007` stays apart from `7`; but not measurements with an id's name."""
+    texts = set(range(width)) - header.numeric
+    asked = set(map(folded, as_text))
+    first_rows = None
+    for column, title in enumerate(header.titles):
+        if folded(title) in asked:
+            texts.add(column)
+        elif name_role(title) in (ID, PART_OF_ID, LABEL):
+            first_rows = first_rows or [sheet.cells(row) for row in range(header.start, len(sheet.lines))[:HEADER_ROWS]]
+            fractions = {cell for cells in first_rows for cell in cells[column : column + 1] if re.search("[.,]", cell)}
+            if 4 * len(fractions) <= len(first_rows):
+                texts.add(column)
+    return texts
+
+
+def width_of(sheet: Sheet, header: Header) -> int:
+    if header.titles:
+        return len(header.titles)
+    return max(len(sheet.cells(row)) for row in range(header.start, len(sheet.lines))[:HEADER_ROWS])
+
+
+def table_of(sheet: Sheet, header: Header, as_text: Collection[str] = ()) -> Table:
+    _refuse_summary(sheet)
+    if header.titles:  # files that were joined repeat their header
+        last_titles = sheet.lines[header.start - 1]
+        sheet.lines[header.start :] = [line for line in sheet.lines[header.start :] if line != last_titles]
+    width = width_of(sheet, header)
+    columns = parse_columns(sheet, header, width, text_columns(sheet, header, width, as_text))
+    table = Table.of(header.titles, columns)
+    table.stacked = header.stacked
+    table.rate = header.rate
+    table.blank_run = sheet.blank_run(header.start)
+    for name, title in table.titles.items():
+        if (not title or table.headerless) and table.columns[name].isna().all():
+            del table.columns[name]
+    return table
+
+
+def read_columns(path: Path, as_text: Collection[str] = ()) -> Table:
     if path.stat().st_size > LONG_FILE:
         with suppress(ValueError):  # the line-by-line way mends what is irregular, or names it
-            return _columns(LongSheet(path), as_text)
-    return _columns(Sheet(path), as_text)
-
-
-def _typed(texts: Any) -> pd.Series:
-    coded = texts.dictionary_encode(null_encoding="encode").combine_chunks()
-    return typed(coded.dictionary.to_numpy(zero_copy_only=False)).take(coded.indices.to_numpy()).reset_index(drop=True)
-
-
-def _columns(sheet: Sheet, as_text: tuple[str, ...]) -> pd.DataFrame:
-    titles, start, numeric = _layout(sheet)
-    before, last = ("".join(sheet.cells(row)[:1]).casefold() for row in (len(sheet.lines) - 2, -1))
-    if last != before and last.strip(": ") in ("total", "totals", "sum", "mean", "average"):
-        raise ValueError(f"its last row, {last!r}, sums up the others; remove it")
-    if titles:  # a value with no field above it is an error, and files that were joined repeat their header
-        header = sheet.lines[start - 1]
-        titles = titles[: len(header.split()) if sheet.separator == " " else header.count(sheet.separator) + 1]
-        sheet.lines[start:] = [line for line in sheet.lines[start:] if line != header]
-    width = len(titles) or max(len(sheet.cells(row)) for row in range(start, len(sheet.lines))[:_HEADER_ROWS])
-    named = {k for k, title in enumerate(titles) if title in as_text or role_of(title) in (ID, PART_OF_ID, LABEL)}
-    texts = set(range(width)) - numeric | named
-    columns = sheet.arrays(start, len(sheet.lines), width, texts)
-    table = pd.DataFrame(
-        {k: _typed(column) if k in texts else column.to_numpy() for k, column in enumerate(columns)}, copy=False
-    )
-    table = table.set_axis(titles, axis=1) if titles else table
-    table.attrs["blank_run"] = sheet.blank_run(start)
-    return table.loc[:, [title != "" or table.iloc[:, k].notna().any() for k, title in enumerate(table)]]
+            long = LongSheet(path)
+            return table_of(long, find_header(long), as_text)
+    sheet = Sheet.of(path)
+    return table_of(sheet, find_header(sheet), as_text)

@@ -1,77 +1,109 @@
-"""TRC marker files, and OpenSim's MOT and STO tables."""
+"""OpenSim's MOT and STO tables. They state only the angles' unit; lengths and loads are in SI."""
 
 import re
 from pathlib import Path
 
 import numpy as np
 
-from gputraj.data.recording import MARKER, Recording, from_columns, point
+from gputraj.data.recording import Recording, from_columns
 from gputraj.io.formats import Hints
-from gputraj.io.formats.sheets import Sheet, even_rate, header_number, is_number, on_frames
+from gputraj.io.formats.clocks import with_gaps
+from gputraj.io.formats.sheets import Sheet, separator_of
+
+_PARTS = {"quaternion": "wxyz", "vec3": "xyz"}  # of the values that one cell holds, by the header's DataType
+
+# By a column's name, in lower case; the first that fits.
+_UNITS_BY_NAME = [
+    (r"activation|excitation|control|emg|norm|fiber|tendon_length|reserve|residual|actuator|power|error|arm$", ""),
+    (r"(_t|_p|[._]p\.|point[._]?)[xyz]$", "m"),
+    (r"torque|moment|_m[xyz]$", "Nm"),
+    (r"force|_f[xyz]$", "N"),
+    (r"translation|length", "m"),
+]
+_BODY_POSITION = re.compile(r"_[XYZ]$")  # its orientation is _Ox, _Oy, _Oz
+_ANGLE_NAME = re.compile(
+    r"angle|flexion|extension|duction|rotation|tilt|bending|deviation|pro_sup|heading|_o[xyz]$|_r[xyz]$"
+    r"|^(hip|knee|ankle|subtalar|mtp|pelvis|lumbar|trunk|neck|shoulder|arm|elbow|wrist)(_|$)"
+)
+# By the header's first line.
+_NOT_MOTION = re.compile(
+    r"force|activation|control|moment|torque|length|power|reaction|excitation|emg|error|muscle|fiber"
+)
+_COORDINATES = re.compile(r"coordinates|kinematics")
+_PER_TIME = [(r"acceleration", "/s^2"), (r"speed|velocit", "/s")]
 
 
-def read_trc(path: Path, _: Hints) -> Recording:
-    sheet = Sheet(path, "replace")
-    keys, row = sheet.find("DataRate"), sheet.find("Frame#")
-    about = dict(zip(map(str.casefold, sheet.cells(keys)), sheet.cells(keys + 1), strict=False))
-    cells = sheet.cells(row)[2:]
-    names = [name for name in cells if name]
-    if len(cells) > len(names):  # laid out over their columns, where a marker may have no name
-        names = (
-            [name or f"marker{k + 1}" for k, name in enumerate(cells[::3])]
-            if not any(cells[1::3] + cells[2::3])
-            else names
-        )
-    start = row + 1 if is_number(sheet.cells(row + 1)[0]) else row + 2
-    names += [
-        f"marker{k + 1}"
-        for k in range(len(names), len([c for c in sheet.cells(start - 1) if c]) // 3 * (start > row + 1))
-    ]
-    width, notes = 2 + 3 * len(names), []
-    if header_number(about.get("nummarkers", "0"), "NumMarkers") > len(names):  # unlabelled ones follow the others
-        mark = sheet.separator
-        sheet.lines[start:] = [mark.join(line.split(mark)[:width]) for line in sheet.lines[start:]]
-        notes = ["markers that have no name are not read"]
-    table = sheet.numbers(start, len(sheet.lines), width)
-    claimed = int(header_number(about["numframes"], "NumFrames")) if "numframes" in about else None
-    sheet.require_whole(len(table), claimed)
-    values, first = on_frames(table[:, 0], table[:, 2:])
-    signals = [
-        point(name, values[:, 3 * k : 3 * k + 3], about.get("units", ""), MARKER) for k, name in enumerate(names)
-    ]
-    return Recording(signals, header_number(about.get("datarate", ""), "DataRate"), {}, first, claimed, notes=notes)
+def _angle_unit(header: list[str]) -> str:
+    """Only a line that starts so counts: the usual header also explains inDegrees in a sentence."""
+    said = {}
+    for line in header:
+        if flag := re.match(r"\W*indegrees\W+(yes|no|true|false)\W*$", line, re.IGNORECASE):
+            said["deg" if flag[1].lower() in ("yes", "true") else "rad"] = flag[0]
+        elif sentence := re.match(r"\W*angles are in (deg|rad)\w*", line, re.IGNORECASE):
+            said[sentence[1].lower()] = sentence[0]
+    if len(said) > 1:
+        first, second = (text.strip(' \t,;"') for text in said.values())
+        raise ValueError(f"its header says both {first!r} and {second!r}; remove the line that is wrong")
+    return next(iter(said), "")
 
 
-def _storage_unit(name: str, angle: str) -> str:
-    """OpenSim gives no units but for its angles; its lengths and loads are in SI."""
-    if name.endswith("/speed"):
-        return {"m": "m/s", "": ""}.get(unit := _storage_unit(name[:-6], angle), f"{unit}/s")
-    name = name.removesuffix("/value")
-    for pattern, unit in (
-        (r"_[tp][xyz]$", "m"),
-        (r"force", "N"),
-        (r"torque|moment", "Nm"),
-        (r"activation|fiber_length", ""),
-    ):
-        if re.search(pattern, name):
-            return unit
-    return angle
+def _unit(name: str, angle: str, title: str) -> str:
+    """A file has its inDegrees line whatever it holds, so the angle's unit goes only to what is an angle."""
+    per_time = next((ending for pattern, ending in _PER_TIME if re.search(pattern, title)), "")
+    is_coordinate = name.endswith(("/value", "/speed"))
+    if name.endswith(("/speed", "_u")):
+        per_time = "/s"
+    own = re.sub(r"/value$|/speed$|_u$", "", name).rpartition("/")[2]
+    by_name = next((unit for pattern, unit in _UNITS_BY_NAME if re.search(pattern, own.lower())), None)
+    if by_name is not None and by_name != "m":
+        return by_name
+    if _NOT_MOTION.search(title) and not is_coordinate:
+        return "m" if re.search(r"_p[xyz]$", own) else ""
+    if by_name or _BODY_POSITION.search(own):
+        return "m" + per_time
+    if name.startswith("/") and not is_coordinate:
+        return ""
+    is_angle = is_coordinate or angle == "deg" or _COORDINATES.search(title) or _ANGLE_NAME.search(own.lower())
+    return angle + per_time if angle and is_angle else ""
+
+
+def _split_cells(sheet: Sheet, start: int) -> None:
+    """Gives each number of cells such as `1,0,0,0` or `~[1,2,3]` a field of its own."""
+    sheet.lines[start:] = [re.sub(r'[~\[\]"]', "", line).replace(",", sheet.separator) for line in sheet.lines[start:]]
 
 
 def read_storage(path: Path, _: Hints) -> Recording:
-    sheet = Sheet(path, "replace")
+    sheet = Sheet.of(path)
     end = sheet.find("endheader", 1000)
-    header = "\n".join(sheet.lines[:end]).casefold()
-    degrees, rows = (
-        re.search(r"indegrees\W+(\w+)|angles are in (\w+)", header),
-        re.search(r"(?:nrows|datarows)\W+(\d+)", header),
-    )
-    angle = "" if not degrees else "deg" if degrees[degrees.lastindex or 0] in ("yes", "degrees") else "rad"
-    names = sheet.cells(end + 1)
-    if not names or names[0].casefold() != "time":
+    header = sheet.lines[:end]
+    settings = dict(re.findall(r"(?m)^\W*(\w+)[ \t=]+(\w+)", "\n".join(header).casefold()))
+    start = end + 2
+    if start > len(sheet.lines):
+        raise ValueError("it ends within its header")
+    sheet.separator = separator_of([sheet.lines[end + 1]])
+    clock, *names = sheet.cells(end + 1)
+    if clock.casefold() != "time":
         raise ValueError("its first column is not time")
-    table, claimed = sheet.numbers(end + 2, len(sheet.lines), len(names)), int(rows[1]) if rows else None
+
+    if parts := _PARTS.get(settings.get("datatype", "")):
+        _split_cells(sheet, start)
+        names = [f"{name}_{part}" for name in names for part in parts]
+        units = [""] * len(names)
+    else:
+        angle = _angle_unit(header)
+        title = header[0].casefold() if header and "=" not in header[0] else ""
+        if re.search(r"\.(mot|sto)\b|[/\\]", title):  # a file's name says little about its content
+            title = ""
+        units = [_unit(name, angle, title) for name in names]
+
+    table = sheet.numbers(start, len(sheet.lines), 1 + len(names))
+    rows = settings.get("nrows", settings.get("datarows", ""))
+    claimed = int(rows) if rows.isdecimal() else None
     sheet.require_whole(len(table), claimed)
+    if not np.isfinite(table[:, 0]).all():
+        raise ValueError(f"row {np.isfinite(table[:, 0]).argmin() + 1} of the data has no time")
     table = table[np.argsort(table[:, 0], kind="stable")]
-    signals = from_columns(names[1:], table[:, 1:], [_storage_unit(name, angle) for name in names[1:]])
-    return Recording(signals, even_rate(table[:, 0]), claimed_frames=claimed)
+    values, _lengths, rate = with_gaps(table[:, 1:], np.array([len(table)]), None, table[:, 0])
+    if claimed == len(table):
+        claimed = len(values)
+    return Recording(from_columns(names, values, units), rate, claimed_frames=claimed)

@@ -1,65 +1,288 @@
-"""What the columns of a plain table are, going by their names."""
+"""What each column of a plain table is. A role needs both a title that suggests it and values that fit it."""
 
 import re
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 
-from gputraj.data.recording import folded
-from gputraj.data.units import SECONDS, is_unit, standard
+from gputraj.data.recording import POSITION, Signal, find_name, folded, from_columns, stem_and_axis
+from gputraj.data.trajectories import default_channels
+from gputraj.io.formats import Hints
+from gputraj.io.formats.clocks import guessed_tick, is_dated, stated_tick, unix_tick
+from gputraj.io.formats.columns import Table
+from gputraj.io.formats.names import (
+    FRAME,
+    ID,
+    INDEX,
+    LABEL,
+    PART_OF_ID,
+    TIME,
+    hints_at_clock,
+    hints_at_counter,
+    name_role,
+)
 
-ID, PART_OF_ID, LABEL, TIME, FRAME, INDEX = "id", "part of id", "label", "time", "frame", "index"
+# The roles beside those that a title can name.
+CHANNEL = "channel"
+SPARE = "channel, taken only if named"
+METADATA = "metadata"
+CONFIDENCE = "confidence"
+STATE = "tracking state"
+QUALITY = "quality figure, not used"
+OTHER_CLOCK = "clock or counter, not used"
+EMPTY = "empty"
+LEFT_OUT = "left out"
 
-_NAMES = {
-    ID: "id uid trajectory traj track series sequence stroke observation instance",
-    PART_OF_ID: "subject subj participant patient person user writer athlete session day trial take run cycle "
-    "stride repetition rep side file filename recording",
-    LABEL: "label class category target condition group sex gender activity gesture action task sign cluster",
-    TIME: "time t timestamp datetime seconds secs sec ms millis milliseconds elapsed",
-    FRAME: "frame frames sample step timestep point tick",
-    INDEX: "index idx unnamed0 row percent warp subframe",
-}
-_ROLES = {name: role for role, names in _NAMES.items() for name in names.split()}
-
-
-def split_unit(title: str) -> tuple[str, str]:
-    """`x (mm)`, `x [mm]` and `x_mm` are all x in mm."""
-    if (match := re.fullmatch(r"(.+?)\s*[(\[](.*)[)\]]", title)) and not match[2].isdigit():
-        return match[1], standard(match[2])
-    if (match := re.fullmatch(r"(.+)_(\w+)", title)) and is_unit(match[2]) and match[2].lower() not in ("in", "min"):
-        return match[1], standard(match[2])
-    return title, ""
-
-
-def seconds_in(name: str, unit: str) -> float:
-    """In one unit of a time column."""
-    return SECONDS.get("ms" if name.lower().startswith(("ms", "milli")) else unit, 1.0)
-
-
-def role_of(name: str) -> str | None:
-    word = re.sub("#|(number|num|no|nr|name)$", "", folded(name))
-    if word in _ROLES:
-        return _ROLES[word]
-    if (stem := re.sub("(id|index|idx)$", "", word)) in _ROLES:
-        return _ROLES[stem]
-    return PART_OF_ID if re.search(r"(?i:[ _.-]id)$|[a-z]I[Dd]$", name) else INDEX if not name else None
-
-
-def typed(texts: np.ndarray) -> pd.Series:
-    """Text as numbers if that loses nothing; so `007` stays text."""
-    column = pd.Series(texts)
-    known = [str(text) for text in column.dropna().unique()]
-    if known and all(re.fullmatch(r"0|-?[1-9]\d{0,17}", text) for text in known):
-        return column.astype("Int64" if column.hasnans else "int64")
-    if (
-        known
-        and all(re.fullmatch(r"-?(0|[1-9]\d{0,14})(\.\d+)?", text) for text in known)
-        and len(set(map(float, known))) == len(known)
-    ):
-        return column.astype("float64")
-    return column
+NONE = "none"  # as the name of a column, says that there is no such column
+_LEAST_CONFIDENCE = 0.5
+_LOOKED_AT = 10_000  # rows
+_EXPORTED = ["point", "percent", "warp"]
+_ABOUT_A_POINT = re.compile(
+    r"(?P<stem>.*?)(?:(?P<confidence>likelihood|confidence|conf|score|visibility|presence|probability|prob)"
+    r"|(?P<state>trackingstate|state|tracked|validity|valid|visible)|error|err|residual|ncams|accuracy|quality)"
+)
+_LATITUDE = re.compile(r"(gps|location|position)?lat(itude)?(deg)?")
+_LONGITUDE = re.compile(r"(gps|location|position)?(lon|lng|long|longitude)(deg)?")
 
 
-def natural(text: object) -> list[object]:
-    """A sort key by which trial2 comes before trial10."""
-    return [int(part) if k % 2 else part for k, part in enumerate(re.split(r"(\d{1,100})", str(text)))]
+def changes(column: pd.Series) -> np.ndarray:
+    """Whether each row after the first differs from the one before."""
+    is_plain = column.dtype.kind in "fiub" and not column.hasnans
+    values = column.to_numpy() if is_plain else pd.factorize(column)[0]
+    return values[1:] != values[:-1]
+
+
+def _is_numeric(column: pd.Series) -> bool:
+    return column.dtype.kind in "fiu"
+
+
+def _numbers(column: pd.Series) -> np.ndarray:
+    """The finite ones among the first."""
+    values = column.iloc[:_LOOKED_AT].to_numpy(np.float64, na_value=np.nan)
+    return values[np.isfinite(values)]
+
+
+def _is_whole(column: pd.Series) -> bool:
+    return column.dtype.kind in "iu" or (_is_numeric(column) and not (column.dropna() % 1).any())
+
+
+def _rises(column: pd.Series) -> bool:
+    """As a clock does, though it may start again, or stand still over the rows of several tracks."""
+    steps = np.diff(_numbers(column))
+    return bool(len(steps) and np.mean(steps >= 0) >= 0.8 and np.mean(steps > 0) >= 0.3)
+
+
+def _counts(column: pd.Series) -> bool:
+    return _is_whole(column) and _rises(column) and np.mean(np.diff(_numbers(column)) == 1) >= 0.5
+
+
+def _share_changing(column: pd.Series) -> float:
+    return float(changes(column).sum()) / len(column)
+
+
+def _is_different_in_each_row(column: pd.Series) -> bool:
+    return len(column) > 2 and column.iloc[:_LOOKED_AT].is_unique and column.is_unique
+
+
+def _role_of_text(column: pd.Series, named: str | None) -> str:
+    if named == TIME and _share_changing(column) > 0.3:
+        return TIME
+    if is_dated(column) and (named == TIME or _share_changing(column) > 0.5):
+        return TIME
+    if _is_different_in_each_row(column):
+        return INDEX
+    return named if named in (ID, PART_OF_ID) else LABEL
+
+
+def _role_of_numbers(column: pd.Series, title: str, named: str | None, hints: Hints) -> str:
+    if named == TIME:
+        return TIME
+    if named == FRAME and _is_whole(column):
+        return FRAME
+    if named == INDEX and _is_whole(column):
+        return INDEX if _rises(column) or column.is_unique else PART_OF_ID
+    if named in (ID, PART_OF_ID, LABEL):
+        is_restless = not _is_whole(column) or bool(hints.id)
+        if is_restless and _share_changing(column) > 0.25:
+            return CHANNEL
+        is_row_number = _is_different_in_each_row(column) and (named == ID or _counts(column))
+        return INDEX if is_row_number else named
+    if title.lower() in ("percent", "%") and _rises(column):
+        return OTHER_CLOCK
+    if hints_at_counter(title) and _counts(column):
+        return FRAME
+    if (hints_at_clock(title) or unix_tick(column)) and _rises(column):
+        return TIME
+    return CHANNEL
+
+
+def _role_of_index(column: pd.Series, stacked: bool) -> str | None:
+    """The first column, where it has no title of its own. Under several rows of titles, it numbers the frames."""
+    if not _is_numeric(column):
+        return None
+    if _is_whole(column):
+        if stacked:
+            return FRAME if _counts(column) else None
+        return INDEX
+    return TIME if (np.diff(_numbers(column)) > 0).all() else None
+
+
+def _first_roles(table: Table, hints: Hints) -> dict[str, str]:
+    """Each column by itself."""
+    roles = {}
+    for place, (name, column) in enumerate(table.columns.items()):
+        title = table.titles[name]
+        named = name_role(title)
+        is_coordinate = bool(stem_and_axis(name)[1])
+        is_index = place == 0 and not named and not is_coordinate and (not title or table.stacked)
+        if pd.isna(column.iloc[0]) and column.isna().all():
+            roles[name] = CHANNEL if is_coordinate and _is_numeric(column) else EMPTY
+        elif is_index and (role := _role_of_index(column, table.stacked)):
+            roles[name] = role
+        elif _is_numeric(column):
+            roles[name] = _role_of_numbers(column, title, named, hints)
+        else:
+            roles[name] = _role_of_text(column, named)
+    return roles
+
+
+def _exported_roles(names: list[str]) -> dict[str, str] | None:
+    """The table that `export` writes has its metadata before `point, percent, warp`, and its channels after."""
+    if "point" not in names or names[0] != "observation":
+        return None
+    place = names.index("point")
+    if names[place : place + 3] != _EXPORTED:
+        return None
+    roles = {"observation": ID} | dict.fromkeys(names[1:place], LABEL)
+    roles |= {"point": FRAME, "percent": OTHER_CLOCK, "warp": OTHER_CLOCK}
+    return roles | dict.fromkeys(names[place + 3 :], CHANNEL)
+
+
+def _points(roles: dict[str, str]) -> set[str]:
+    """The stems that have two or more of x, y and z among the channels."""
+    axes: dict[str, set[str]] = {}
+    for name in having(roles, CHANNEL):
+        stem, axis = stem_and_axis(name)
+        axes.setdefault(folded(stem), set()).add(axis)
+    return {stem for stem, found in axes.items() if len(found & set("xyz")) > 1}
+
+
+def _find_scores(table: Table, roles: dict[str, str], points: set[str]) -> None:
+    """Scores, errors and states beside x, y, z groups are figures about those points."""
+    for name in having(roles, CHANNEL):
+        about = _ABOUT_A_POINT.fullmatch(folded(name))
+        if about:
+            values = _numbers(table.columns[name])
+            has_point = (about["stem"] or POSITION) in points
+            if has_point and about["confidence"] and ((values >= 0) & (values < 2)).all():
+                roles[name] = CONFIDENCE
+            elif has_point and about["state"] and _is_whole(table.columns[name]) and values.any():
+                roles[name] = STATE
+            else:
+                roles[name] = QUALITY
+
+
+def _refuse_the_globe(table: Table, roles: dict[str, str]) -> None:
+    channels = having(roles, CHANNEL)
+    latitude = [name for name in channels if _LATITUDE.fullmatch(folded(name))]
+    longitude = [name for name in channels if _LONGITUDE.fullmatch(folded(name))]
+    if latitude and longitude and (np.abs(_numbers(table.columns[latitude[0]])) <= 90).all():
+        raise ValueError(
+            f"its columns {latitude[0]} and {longitude[0]} are angles on a globe, where a degree has no fixed length; "
+            "project them to x and y in metres first, for example with pyproj"
+        )
+
+
+def _keep_one_clock(table: Table, roles: dict[str, str]) -> None:
+    """Of several clocks, the first with numbers and a known unit; and the first counter."""
+
+    def doubt(name: str) -> int:
+        column = table.columns[name]
+        if not _is_numeric(column):
+            return 2
+        if stated_tick(column, name, table.units[name]):
+            return 0
+        return 1 if guessed_tick(column) else 3
+
+    roles |= dict.fromkeys(sorted(having(roles, TIME), key=doubt)[1:], OTHER_CLOCK)
+    roles |= dict.fromkeys(having(roles, FRAME)[1:], OTHER_CLOCK)
+
+
+def _follow_hints(table: Table, roles: dict[str, str], hints: Hints) -> None:
+    if hints.id:
+        roles |= dict.fromkeys(having(roles, ID, PART_OF_ID), LABEL)
+    if hints.time:
+        roles |= dict.fromkeys(having(roles, TIME, FRAME), OTHER_CLOCK)
+    asked = set(map(folded, hints.channels))
+    for name, column in table.columns.items():
+        if folded(name) in asked and _is_numeric(column):
+            roles[name] = CHANNEL
+    for name in hints.id:
+        if name != NONE:
+            roles[_column_named(name, table)] = ID
+    if hints.time and hints.time != NONE:
+        name = _column_named(hints.time, table)
+        roles[name] = FRAME if name_role(name) == FRAME and _is_whole(table.columns[name]) else TIME
+
+
+def _column_named(wanted: str, table: Table) -> str:
+    """A column goes by its name, or by its whole title."""
+    by_title = {title: name for name, title in table.titles.items() if name in table.columns}
+    return by_title.get(wanted) or find_name(wanted, table.columns, "column")
+
+
+def having(roles: dict[str, str], *wanted: str) -> list[str]:
+    return [name for name, role in roles.items() if role in wanted]
+
+
+def assign_roles(table: Table, hints: Hints) -> dict[str, str]:
+    roles = _exported_roles(list(table.columns))
+    if roles is None:
+        roles = _first_roles(table, hints)
+        if points := _points(roles):
+            _find_scores(table, roles, points)
+        elif not hints.channels:
+            _refuse_the_globe(table, roles)
+        _keep_one_clock(table, roles)
+    _follow_hints(table, roles, hints)
+    return roles
+
+
+def hide_lost_points(table: Table, roles: dict[str, str], names: Sequence[str], values: np.ndarray) -> list[str]:
+    """Puts NaN where the tracker says that it lost a point, and gives a note of it. `names` are `values`' columns."""
+    judges = having(roles, CONFIDENCE, STATE)
+    if not judges:
+        return []
+    coordinates: dict[str, list[int]] = {}
+    for column, name in enumerate(names):
+        stem, axis = stem_and_axis(name)
+        if axis:
+            coordinates.setdefault(folded(stem), []).append(column)
+    hidden = 0
+    for name in judges:
+        about = _ABOUT_A_POINT.fullmatch(folded(name))
+        assert about
+        scores = table.columns[name].to_numpy(np.float64, na_value=np.nan)
+        lost = scores < _LEAST_CONFIDENCE if roles[name] == CONFIDENCE else scores == 0
+        values[np.ix_(lost, coordinates.get(about["stem"] or POSITION, []))] = np.nan
+        hidden += int(lost.sum())
+    if not hidden:
+        return []
+    return [f"{hidden:,} positions with a confidence under {_LEAST_CONFIDENCE} or a tracking state of 0 are gaps"]
+
+
+def signals_of(table: Table, roles: dict[str, str], values: np.ndarray, keep_names: bool) -> list[Signal]:
+    """`values` holds the channels, in the table's order. Where some form x, y, z groups, the others are spare.
+
+    Up to three channels with no titles become x, y and z, unless the user has asked for them by their names.
+    """
+    names = having(roles, CHANNEL)
+    units = [table.units[name] for name in names]
+    if table.headerless and not keep_names:
+        names = list(default_channels(len(names)))
+    signals = from_columns(names, values, units)
+    has_groups = any(len(signal.channels) > 1 for signal in signals)
+    if not has_groups or _exported_roles(list(table.columns)):
+        return signals
+    return [signal._replace(spare=len(signal.channels) == 1) for signal in signals]

@@ -12,8 +12,8 @@ import pyarrow as pa
 from pyarrow import compute
 from pyarrow import csv as arrow_csv
 
-MISSING = ["", "NaN", "nan", "NAN", "-nan", "NA", "N/A", "n/a", "na", "#N/A", "null", "NULL", "None", "?", "-"]
-_NUMBER = re.compile(r"[-+\u2212]?(\d[\d.,' \u00a0\u202f]*|[.,]\d+)(e[-+]?\d+)?|[-+]?inf", re.IGNORECASE)
+from gputraj.io.formats.cells import MISSING, is_number, text_of
+
 _GROUPED = {
     ".": r"^[-+]?[1-9]\d{0,2}([,' \x{a0}\x{202f}]\d{3})+(\.\d*)?$",
     ",": r"^[-+]?[1-9]\d{0,2}([.' \x{a0}\x{202f}]\d{3})+(,\d*)?$",
@@ -21,27 +21,10 @@ _GROUPED = {
 _BLANK = ' \t,;|"\x1a'
 _STRETCH = 2**16
 LONG_FILE = 32 * _STRETCH
+MOST_COLUMNS = 20_000
 _QUOTED = re.compile(r'"[^"]*"')
-
-
-def is_number(cell: str) -> bool:
-    return bool(_NUMBER.fullmatch(cell))
-
-
-def header_number(cell: str, what: str) -> float:
-    try:
-        if np.isfinite(value := float(cell.replace(",", "."))):
-            return value
-    except ValueError:
-        pass
-    raise ValueError(f"its {what} is {cell!r}, not a number")
-
-
-def text_of(path: Path, errors: str = "strict") -> str:
-    try:
-        return path.read_text("utf-8-sig", errors)
-    except UnicodeDecodeError as error:
-        raise ValueError(f"it is not UTF-8 text (byte {error.start}); save it as UTF-8") from None
+_COMMENT = re.compile(r"#(\s|#|[^,;\t]*$)")  # not an id such as #3
+_EITHER_WAY = re.compile(r"[-+]?[1-9]\d{0,2}([.,]\d{3}|(,\d{3})+|(\.\d{3})+)")  # thousands, or maybe decimals
 
 
 def _trimmed(cells: pa.ChunkedArray, empty: list[str]) -> pa.ChunkedArray:
@@ -49,53 +32,84 @@ def _trimmed(cells: pa.ChunkedArray, empty: list[str]) -> pa.ChunkedArray:
     return compute.if_else(compute.is_in(cells, pa.array(empty)), None, cells)
 
 
+def separator_of(lines: Sequence[str]) -> str:
+    """The mark that most of the later lines hold."""
+    step = max(len(lines) // 40, 1)
+    sample = [_QUOTED.sub("", line).strip(" ") for line in lines[len(lines) // 2 :: step]]
+    for mark in "\t;|, ":
+        if sum(mark in line for line in sample) > 0.6 * len(sample):
+            return mark
+    return ";"
+
+
+def is_blank(line: str) -> bool:
+    return not line.strip(_BLANK)
+
+
+def require_few_columns(width: int) -> None:
+    if width > MOST_COLUMNS:
+        raise ValueError(
+            f"it has {width:,} columns, over the limit of {MOST_COLUMNS:,}; if each row is a series, save it as a "
+            "NumPy array, or give the format ucr"
+        )
+
+
 class Sheet:
-    """A file's rows, without the empty ones and the comments.
+    """A text's rows, without the empty ones and the comments at its end."""
 
-    Makers' exports are read with `errors="replace"`, since their headers hold paths in any encoding.
-    """
-
-    def __init__(self, path: Path, errors: str = "strict") -> None:
-        self._take(text_of(path, errors))
-
-    def _take(self, text: str) -> None:
+    def __init__(self, text: str, first_line: int = 1) -> None:
         self.whole = text.endswith("\n")
         self._all = text.split("\n")
+        self._first_line = first_line
         self.lines = [line for line in self._all if line.strip(_BLANK)]
-        while self.lines and re.match(r"#(\s|#|[^,;\t]*$)", self.lines[-1]):  # a comment, not an id such as #3
+        while self.lines and _COMMENT.match(self.lines[-1]):
             self.lines.pop()
         if not self.lines:
             raise ValueError("it is empty")
-        step = max(len(self.lines) // 40, 1)
-        sample = [_QUOTED.sub("", line).strip(" ") for line in self.lines[len(self.lines) // 2 :: step]]
-        shares = {mark: sum(mark in line for line in sample) / len(sample) for mark in "\t;|, "}
-        self.separator = next((mark for mark, share in shares.items() if share > 0.6), ";")
+        self.separator = separator_of(self.lines)
+        self.decimal: str | None = None  # known once a cell has shown it
+
+    @classmethod
+    def of(cls, path: Path) -> "Sheet":
+        return cls(text_of(path))
+
+    def continued(self, text: str, first_line: int) -> "Sheet":
+        """More rows of the same table, which start at that line."""
+        sheet = Sheet(text, first_line)
+        sheet.separator = self.separator
+        sheet.decimal = self.decimal
+        return sheet
 
     def line_number(self, row: int) -> int:
-        return next(k for k, line in enumerate(self._all, 1) if line.startswith(self.lines[row]))
+        wanted = self.lines[row]
+        numbered = enumerate(self._all, self._first_line)
+        return next((number for number, line in numbered if line.startswith(wanted)), self._first_line + row)
 
     def blank_run(self, start: int) -> int:
         """The most rows of nothing but separators that follow one another between the rows from `start` on."""
         if len(self._all) - len(self.lines) < 3:
             return 0
-        marks = "".join(
-            "d" if line.strip(_BLANK) else "b" * bool(line.strip(" ")) for line in self._all[self.line_number(start) :]
-        )
-        return max(map(len, marks.rstrip("b").split("d")))
+        longest = 0
+        run = 0
+        for line in self._all[self.line_number(start) :]:
+            if line.strip(_BLANK):
+                longest = max(longest, run)
+                run = 0
+            elif line.strip(" "):
+                run += 1
+        return longest
 
     def cells(self, row: int) -> list[str]:
         """A row's cells, trimmed, without the empty ones at its end."""
         if row >= len(self.lines):
             raise ValueError("it ends within its header")
+        line = self.lines[row].strip(" ")
+        quote = "'" if line.startswith("'") and line.endswith("'") else '"'
         try:
-            cells = [
-                cell.strip()
-                for cell in next(
-                    csv.reader([self.lines[row].strip(" ")], delimiter=self.separator, skipinitialspace=True)
-                )
-            ]
+            cells = next(csv.reader([line], delimiter=self.separator, quotechar=quote, skipinitialspace=True))
         except csv.Error as error:
             raise ValueError(f"line {self.line_number(row)}: {error}") from None
+        cells = [cell.strip() for cell in cells]
         while cells and not cells[-1]:
             cells.pop()
         return cells
@@ -109,31 +123,32 @@ class Sheet:
 
     def _fitted(self, start: int, stop: int, width: int, ragged: bool) -> list[str]:
         """The rows, each with `width` fields. Writers may leave out empty fields at the end, or add some."""
-        mark, lines = self.separator, self.lines[start:stop]
+        mark = self.separator
+        lines = self.lines[start:stop]
         if mark == " ":
             lines = [" ".join(line.split()) for line in lines]
         counts = np.array([(_QUOTED.sub("", line) if '"' in line else line).count(mark) + 1 for line in lines])
-        last_is_short = counts[-1] < min(width, counts[:-1].min(initial=width) if self.whole else width)
-        if last_is_short and stop == len(self.lines) and not ragged:
+        expected = counts[:-1].min(initial=width) if self.whole else width
+        if counts[-1] < expected and stop == len(self.lines) and not ragged:
             raise ValueError(f"it is cut off in the middle of its last row, which has {counts[-1]} of {width} values")
         if np.maximum(width - counts, 0).sum() > 2**24 + 20 * counts.sum():
             raise ValueError(f"its rows have far fewer than the {width} values that its header announces")
         for row in np.flatnonzero(counts != width).tolist():
             if counts[row] > width:
                 lines[row], *extra = lines[row].rsplit(mark, counts[row] - width)
-                if "".join(extra).strip(' "'):
-                    raise ValueError(
-                        f"line {self.line_number(start + row)} has {counts[row]} values, but there are {width} columns"
-                    )
-            elif mark == " " and not ragged:
+                fits = not "".join(extra).strip(' "')
+            else:
+                lines[row] += mark * (width - counts[row])
+                fits = ragged or mark != " "  # spaces do not show which field is the empty one
+            if not fits:
                 raise ValueError(
                     f"line {self.line_number(start + row)} has {counts[row]} values, but there are {width} columns"
                 )
-            else:
-                lines[row] += mark * (width - counts[row])
         return lines
 
     def _decimal_mark(self, body: str, start: int, stop: int, texts: Collection[int]) -> str:
+        if self.decimal:
+            return self.decimal
         if "," not in body or (self.separator == "," and '"' not in body):
             return "."
         rows: Sequence[int] = range(start, stop)
@@ -145,13 +160,11 @@ class Sheet:
             for k, cell in enumerate(self.cells(row))
             if k not in texts and is_number(cell)
         ]
-        votes = {
-            max(".,", key=cell.rfind)
-            for cell in cells
-            if re.search("[.,]", cell) and not re.fullmatch(r"[-+]?[1-9]\d{0,2}([.,]\d{3}|(,\d{3})+|(\.\d{3})+)", cell)
-        }
+        telling = [cell for cell in cells if re.search("[.,]", cell) and not _EITHER_WAY.fullmatch(cell)]
+        votes = {max(".,", key=cell.rfind) for cell in telling}
         if len(votes) == 1:
-            return votes.pop()
+            self.decimal = votes.pop()
+            return self.decimal
         commas = [cell for cell in cells if "," in cell]
         if not commas or votes:
             return "."
@@ -175,7 +188,8 @@ class Sheet:
         if start >= stop:
             raise ValueError("it has no rows of numbers")
         body = "\n".join(self._fitted(start, stop, width, ragged))
-        decimal, content = self._decimal_mark(body, start, stop, texts), pa.py_buffer(body.encode() + b"\n")
+        decimal = self._decimal_mark(body, start, stop, texts)
+        content = pa.py_buffer(body.encode() + b"\n")
         reading = {"use_threads": False, "block_size": min(len(content) + 1, 2**30)}
         try:
             table = self._parse(content, width, texts, decimal, **reading)
@@ -203,7 +217,8 @@ class Sheet:
         good = compute.match_substring_regex(
             plain, rf"(?i)^[-+]?((\d+[{decimal}]?\d*|[{decimal}]\d+)(e[-+]?\d+)?|inf)$"
         )
-        if (row := compute.index(good, False).as_py()) >= 0:
+        row = compute.index(good, False).as_py()
+        if row >= 0:
             raise ValueError(
                 f"line {self.line_number(start + row)}, column {column + 1} has {cells[row].as_py()!r} where a number "
                 "belongs"
@@ -211,6 +226,7 @@ class Sheet:
         return compute.replace_substring(plain, decimal, ".").cast(pa.float64())
 
     def numbers(self, start: int, stop: int, width: int, ragged: bool = False) -> np.ndarray:
+        require_few_columns(width)
         return np.array(self.columns(start, stop, width, (), ragged)).T
 
     def require_whole(self, found: int, claimed: int | None) -> None:
@@ -220,16 +236,20 @@ class Sheet:
 
 
 class LongSheet(Sheet):
-    """Some stretches of a large file. Its rows go straight to PyArrow, which raises if any is irregular."""
+    """Some stretches of a large UTF-8 file. Its rows go straight to PyArrow, which raises if any is irregular."""
 
     def __init__(self, path: Path) -> None:
-        self.path, stretches = path, []
+        self.path = path
+        stretches = []
         with path.open("rb") as file:
             for place in np.linspace(0, path.stat().st_size - _STRETCH, 16).astype(np.int64):
                 file.seek(place)
                 stretch = file.read(_STRETCH)
-                stretches.append(stretch[stretch.find(b"\n") + 1 if place else 0 : stretch.rfind(b"\n") + 1])
-        self._take(b"".join(stretches).decode("utf-8-sig").replace("\r\n", "\n"))
+                first_whole_line = stretch.find(b"\n") + 1 if place else 0
+                stretches.append(stretch[first_whole_line : stretch.rfind(b"\n") + 1])
+        if not all(stretches):
+            raise ValueError("its rows are longer than a stretch")
+        super().__init__(b"".join(stretches).decode("utf-8-sig").replace("\r\n", "\n"))
 
     def arrays(
         self, start: int, stop: int, width: int, texts: Collection[int] = (), ragged: bool = False
@@ -237,39 +257,8 @@ class LongSheet(Sheet):
         decimal = self._decimal_mark("\n".join(self.lines[start:]), start, stop, texts)
         table = self._parse(self.path, width, texts, decimal, skip_rows=self.line_number(start) - 1)
         columns = [_trimmed(column, [""]) if k in texts else column for k, column in enumerate(table.columns)]
-        if (
-            all(column.null_count for column in columns)
-            and compute.any(reduce(compute.and_, map(compute.is_null, columns))).as_py()
-        ):
-            raise ValueError("a row is empty, or all gaps")
+        if all(column.null_count for column in columns):
+            empty = reduce(compute.and_, map(compute.is_null, columns))
+            if compute.any(empty).as_py():
+                raise ValueError("a row is empty, or all gaps")
         return columns
-
-
-def on_frames(frames: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, int]:
-    """Rows placed by their frame numbers, so that a missing row is a gap. Also gives the first number."""
-    if not (np.abs(frames) < 2**53).all() or (frames % 1).any():
-        raise ValueError("a row has no whole frame number")
-    order = np.argsort(frames, kind="stable")
-    steps = np.diff(frames[order]).astype(np.int64)
-    if not steps.all():
-        raise ValueError(f"frame {frames[order][steps.argmin()]:.0f} comes twice")
-    places = np.append(0, np.cumsum(steps // max(np.gcd.reduce(steps), 1)))
-    if (places[order] == np.arange(len(order))).all() and places[-1] == len(order) - 1:
-        return values, int(frames[0])
-    if places[-1] > max(10 * len(frames), 2**24 // max(values.shape[1], 1)):
-        raise ValueError(f"its {len(frames)} rows are spread over {places[-1] + 1:,} frames")
-    placed = np.full((places[-1] + 1, values.shape[1]), np.nan)
-    placed[places] = values[order]
-    return placed, int(frames[order[0]])
-
-
-def even_rate(times: np.ndarray) -> float | None:
-    """The rate of times that are evenly spaced but for rounding."""
-    if len(times) < 2 or not times[-1] > times[0] or not np.isfinite(times).all():
-        return None
-    step = (times[-1] - times[0]) / (len(times) - 1)
-    return float(f"{1 / step:.6g}") if np.abs(np.diff(times) - step).max() <= 0.26 * step else None
-
-
-def padded(cells: Sequence[str], width: int) -> list[str]:
-    return [*cells, *[""] * width][:width]

@@ -1,0 +1,57 @@
+"""From bytes to text, and from a cell's text to a number."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+import charset_normalizer
+import numpy as np
+
+_SPREADSHEET_ERRORS = ["#N/A", "#DIV/0!", "#VALUE!", "#NUM!", "#REF!", "#NAME?", "#NULL!", "#NV", "#WERT!", "#ZAHL!"]
+MISSING = [
+    *["", "NaN", "nan", "NAN", "-nan", "NA", "N/A", "n/a", "na", "null", "NULL", "None", "?", "-"],
+    *_SPREADSHEET_ERRORS,
+]
+_NUMBER = re.compile(r"[-+\u2212]?(\d[\d.,' \u00a0\u202f]*|[.,]\d+)(e[-+]?\d+)?|[-+]?inf", re.IGNORECASE)
+
+
+def decoded(content: bytes) -> str:
+    """Text in UTF-8, or as Excel saves it. The threshold is out of reach, since a table does not look like prose."""
+    found = charset_normalizer.from_bytes(
+        content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=100, preemptive_behaviour=False
+    ).best()
+    if found is None:
+        raise ValueError("it is not text in UTF-8, UTF-16 or Windows-1252; save it as UTF-8")
+    return str(found).replace("\r\n", "\n").replace("\r", "\n")
+
+
+def text_of(path: Path) -> str:
+    return decoded(path.read_bytes())
+
+
+def is_number(cell: str) -> bool:
+    return bool(_NUMBER.fullmatch(cell))
+
+
+def is_word(cell: str) -> bool:
+    return cell not in MISSING and not is_number(cell)
+
+
+def header_number(cell: str, what: str) -> float:
+    try:
+        value = float(cell.replace(",", "."))
+    except ValueError:
+        value = np.nan
+    if not np.isfinite(value):
+        raise ValueError(f"its {what} is {cell!r}, not a number")
+    return value
+
+
+def padded(cells: Sequence[str], width: int) -> list[str]:
+    """Exactly so many cells."""
+    return [*cells, *[""] * width][:width]
+
+
+def natural(text: object) -> list[object]:
+    """A sort key by which trial2 comes before trial10."""
+    return [int(part) if k % 2 else part for k, part in enumerate(re.split(r"(\d{1,100})", str(text)))]

@@ -101,6 +101,8 @@ LONG_FORMS = {
     "no clock": lambda table: table.drop(columns="time"),
     "a counter too": lambda table: table.reset_index(),
     "dates": lambda table: table.assign(time=pd.to_datetime(table["time"], unit="s")),
+    "another name for time": lambda table: table.rename(columns={"time": "elapsed_time_ms"}),
+    "a percentage too": lambda table: table.assign(gait_percent=table["time"] * 500),
     "melted": lambda table: table.melt(["subject", "trial", "time"]),
 }
 
@@ -142,6 +144,7 @@ def restarted(table):
 DOUBTFUL_FORMS = {
     "never changes within": lambda table: table.assign(age=20.5 + table["trial"]),
     "changes within a trajectory": lambda table: table.assign(phase=np.where(table["time"] < 0.05, "stance", "swing")),
+    "'t' seems no channel": lambda table: table.assign(t=table["hip"]),
     "repeats a value": lambda table: table.drop(columns="trial"),
     "does not rise": restarted,
     "some rows have no value": lambda table: table.assign(subject=table["subject"].mask(table["subject"] == "s1")),
@@ -171,6 +174,7 @@ def test_xarrays_go_by_their_dimensions():
         array.transpose("trial", "channel", "time"),
         array.transpose("time", "channel", "trial"),
         array.to_dataset("channel"),
+        array.rename(trial="n_cases", time="n_timepoints", channel="n_channels").T,
         array.rename(trial="sample").transpose("sample", "channel", "time"),
         array.rename(time="phase").transpose("channel", "phase", "trial"),
         [each.T if row % 2 else each for row, each in enumerate(array)],
@@ -234,6 +238,8 @@ def test_a_single_path_is_never_taken_for_a_set():
     for call in (gt.similarity, gt.search, gt.score_pairs, gt.distances):
         with pytest.raises(ValueError, match=r"pass \[x\] for one"):
             call(first, second)
+        with pytest.raises(ValueError, match=r"pass \[x\] for one"):
+            call(first.tolist(), second.tolist())
     for path in (first[:4], first.tolist(), walks(1, channels=12)[0]):
         with pytest.raises(ValueError, match=r"pass \[x\] for one"):
             gt.similarity(path, path)

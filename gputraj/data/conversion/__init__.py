@@ -132,6 +132,8 @@ def _from_list(items: list[Any], layout: AxisLayout | None, chosen: Sequence[str
     if is_frame(items[0]) and chosen is None:
         require_no_held_column(gathered)
     length, width = gathered.runs[0].shape
+    if layout is None and isinstance(items[0], list | tuple) and np.ndim(items[0]) == 1:
+        require_series(len(items), int(gathered.lengths.max()))
     is_stated = layout or gathered.channels or len(chosen or ()) == width
     if length < width and not is_stated and (gathered.lengths == length).all():
         require_samples_first(gathered.runs)
@@ -143,7 +145,7 @@ def _from_block(block: np.ndarray, layout: AxisLayout | None, chosen: Sequence[s
     if layout == "channels_first":
         block = np.moveaxis(block, -1, 1)
     elif block.ndim == 2 and layout is None:
-        require_series(block)
+        require_series(*block.shape)
     elif block.ndim == 3 and layout is None and len(chosen or ()) != block.shape[2]:
         require_samples_first(block)
     count, length = block.shape[:2]

@@ -103,9 +103,8 @@ def require_samples_first(arrays: Any, advice: str = _SAY_LAYOUT) -> None:
         )
 
 
-def require_series(matrix: np.ndarray) -> None:
+def require_series(rows: int, columns: int) -> None:
     """The rows of a 2-D array are series of one channel. Refuse one that is more likely to be a single path."""
-    rows, columns = matrix.shape
     if columns <= 3 and rows >= _FEW_SAMPLES:
         raise ValueError(
             f"an array of shape ({rows}, {columns}) could be one trajectory of {rows} samples, or {rows} series of "

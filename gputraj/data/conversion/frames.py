@@ -135,10 +135,19 @@ def _row_order(frame: pd.DataFrame, codes: np.ndarray, clocks: list[str]) -> np.
     return order
 
 
+def _rises(column: pd.Series, codes: np.ndarray) -> bool:
+    """Whether a second column with a clock's name is one too. A stride's "contact_time" is not."""
+    if names.is_row_counter(column.name):
+        return True
+    values = column.to_numpy()
+    within = np.diff(codes) == 0
+    return bool((values[1:] >= values[:-1])[within].all() and (values[1:] > values[:-1])[within].any())
+
+
 def _require_rows_of_samples(roles: _Roles, codes: np.ndarray, lengths: np.ndarray) -> None:
     """A table with a row for each trajectory and a column for each time has identities too."""
     if lengths.max() == 1:
-        reason = "each trajectory would have one sample"
+        reason = 'each trajectory would have one sample (a column that counts samples should be called "time")'
     elif not roles.clocks and ((np.diff(codes) < 0).any() or lengths.max() <= len(roles.channels)):
         reason = 'it has no column called "time" to show that its rows are samples'
     else:
@@ -170,12 +179,13 @@ def from_frame(given: Any, single: bool, chosen: Sequence[str] | None = None) ->
     order = _row_order(frame, codes, roles.clocks)
     first_rows = order[np.cumsum(lengths) - lengths]
     meta = {}
-    for name in [*roles.identities, *roles.descriptions]:
+    unsteady = [name for name in roles.clocks[1:] if not _rises(frame[name].iloc[order], codes[order])]
+    for name in [*roles.identities, *roles.descriptions, *unsteady]:
         values = frame[name].factorize()[0]
         if (values == values[first_rows][codes]).all():
             meta[name] = frame[name].to_numpy()[first_rows]
         elif not chosen:
-            raise ValueError(f"column {name!r} is not a channel, but changes within a trajectory; {CHOOSE_CHANNELS}")
+            raise ValueError(f"column {name!r} seems no channel, but changes within a trajectory; {CHOOSE_CHANNELS}")
 
     columns = frame[roles.channels]
     dtype = np.float32 if (columns.dtypes == np.float32).all() else np.float64

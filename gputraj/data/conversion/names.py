@@ -4,11 +4,12 @@ import re
 from typing import Any
 
 _CLOCKS = ("time", "timestamp", "timepoint", "timestep", "second", "sec", "t", "percent", "frame", "node", "sample")
-_ROW_COUNTERS = ("index", "unnamed")  # what pandas calls an index that was reset, or saved to a file
+_CLOCK_HEADS = {"time", "timestamp", "percent", "pct", "elapsed", "clock", "counter"}  # these may follow other words
 _CLOCK_ENDINGS = {"s", "m", "u", "n", "sec", "second", "stamp", "point", "step", "id", "idx", "index", "no", "number"}
 _IDENTITIES = {
     *("id", "trajectory", "trial", "cycle", "stride", "step", "stroke", "repetition", "rep", "take", "recording"),
     *("case", "instance", "serie", "subject", "participant", "patient", "individual", "session"),
+    *("traj", "player", "athlete", "user"),
 }
 _LABELS = {"label", "clas", "condition", "group"}
 _CHANNELS = {
@@ -21,18 +22,27 @@ _AXES = {"axi", "axe", "space", "coordinate", "coord", "component", "xyz"}
 def _words(name: Any) -> list[str]:
     """In lower case and without a final s, which the sets above lack too: "subjectIDs" gives subject and id."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", str(name)).lower()
-    return [word.removesuffix("s") or word for word in re.findall(r"[^\W_]+", spaced)] or [""]
+    words = re.findall(r"[^\W_]+", spaced.removeprefix("n_"))  # aeon's docs say n_cases and n_channels
+    return [word.removesuffix("s") or word for word in words] or [""]
 
 
 def clock_rank(name: Any) -> int | None:
-    """For a name such as "time", "Time (ms)" or "frame", its place from the surest sign of time to the least."""
-    first, *rest = _words(name)
-    clocks = (*_CLOCKS, *_ROW_COUNTERS)
-    if first not in clocks or (first, rest) == ("sample", ["id"]):
+    """For a name such as "Time (ms)", "frame" or "elapsed_time", its place, from the surest sign of time down."""
+    words = _words(name)
+    if is_row_counter(name):
+        return len(_CLOCKS) + 1
+    if words == ["sample", "id"]:
         return None
-    if first == "unnamed" or set(rest) <= _CLOCK_ENDINGS:
-        return clocks.index(first)
-    return None
+    while len(words) > 1 and words[-1] in _CLOCK_ENDINGS:
+        words.pop()
+    if len(words) == 1 and words[0] in _CLOCKS:
+        return _CLOCKS.index(words[0])
+    return len(_CLOCKS) if words[-1] in _CLOCK_HEADS else None
+
+
+def is_row_counter(name: Any) -> bool:
+    """What pandas calls an index that was reset, or saved to a file."""
+    return name == "index" or str(name).startswith("Unnamed: ")
 
 
 def is_identity(name: Any) -> bool:

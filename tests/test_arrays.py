@@ -247,6 +247,14 @@ def test_a_single_path_is_never_taken_for_a_set():
     assert gt.distances(BLOCK[..., 0]).shape == gt.similarity(BLOCK[..., :1]).shape == (6, 6)
 
 
+@pytest.mark.parametrize("channels", [1, 3, 40, 100])
+def test_bounds_are_the_extremes(channels):
+    arrays = [each for length in (1, 7, 40, 900) for each in walks(2, channels, length, length)]
+    bounds = gt.Trajectories(arrays).bounds
+    np.testing.assert_array_equal(bounds.low, [each.min(axis=0) for each in arrays])
+    np.testing.assert_array_equal(bounds.high, [each.max(axis=0) for each in arrays])
+
+
 def test_the_repr_shows_what_was_dropped():
     data = gt.Trajectories(SERIES)
     assert "dropped" not in repr(data)

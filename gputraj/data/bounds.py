@@ -35,13 +35,16 @@ def survey(
     values = pointer(points)
     row = first
     # Several samples are taken as one wide row, so that the inner loop vectorises at any channel count.
-    width = channels * max(1, 96 // channels)
-    room = np.empty(2 * width, points.dtype)
+    # That row is folded one value at a time, so a short trajectory gets a narrower one.
+    wide = channels * max(1, 96 // channels)
+    narrow = channels * max(1, 32 // channels)
+    room = np.empty(2 * wide, points.dtype)
     least = pointer(room)
-    most = advance(pointer(room), width)
+    most = advance(pointer(room), wide)
     remaining = points.size
     while remaining:
         count = lengths[row] * channels
+        width = narrow if count < 8 * wide else wide
         finite = True
         for k in range(min(width, count)):
             least[k] = np.inf

@@ -161,7 +161,8 @@ def _as_set(sequences: Array) -> Trajectories:
     """(n, m, channels, points) sequences as trajectories on the host, row by row."""
     n, m, channels, length = sequences.shape
     # NumPy copies a channel at a time faster than it copies a transposed array of so few columns.
-    samples = np.stack(list(np.moveaxis(to_host(sequences), 2, 0)), axis=-1)
+    columns = list(np.moveaxis(to_host(sequences), 2, 0))
+    samples = np.stack(columns, axis=-1) if channels > 1 else columns[0]
     return Trajectories.from_points(samples.reshape(-1, channels), np.full(n * m, length))
 
 

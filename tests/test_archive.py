@@ -232,8 +232,8 @@ def test_places_past_two_to_the_31_do_not_overflow(path, monkeypatch):
     from gputraj.io.archive import reader
 
     stored, far = gt.open_archive(path), 2**33
-    ahead = reader.Part(stored._parts[0].location, "never read", {"samples": far, "dtype": "<f8"})
-    moved = reader.Archive(
-        [ahead, *stored._parts], stored._manifest, stored._rows, stored._starts + far, stored.lengths, stored.bounds
-    )
+    contents = stored._follower.opened
+    ahead = reader.Part(contents.location, "never read", "", {"samples": far, "dtype": "<f8"})
+    follower = reader._Follower(reader.Contents(contents.location, contents.manifest, [ahead, *contents.parts]))
+    moved = reader.Archive(follower, stored._rows, stored._starts + far, stored.lengths, stored.bounds)
     assert np.array_equal(gt.distances(moved), gt.distances(study()))

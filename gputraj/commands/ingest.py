@@ -5,7 +5,6 @@ from typing import Annotated
 
 import typer
 
-import gputraj as gt
 from gputraj.commands import options
 from gputraj.commands.options import Keywords, grouped, option
 
@@ -19,6 +18,10 @@ def ingest(
     reading: Keywords,
     append: Annotated[bool, option("Add to an existing archive.", "--append")] = False,
     overwrite: Annotated[bool, option("Replace an existing archive.", "--overwrite")] = False,
+    changed: Annotated[
+        str | None,
+        option("With --append, for a file that has changed since it was ingested: replace, skip or add."),
+    ] = None,
     report: Annotated[
         Path | None,
         option(
@@ -32,7 +35,7 @@ def ingest(
     from gputraj.commands.html.folder import Folder
     from gputraj.commands.html.page import Report
     from gputraj.commands.running import is_archive, say, working
-    from gputraj.preparation.cycles import UNREADABLE
+    from gputraj.preparation.ingesting import ingest_into
 
     if archives := [text for text in inputs if is_archive(text)]:
         raise ValueError(f"{archives[0]} is an archive; ingest takes recordings")
@@ -40,12 +43,11 @@ def ingest(
     place = report or out.resolve().with_name(f"{out.resolve().stem}_ingest")
     folder = Folder(place, overwrite or append or report is None, only="ingest")
     folder.spare(inputs)
+    writing: Keywords = {"append": append, "overwrite": overwrite, "changed": changed}
     with working():
-        outcome = gt.ingest(inputs, out, append=append, overwrite=overwrite, n_jobs=jobs, **reading)
-    for file, note in outcome.notes[:_SHOWN]:
-        say(f"{file}: {note}")
-    for file, start, stop, kind, reason in outcome.left_out[:_SHOWN]:
-        say(f"{file}: {reason}" if kind == UNREADABLE else f"{file}, frames {start:.0f} to {stop:.0f}: {reason}")
+        outcome = ingest_into(inputs, out, check=folder.spare, n_jobs=jobs, **writing, **reading)
+    for remark in outcome.remarks(_SHOWN):
+        say(remark)
     if report or outcome.previews or outcome.left_out or place.exists():
         from gputraj.commands.ingest_report import report_ingest
 
@@ -55,4 +57,4 @@ def ingest(
             page.finish()
         say(f"Report: {place / 'report.html'}")
     typer.echo(str(outcome))
-    raise typer.Exit(int(bool(outcome.unreadable)))
+    raise typer.Exit(1 if outcome.faults else 0)

@@ -6,7 +6,7 @@ import pandas as pd
 from gputraj.commands.html.figures import panels
 from gputraj.commands.html.page import Report
 from gputraj.plotting import colour, literal
-from gputraj.preparation.loader import Ingest
+from gputraj.preparation.outcome import Ingest
 
 
 def report_ingest(report: Report, outcome: Ingest) -> None:
@@ -30,7 +30,5 @@ def report_ingest(report: Report, outcome: Ingest) -> None:
         roles = pd.DataFrame(rows, columns=["column", "role", "files"])
         report.table("columns.csv", roles, "Columns", "What each column of the tables was taken for.")
     report.table("dropped.csv", outcome.dropped, "Left out", "start and stop count the file's frames from 0.")
-    report.finding, report.figures = (
-        f"{outcome}.",
-        {"kept": outcome.kept, "left_out": len(outcome.left_out), "notes": outcome.notes[:1000]},
-    )
+    report.finding = f"{outcome}."
+    report.figures = {"kept": outcome.kept, "left_out": len(outcome.left_out), "notes": outcome.notes[:1000]}

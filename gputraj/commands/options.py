@@ -107,7 +107,8 @@ def reading(
     absolute: Annotated[bool, option("Accept cycles that lie in different places.", "--absolute")] = False,
     scale: Annotated[str | None, option("rms: unit RMS radius; z: unit SD in each channel.")] = None,
     factor: Annotated[
-        list[str] | None, option("To mix units, a factor for each, such as m=1,deg=0.01.", metavar="UNIT=NUMBER")
+        list[str] | None,
+        option("Multiply each unit, such as m=1,deg=0.01, so that distances can add them.", metavar="UNIT=NUMBER"),
     ] = None,
     heading: Annotated[str | None, option("Face one way: travel, or a left and a right marker.")] = None,
     up: Annotated[str | None, option("The axis that points up, for --heading.", metavar="AXIS")] = None,
@@ -120,16 +121,18 @@ def reading(
     time: Annotated[str | None, option("A table's time column, or none.", metavar="COLUMN")] = None,
 ) -> Keywords:
     """Reading files"""
-    factors = {
-        name: parsed("--factor", value, float, "deg=0.01")
-        for name, _, value in (each.rpartition("=") for each in listed(factor))
-    }
-    limits = duration and tuple(
-        parsed("--duration", part, float, "0.8:1.4") for part in duration.replace(",", ":").split(":")
-    )
-    names = {"markers": marker, "relative_to": relative_to, "heading": heading, "id": id}
+    factors = {}
+    for text in listed(factor):
+        name, _, value = text.rpartition("=")
+        factors[name] = parsed("--factor", value, float, "deg=0.01")
+    limits = None
+    if duration:
+        limits = tuple(parsed("--duration", part, float, "0.8:1.4") for part in duration.replace(",", ":").split(":"))
     return given(
-        **{name: listed(value) for name, value in names.items()},
+        markers=listed(marker),
+        relative_to=listed(relative_to),
+        heading=listed(heading),
+        id=listed(id),
         cut=cut,
         duration=limits,
         unit=unit,

@@ -17,6 +17,7 @@ from gputraj.io.archive.manifest import ROOT
 from gputraj.io.archive.reader import open_archive
 from gputraj.support import reporting
 
+_SHOWN_REMARKS = 10
 _results: ContextVar[Folder] = ContextVar("results")  # the folder of the command that is running
 
 
@@ -103,9 +104,9 @@ def data_from(inputs: list[str], reading: Keywords, where: list[str] | None = No
         folder.spare(source.path for source in loader.sources)
     data = loader.whole()
     outcome = loader.outcome
-    if outcome.unreadable:
-        raise ValueError(f"{outcome.unreadable[0]} ({outcome}); gputraj ingest goes on past such files")
-    for file, note in outcome.notes[:10]:
-        say(f"{file}: {note}")
+    if outcome.faults:
+        raise ValueError(f"{outcome.faults[0]} ({outcome}); gputraj ingest goes on past such files")
+    for remark in outcome.remarks(_SHOWN_REMARKS):
+        say(remark)
     say(str(outcome))
     return _selected(data, where or [])

@@ -36,7 +36,7 @@ def stream(
         raise ValueError(f"a stream has one take of one side, so --{unsuited.pop()} does not apply")
     format = reading.pop("format", None)
     clock = reading.pop("time", None)
-    how = Preparation(**{"cut": "auto", **reading})
+    how = Preparation.of({"cut": "auto", **reading})
     feed: LineFeed | Replay
     if source == "-":
         if format or speed:

@@ -28,6 +28,10 @@ _QUATERNION_AXES = (set("wxyz"), set("0123"), set("1234"))
 POSITION = "position"  # the signal of plain x, y and z
 
 
+class NotFound(ValueError):
+    """There is no marker, event or column of the name that was asked for."""
+
+
 class Signal(NamedTuple):
     """Channels that belong together, such as a marker's x, y and z."""
 
@@ -120,7 +124,7 @@ def find_name(wanted: str, names: Iterable[str], what: str) -> str:
             raise ValueError(f"{what} {wanted!r} is ambiguous: it could be {' or '.join(matches)}")
         if matches:
             return matches[0]
-    raise ValueError(f"there is no {what} {wanted!r}; {checks.suggest(wanted, names)}")
+    raise NotFound(f"there is no {what} {wanted!r}; {checks.suggest(wanted, names)}")
 
 
 def _named_apart(signals: list[Signal]) -> dict[str, Signal]:

@@ -8,11 +8,15 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from gputraj.data.recording import Recording
-from gputraj.preparation.cuts import Aperiodic, Pattern
-from gputraj.preparation.cycles import UNCUT, cycles_of, pattern_of
+from gputraj.preparation.cycles import cycles_of
 from gputraj.preparation.guards import refuse_travel
+from gputraj.preparation.outcome import UNCUT
+from gputraj.preparation.periods import Aperiodic, Pattern
+from gputraj.preparation.rotations import Agreement
 from gputraj.preparation.settings import Preparation
-from gputraj.preparation.tracks import track_of
+from gputraj.preparation.sides import Side
+from gputraj.preparation.spans import pattern_of
+from gputraj.preparation.tracks import facing_track_of, track_of
 
 _LONGEST_WINDOW = 30_000  # samples
 _LEAST_SAMPLES = 12
@@ -45,41 +49,66 @@ def _is_movement(samples: np.ndarray) -> bool:
     return len(samples) >= _LEAST_SAMPLES and (np.diff(samples, axis=0) ** 2).mean() < 0.3 * samples.var(axis=0).mean()
 
 
-def _cycles_in(window: Recording, first: int, how: Preparation, pattern: Pattern | None) -> list[LiveCycle]:
-    (found,) = cycles_of(window, how, pattern)
-    about, pieces = (how.rate or window.rate, found.units[0]), np.split(found.points, np.cumsum(found.lengths))
-    kept = zip(found.columns["start"].tolist(), found.columns["stop"].tolist(), pieces, strict=False)
-    cycles = [LiveCycle(first + a, first + b, samples, "", *about) for a, b, samples in kept if _is_movement(samples)]
-    lost = [
-        LiveCycle(first + a, first + b, pieces[-1], why, *about) for a, b, kind, why in found.dropped if kind != UNCUT
-    ]
-    return sorted(cycles + (lost if cycles else []), key=lambda cycle: cycle.start)
+def _cycles_in(
+    window: Recording, first: int, how: Preparation, pattern: Pattern | None, agreement: Agreement
+) -> list[LiveCycle]:
+    """`first` is the window's first sample in the stream."""
+    anywhere = replace(how, absolute=True)  # noise between movements would look like travel
+    side = Side("", facing_track_of(window, anywhere), anywhere)
+    found = cycles_of(window, side, pattern).finished(anywhere, agreement)
+    unit = found.units[0] if len(set(found.units)) == 1 else ""
+    cycles = []
+    pieces = np.split(found.points, np.cumsum(found.lengths))[:-1]
+    for (start, stop), samples in zip(found.spans.ends.tolist(), pieces, strict=True):
+        if _is_movement(samples):
+            cycles.append(LiveCycle(first + start, first + stop, samples, "", found.rate, unit))
+    if not cycles:
+        return []
+    for row in found.dropped:
+        if row.kind != UNCUT:
+            cycles.append(
+                LiveCycle(first + row.start, first + row.stop, found.points[:0], row.reason, found.rate, unit)
+            )
+    return sorted(cycles, key=lambda cycle: cycle.start)
+
+
+def _require_one_place(window: Recording, first: int, cycles: list[LiveCycle], how: Preparation) -> None:
+    track = track_of(window, how)
+    pieces = [track.values[round(cycle.start) - first : round(cycle.stop) - first + 1] for cycle in cycles]
+    refuse_travel(track, pieces, how)
+
+
+def _samples_to_wait(period: float, window: int) -> int:
+    return max(int((period or window / 2) / _LOOKS), 4)
 
 
 def live_cycles(feed: Feed, how: Preparation) -> Iterator[LiveCycle]:
     """Time and memory for each sample do not grow with the stream."""
-    first, last_stop, period, pattern = 0, -1.0, 0.0, None
-    anywhere = replace(how, absolute=True)  # noise between movements would look like travel
-    while feed.advance(max(int(period / _LOOKS if period else (feed.count - first) / (2 * _LOOKS)), 4)):
+    first = 0
+    last_stop = -1.0
+    period = 0.0
+    pattern = None
+    agreement = Agreement({})
+    while feed.advance(_samples_to_wait(period, feed.count - first)):
         if period and feed.count > last_stop + _LOST_PERIODS * period:
-            first, period = int(last_stop + period), 0.0
+            first = int(last_stop + period)
+            period = 0.0
         first = max(first, feed.count - _LONGEST_WINDOW)
         if feed.count < last_stop + period / 2:
             continue
-        window, cycles = feed.since(first), []
+        window = feed.since(first)
+        cycles = []
         with suppress(Aperiodic):
-            if how.cut.kind == "auto":
+            if how.cut and how.cut.kind == "auto":
                 earlier = pattern._replace(period=period) if pattern and period else None
                 pattern = pattern_of(window, how, earlier)._replace(period=period)
-            cycles = _cycles_in(window, first, anywhere, pattern)
-        if cycles and last_stop < 0:
-            track, whole = track_of(window, how), [cycle for cycle in cycles if not cycle.fault]
-            refuse_travel(track, [track.values[round(c.start) - first : round(c.stop) - first + 1] for c in whole], how)
+            cycles = _cycles_in(window, first, how, pattern, agreement)
+        whole = [cycle for cycle in cycles if not cycle.fault]
+        if whole and last_stop < 0:
+            _require_one_place(window, first, whole, how)
         for cycle in cycles:
             if cycle.start + (cycle.stop - cycle.start) / 4 > last_stop:  # a cut moves a little as the window does
-                last_stop, period = (
-                    cycle.stop,
-                    float(np.median([each.stop - each.start for each in cycles if not each.fault])),
-                )
+                last_stop = cycle.stop
+                period = float(np.median([each.stop - each.start for each in whole]))
                 first = max(first, int(last_stop - _KEPT_PERIODS * period))
                 yield cycle

@@ -1,48 +1,95 @@
 """From files to trajectories, in memory or in an archive."""
 
-import os
 import warnings
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TypeAlias
+
+import pandas as pd
 
 from gputraj.data.trajectories import Trajectories
-from gputraj.preparation.loader import Ingest, Loader
+from gputraj.preparation.loader import Loader
+from gputraj.preparation.outcome import Ingest
+from gputraj.preparation.settings import Axis, Changed, Scale
+from gputraj.support.options import FilePath
 
-_BATCH_VALUES = 2**21
+Names: TypeAlias = str | Sequence[str]
+Paths: TypeAlias = FilePath | Iterable[FilePath] | pd.DataFrame
+
+_SHOWN_REMARKS = 5
 
 
-def load(paths: Any, markers: Any = None, **settings: Any) -> Trajectories:
+def _warn_of(outcome: Ingest) -> None:
+    if remarks := outcome.remarks(_SHOWN_REMARKS):
+        warnings.warn("\n  ".join([str(outcome), *remarks]), stacklevel=3)
+
+
+def load(
+    paths: Paths,
+    markers: Names | None = None,
+    *,
+    relative_to: Names | None = None,
+    cut: str | None = None,
+    duration: tuple[float, float] | None = None,
+    unit: str = "m",
+    file_unit: str | None = None,
+    rate: float | None = None,
+    max_gap: float | None = None,
+    lowpass: float | None = None,
+    centre: bool = False,
+    scale: Scale | None = None,
+    absolute: bool = False,
+    factors: Mapping[str, float] | None = None,
+    heading: Names | None = None,
+    up: Axis | None = None,
+    mirror: Axis | None = None,
+    pattern: str | None = None,
+    format: str | None = None,
+    id: Names | None = None,
+    time: str | None = None,
+    n_jobs: int | None = None,
+) -> Trajectories:
     """Read files, prepare them and cut them into cycles.
+
+    Each channel keeps its own unit. Angles that wrap round, and quaternions that flip their sign, are made continuous.
 
     Parameters
     ----------
     paths
         Files, folders, globs, or study tables (or a DataFrame) with a `file` column and metadata.
     markers
-        Signals such as "RHEE", or channels such as "RHEE.z", to warp together. By default all measured markers,
-        or all of a table's channels.
+        Signals such as "RHEE", or channels such as "RHEE.z", to take together. By default all measured markers,
+        or the channels of a table.
     relative_to
         Markers whose mean position is subtracted in each frame.
     cut
         "event:NAME"; "event:NAME..NAME" for a part of the cycle; "peak:CHANNEL"; "trough:CHANNEL";
         "rise:CHANNEL=VALUE"; "fall:CHANNEL=VALUE"; or "auto". A cycle includes both of its ends.
     duration
-        The shortest and longest to keep, in seconds. By default, cycles of 0.6 to 1.6 times their file's median.
-    unit, file_unit, rate
-        The unit that lengths are converted to, "m" by default; that of files which state none; and a rate in
-        place of the files' own.
+        The shortest and longest to keep, in seconds. By default, cycles of 0.6 to 1.6 times their file's median; a
+        file with too few cycles to tell is judged by the other files.
+    unit
+        The unit that lengths are converted to.
+    file_unit
+        The unit of length in files that state none, or one that is not known.
+    rate
+        Samples a second, in place of the files' own.
     max_gap
         The longest gap to fill, in seconds: 0.1 by default, or 10 samples with no rate. A longer one drops its cycle.
     lowpass
         The cutoff in Hz of a zero-phase Butterworth filter.
-    centre, scale
-        Subtract each trajectory's mean. "rms" also divides it by its RMS radius, and "z" each channel by its SD.
+    centre
+        Subtract each trajectory's mean.
+    scale
+        Centre each trajectory and divide it by its RMS radius ("rms"), or each channel by its SD ("z").
     absolute
-        Accept cycles that lie in different places.
+        Accept cycles that lie in different places, or travel in different directions.
     factors
-        For channels in different units, what to multiply each unit by, such as `{"m": 1, "deg": 0.01}`.
-    heading, up
-        Turn each cycle about the `up` axis to face along the first of the other axes. The heading is "travel",
-        or is at right angles to a left and a right marker.
+        What to multiply each unit by, such as `{"m": 1, "deg": 0.01}`, so that distances can add them up.
+    heading
+        Turn each cycle to face along the first level axis. The heading is "travel", or is at right angles to a left
+        and a right marker.
+    up
+        The axis that points up, which a heading needs.
     mirror
         The left-right axis. The left counterparts of the markers and events are taken too, and reflected.
     pattern
@@ -50,31 +97,107 @@ def load(paths: Any, markers: Any = None, **settings: Any) -> Trajectories:
     format, id, time
         As in `read`.
     n_jobs
-        Files read at once.
+        Files read at once; by default, as many as there are cores.
 
     Returns
     -------
     Trajectories
-        `.dropped` lists what was left out. An unreadable file among good ones also raises a warning.
+        `.dropped` lists the cycles and files that were left out.
+
+    Warns
+    -----
+    UserWarning
+        If anything was left out, or a reader has a note, such as that a file is cut short.
+
+    Examples
+    --------
+    >>> import gputraj as gt
+    >>> import pandas as pd
+    >>> time = np.arange(450) / 100
+    >>> pd.DataFrame({"time": time, "knee (deg)": 30 * np.sin(2 * np.pi * time)}).to_csv("knee.csv", index=False)
+    >>> cycles = gt.load("knee.csv", cut="peak:knee")
+    >>> cycles.meta["start"].round().tolist(), cycles.unit
+    ([25.0, 125.0, 225.0], 'deg')
     """
-    loader = Loader(paths, markers=markers, **settings)
+    loader = Loader(**locals())
     data = loader.whole()
-    if loader.outcome.unreadable:
-        warnings.warn(f"{loader.outcome}; {loader.outcome.unreadable[0]}", stacklevel=2)
+    _warn_of(loader.outcome)
     return data
 
 
 def ingest(
-    paths: Any, archive: str | os.PathLike, *, append: bool = False, overwrite: bool = False, **settings: Any
+    paths: Paths,
+    archive: FilePath,
+    *,
+    append: bool = False,
+    overwrite: bool = False,
+    changed: Changed | None = None,
+    markers: Names | None = None,
+    relative_to: Names | None = None,
+    cut: str | None = None,
+    duration: tuple[float, float] | None = None,
+    unit: str = "m",
+    file_unit: str | None = None,
+    rate: float | None = None,
+    max_gap: float | None = None,
+    lowpass: float | None = None,
+    centre: bool = False,
+    scale: Scale | None = None,
+    absolute: bool = False,
+    factors: Mapping[str, float] | None = None,
+    heading: Names | None = None,
+    up: Axis | None = None,
+    mirror: Axis | None = None,
+    pattern: str | None = None,
+    format: str | None = None,
+    id: Names | None = None,
+    time: str | None = None,
+    n_jobs: int | None = None,
 ) -> Ingest:
-    """`load` straight into an archive, a few files at a time. `append` and `overwrite` are as in `write_archive`.
+    """`load` straight into an archive, a few files at a time.
 
-    Appending needs the preparation that the archive has. It skips files that are there, by name and content.
+    Parameters
+    ----------
+    paths
+        As in `load`.
+    archive
+        A local folder, such as "study.zarr".
+    append
+        If the archive exists, add to it. That needs the preparation that the archive has, and skips the files that
+        it holds already.
+    overwrite
+        If the archive exists, replace it; unless a file fails that did not fail before.
+    changed
+        What an append does with a file that has changed since it was ingested: "replace" its trajectories, "skip"
+        it, or "add" it as another recording. By default such a file is an error, and nothing is added.
+    markers, relative_to, cut, duration, unit, file_unit, rate, max_gap, lowpass, centre, scale, absolute, factors
+        As in `load`.
+    heading, up, mirror, pattern, format, id, time, n_jobs
+        As in `load`.
+
+    Returns
+    -------
+    Ingest
+        `.kept` counts the new trajectories, `.dropped` lists what was left out, and `str()` gives both in a line.
+
+    Warns
+    -----
+    UserWarning
+        As `load` does.
+
+    Examples
+    --------
+    >>> import gputraj as gt
+    >>> np.save("monday.npy", np.random.default_rng(0).normal(size=(4, 50, 3)))
+    >>> np.save("friday.npy", np.random.default_rng(1).normal(size=(2, 50, 3)))
+    >>> gt.ingest("monday.npy", "week.zarr")
+    4 trajectories kept, 0 dropped
+    >>> gt.ingest("friday.npy", "week.zarr", append=True)
+    2 trajectories kept, 0 dropped
     """
-    from gputraj.io.archive.reader import ingests_of
-    from gputraj.io.archive.writer import write_archive
+    arguments = dict(locals())
+    from gputraj.preparation.ingesting import ingest_into  # which brings in Zarr
 
-    loader = Loader(paths, **settings)
-    loader.follow(ingests_of(archive) if append else [])
-    write_archive(archive, loader.batches(_BATCH_VALUES), append, overwrite, ingest=loader.record)
-    return loader.outcome
+    outcome = ingest_into(**arguments)
+    _warn_of(outcome)
+    return outcome

@@ -1,16 +1,27 @@
 """How recordings are to be prepared."""
 
+from __future__ import annotations
+
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, fields, replace
+from typing import Any, Literal, TypeAlias
 
+from gputraj.data.recording import folded
 from gputraj.data.units import METRES, standard
 from gputraj.preparation.cuts import Cut
 from gputraj.support import checks
 
+Axis: TypeAlias = Literal["x", "y", "z"]
+Changed: TypeAlias = Literal["replace", "skip", "add"]
+Scale: TypeAlias = Literal["rms", "z"]
+
 AXES = ("x", "y", "z")
 SCALES = ("rms", "z")
+TRAVEL = ("travel",)
+USUAL_GAP = 0.1  # seconds
+# These may differ between appends: the markers are checked as channels, and the other two describe the files.
+_FREE = ("markers", "file_unit", "rate")
 
 
 class Unsuitable(ValueError):
@@ -19,11 +30,11 @@ class Unsuitable(ValueError):
 
 @dataclass(frozen=True)
 class Preparation:
-    """See `gputraj.load` for each field."""
+    """See `gputraj.load` for each field. `Preparation.of` makes one from users' values."""
 
-    markers: Any = None
-    relative_to: Any = None
-    cut: Any = None
+    markers: tuple[str, ...] = ()
+    relative_to: tuple[str, ...] = ()
+    cut: Cut | None = None
     unit: str = "m"
     file_unit: str | None = None
     rate: float | None = None
@@ -31,49 +42,133 @@ class Preparation:
     lowpass: float | None = None
     centre: bool = False
     absolute: bool = False
-    scale: str | None = None
+    scale: Scale | None = None
     factors: Mapping[str, float] | None = None
-    heading: Any = None
-    up: str | None = None
-    mirror: str | None = None
+    heading: tuple[str, ...] = ()
+    up: Axis | None = None
+    mirror: Axis | None = None
     duration: tuple[float, float] | None = None
 
-    def __post_init__(self) -> None:
-        tidy: dict[str, Any] = {
-            name: checks.names(getattr(self, name)) for name in ("markers", "relative_to", "heading")
-        }
-        tidy["cut"] = self.cut if isinstance(self.cut, Cut | None) else Cut.parse(self.cut)
-        for name in ("unit", "file_unit"):
-            if getattr(self, name) is not None:
-                tidy[name] = checks.one_of(name, standard(str(getattr(self, name))), METRES)
-        for name, value in tidy.items():
-            object.__setattr__(self, name, value)
-        for name, least in (("rate", 1e-12), ("max_gap", 0), ("lowpass", 1e-12)):
-            if getattr(self, name) is not None:
-                checks.number(name, getattr(self, name), least)
-        for name, choices in (("scale", SCALES), ("up", AXES), ("mirror", AXES)):
-            if getattr(self, name) is not None:
-                checks.one_of(name, getattr(self, name), choices)
-        for unit, factor in (self.factors or {}).items():
-            checks.number(f"the factor for {unit}", factor)
-        if self.duration is not None:
-            if len(self.duration) != 2:
-                raise ValueError("duration must be the shortest and the longest, in seconds")
-            checks.number(
-                "the longest duration", self.duration[1], checks.number("the shortest duration", self.duration[0])
-            )
-        if self.heading and len(self.heading) != 2 and self.heading != ("travel",):
-            raise ValueError('heading must be "travel", or a marker on the left and one on the right')
-        if self.heading and not self.up:
-            raise ValueError("a heading needs the axis that points up: x, y or z")
-        if self.mirror and not self.markers:
-            raise ValueError("mirroring needs the right side's markers to be named")
-        if self.mirror and self.mirror == self.up:
-            raise ValueError("the axis to mirror runs from left to right, so it cannot be the one that points up")
+    @staticmethod
+    def of(options: Mapping[str, Any]) -> Preparation:
+        checks.known_options(options, [each.name for each in fields(Preparation)])
+        how = _parsed(options)
+        _require_consistent(how)
+        _require_effect(how)
+        return how
+
+    @property
+    def up_axis(self) -> int:
+        return AXES.index(str(self.up))
+
+    @property
+    def mirror_axis(self) -> int:
+        return AXES.index(str(self.mirror))
 
     def describe(self) -> dict[str, Any]:
         """The settings that were given, as JSON holds them."""
-        given = {name: value for name, value in vars(self).items() if value} | (
-            {"cut": str(self.cut)} if self.cut else {}
-        )
+        given = {name: value for name, value in vars(self).items() if value not in (None, ()) and value is not False}
+        if self.cut:
+            given["cut"] = str(self.cut)
         return json.loads(json.dumps(given, default=float))
+
+    def require_like(self, described: Mapping[str, Any]) -> None:
+        """Raise unless an archive with these settings was prepared as we would prepare it."""
+        theirs = _by_effect(_parsed(described))
+        ours = _by_effect(_parsed(self.describe()))
+        for name in (each.name for each in fields(self) if each.name not in _FREE):
+            if getattr(ours, name) != getattr(theirs, name):
+                raise ValueError(
+                    f"the archive was ingested with {name} {described.get(name, 'not set')}, and now it is "
+                    f"{self.describe().get(name, 'not set')}; such trajectories cannot be compared, "
+                    "so use the same setting or another archive"
+                )
+
+
+def _by_effect(how: Preparation) -> Preparation:
+    """One spelling for all settings that do the same."""
+    cut = how.cut and how.cut._replace(name=folded(how.cut.name), until=folded(how.cut.until))
+    return replace(
+        how,
+        relative_to=tuple(sorted(map(folded, how.relative_to))),
+        cut=cut,
+        max_gap=USUAL_GAP if how.max_gap is None else how.max_gap,
+        centre=bool(how.centre or how.scale),
+        absolute=how.absolute and _is_place_checked(how),
+        factors=None if how.scale == "z" else how.factors,
+        heading=tuple(map(folded, how.heading)),
+        up=how.up if how.heading else None,
+    )
+
+
+def _duration(limits: Any) -> tuple[float, float]:
+    try:
+        shortest, longest = limits
+    except (TypeError, ValueError):
+        raise ValueError("duration must be the shortest and the longest, in seconds") from None
+    shortest = checks.number("the shortest duration", shortest)
+    return shortest, checks.number("the longest duration", longest, shortest)
+
+
+def _factors(factors: Any) -> dict[str, float] | None:
+    if not isinstance(factors, Mapping):
+        raise ValueError('factors must give a number for each unit, such as {"m": 1, "deg": 0.01}')
+    checked = {standard(unit): checks.number(f"the factor for {unit}", factor) for unit, factor in factors.items()}
+    return checked or None
+
+
+def _parsed(options: Mapping[str, Any]) -> Preparation:
+    """With each value checked by itself."""
+    values: dict[str, Any] = {}
+    for name, value in options.items():
+        if value is None:
+            continue
+        match name:
+            case "markers" | "relative_to" | "heading":
+                values[name] = checks.names(value)
+            case "cut":
+                values[name] = Cut.parse(value)
+            case "unit" | "file_unit":
+                values[name] = checks.one_of(name, standard(str(value)), METRES)
+            case "rate" | "lowpass":
+                values[name] = checks.number(name, value, 1e-12)
+            case "max_gap":
+                values[name] = checks.number(name, value)
+            case "centre" | "absolute":
+                values[name] = bool(value)
+            case "scale":
+                values[name] = checks.one_of(name, value, SCALES)
+            case "up" | "mirror":
+                values[name] = checks.one_of(name, value, AXES)
+            case "factors":
+                values[name] = _factors(value)
+            case "duration":
+                values[name] = _duration(value)
+    return Preparation(**values)
+
+
+def _require_consistent(how: Preparation) -> None:
+    if how.heading and len(how.heading) != 2 and how.heading != TRAVEL:
+        raise ValueError('heading must be "travel", or a marker on the left and one on the right')
+    if how.heading and not how.up:
+        raise ValueError("a heading needs the axis that points up: x, y or z")
+    if how.mirror and not how.markers:
+        raise ValueError("mirroring needs the right side's markers to be named")
+    if how.mirror and how.mirror == how.up:
+        raise ValueError("the axis to mirror runs from left to right, so it cannot be the one that points up")
+
+
+def _is_place_checked(how: Preparation) -> bool:
+    """Whether cycles could be refused for their places or directions."""
+    return bool(how.cut) and not (how.heading and (how.relative_to or how.centre or how.scale))
+
+
+def _require_effect(how: Preparation) -> None:
+    if how.up and not (how.heading or how.mirror):
+        raise ValueError("up has no effect without a heading to turn about it, or a mirror; leave it out")
+    if how.absolute and not how.cut:
+        raise ValueError("absolute has no effect without a cut, since only cycles are checked for their places")
+    if how.absolute and not _is_place_checked(how):
+        raise ValueError("absolute has no effect, since the cycles are already brought to one place and heading")
+    if how.factors and how.scale == "z":
+        raise ValueError('factors have no effect with scale "z", which gives every channel an SD of 1')

@@ -17,10 +17,12 @@ def fill_gaps(values: np.ndarray, longest: int) -> np.ndarray:
     values = values.copy()
     for column in np.flatnonzero(missing.any(axis=0)):
         gaps = runs_of(missing[:, column])
-        gaps = gaps[(np.diff(gaps)[:, 0] <= longest) & (gaps[:, 0] > 0) & (gaps[:, 1] < len(values))]
+        starts, stops = gaps.T
+        gaps = gaps[(stops - starts <= longest) & (starts > 0) & (stops < len(values))]
         if len(gaps):
             near = np.unique(np.clip([gaps[:, :1] - _SUPPORT, gaps[:, 1:] + _SUPPORT - 1], 0, len(values) - 1))
-            near, frames = near[~missing[near, column]], np.concatenate([np.arange(*gap) for gap in gaps])
+            near = near[~missing[near, column]]
+            frames = np.concatenate([np.arange(start, stop) for start, stop in gaps])
             values[frames, column] = Akima1DInterpolator(near, values[near, column], method="makima")(frames)
     return values
 
@@ -35,21 +37,26 @@ def low_pass(values: np.ndarray, cutoff: float, rate: float) -> np.ndarray:
     if cutoff >= rate / 2:
         raise ValueError(f"a low-pass at {cutoff:g} Hz needs a rate over {2 * cutoff:g} Hz, not {rate:g}")
     widened = 2 / np.pi * np.arctan(np.tan(np.pi * cutoff / rate) / (2**0.5 - 1) ** 0.25)
-    sections, values, known = signal.butter(2, widened, output="sos"), values.copy(), ~np.isnan(values)
-    whole = known.all(axis=0)
-    for columns in [np.flatnonzero(whole), *np.flatnonzero(~whole)[:, None]]:
-        for start, stop in runs_of(known[:, columns[0]]) if len(columns) else ():
+    sections = signal.butter(2, widened, output="sos")
+    values = values.copy()
+    known = ~np.isnan(values)
+    is_whole = known.all(axis=0)
+    together = [[column] for column in np.flatnonzero(~is_whole)]
+    if is_whole.any():
+        together.append(list(np.flatnonzero(is_whole)))
+    for columns in together:
+        for start, stop in runs_of(known[:, columns[0]]):
             margin = min(stop - start - 1, int(3 * rate / cutoff))
-            values[start:stop, columns] = signal.sosfiltfilt(
-                sections, values[start:stop, columns], axis=0, padlen=margin
-            )
+            stretch = values[start:stop, columns]
+            values[start:stop, columns] = signal.sosfiltfilt(sections, stretch, axis=0, padlen=margin)
     return values
 
 
 def turned(points: np.ndarray, forward: np.ndarray, up: int) -> np.ndarray:
     """(..., 3) points, rotated about the up axis so that `forward` lies along the first of the other two."""
     a, b = (axis for axis in range(3) if axis != up)
-    angle, out = np.arctan2(forward[b], forward[a]), points.copy()
+    angle = np.arctan2(forward[b], forward[a])
+    out = points.copy()
     out[..., a] = np.cos(angle) * points[..., a] + np.sin(angle) * points[..., b]
     out[..., b] = np.cos(angle) * points[..., b] - np.sin(angle) * points[..., a]
     return out

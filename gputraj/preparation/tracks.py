@@ -1,33 +1,32 @@
-"""The chosen channels of a recording: converted, filled, filtered, and in the body's frame."""
+"""The chosen channels of a recording: converted, made continuous, filled, filtered, and in the body's frame."""
 
-import re
-from dataclasses import replace
+from collections import Counter
 from typing import NamedTuple
 
 import numpy as np
 
-from gputraj.data.recording import DERIVED, MARKER, OTHER, Recording, Signal, bare, find_name
+from gputraj.data.recording import DERIVED, MARKER, QUATERNION, Recording, Signal, bare
+from gputraj.data.trajectories import offsets_of
 from gputraj.data.units import METRES
-from gputraj.preparation.settings import AXES, Preparation, Unsuitable
+from gputraj.preparation.rotations import TURNS, Seam, unflipped, unwrapped
+from gputraj.preparation.settings import AXES, TRAVEL, USUAL_GAP, Preparation, Unsuitable
 from gputraj.preparation.signals import fill_gaps, low_pass, turned
 
-_USUAL_GAP = 0.1  # seconds
 _USUAL_GAP_FRAMES = 10
-_TO_LEFT = [
-    ("Right", "Left"),
-    ("right", "left"),
-    ("RIGHT", "LEFT"),
-    (r"(?<![^:])R", "L"),
-    (r"(?<![^:])r", "l"),
-    ("R(?![a-zA-Z])", "L"),
-    ("r(?![a-zA-Z])", "l"),
-]
+
+
+class Choice(NamedTuple):
+    """Some columns of a signal."""
+
+    signal: Signal
+    columns: list[int]
 
 
 class Track(NamedTuple):
     """Whole signals side by side; `wanted` picks the channels to keep."""
 
     values: np.ndarray
+    takes: np.ndarray  # (takes, 2): the frames at which each of the file's trajectories starts and stops
     owners: list[str]  # each column's signal
     units: list[str]
     wanted: list[int]
@@ -35,173 +34,242 @@ class Track(NamedTuple):
     points: np.ndarray  # (positions, 3): the columns of each position in space
     placed: list[int]  # the columns of all positions, in space or in a plane
     trigger: int  # the column that is cut on
-    forward: np.ndarray | None  # (frames, 3), where a heading is asked for
-    origin: np.ndarray | None  # (frames, axes): what the positions are relative to
+    seams: list[Seam]
+    quaternions: list[list[int]]  # the columns of each
+    forward: np.ndarray | None = None  # (frames, 3), where a heading is asked for
+    origin: np.ndarray | None = None  # (frames, axes): what the positions are relative to
 
     @property
     def wanted_units(self) -> tuple[str, ...]:
         return tuple(self.units[column] for column in self.wanted)
 
-    def turn(self, values: np.ndarray, forward: np.ndarray, up: str) -> np.ndarray:
+    @property
+    def needed(self) -> list[int]:
+        """The columns in which a gap spoils a cycle."""
+        return [*self.wanted, self.trigger]
+
+    def turn(self, values: np.ndarray, forward: np.ndarray, up: int) -> np.ndarray:
         values = values.copy()
-        values[:, self.points] = turned(values[:, self.points], forward, AXES.index(up))
+        values[:, self.points] = turned(values[:, self.points], forward, up)
         return values
 
 
-def _left_name(name: str, known: list[str], what: str) -> str:
-    right = find_name(name, known, what)
-    for pattern, left in _TO_LEFT:
-        if (other := re.sub(pattern, left, right)) != right and other in known:
-            return other
-    return right
+def is_position(signal: Signal) -> bool:
+    return signal.kind in (MARKER, DERIVED)
 
 
-def left_side(recording: Recording, how: Preparation) -> Preparation:
-    """The same settings, with each name of the right side swapped for the left's. Midline markers stay."""
-
-    def swap(name: str) -> str:
-        signal, columns = recording.locate(name)
-        left = recording.locate(_left_name(signal.name, recording.names, "marker"))[0]
-        return (
-            left.name
-            if len(columns) == len(signal.channels)
-            else left.name.removesuffix(bare(left.name)) + left.channels[columns[0]]
-        )
-
-    markers, cut = tuple(map(swap, how.markers)), how.cut
-    if all(recording.locate(a)[0] is recording.locate(b)[0] for a, b in zip(markers, how.markers, strict=True)):
-        raise ValueError(f"no left counterpart of {', '.join(how.markers)} was found; name the right side's markers")
-    if cut and cut.kind == "event":
-        name, until = (
-            _left_name(each, list(recording.events), "event") if each else "" for each in (cut.name, cut.until)
-        )
-        if name == find_name(cut.name, recording.events, "event"):
-            raise ValueError(f"no left counterpart of the event {name!r} was found")
-        cut = cut._replace(name=name, until=until)
-    elif cut and cut.channel and cut.channel.lower() not in AXES:
-        cut = cut._replace(name=swap(cut.name))
-    origins = tuple(map(swap, how.relative_to))
-    if len({recording.locate(name)[0].name for name in origins}) < len(origins):  # both sides were named
-        origins = how.relative_to
-    return replace(how, markers=markers, relative_to=origins, cut=cut)
+def full_name(signal: Signal, column: int) -> str:
+    """A channel's name with its subject."""
+    return signal.name.removesuffix(bare(signal.name)) + signal.channels[column]
 
 
-def _unit_of(signal: Signal, how: Preparation) -> str:
-    if signal.kind in (MARKER, DERIVED) and signal.unit and signal.unit not in METRES:
-        if not how.file_unit:
-            raise ValueError(f"its unit of length, {signal.unit!r}, is not known; give the true one (--file-unit)")
+def _unit_in_file(signal: Signal, how: Preparation) -> str:
+    if signal.kind == QUATERNION or signal.unit in METRES:
+        return signal.unit
+    if is_position(signal) and signal.unit and not how.file_unit:
+        raise ValueError(f"its unit of length, {signal.unit!r}, is not known; give the true one (--file-unit)")
+    if how.file_unit and (is_position(signal) or not signal.unit):
         return how.file_unit
-    return signal.unit or how.file_unit or ""
+    return signal.unit
 
 
-def _cleaned(recording: Recording, signals: list[Signal], how: Preparation) -> np.ndarray:
+def _converted(signals: list[Signal], how: Preparation) -> np.ndarray:
     values = signals[0].values if len(signals) == 1 else np.concatenate([signal.values for signal in signals], axis=1)
-    gains = [
-        METRES[unit] / METRES[how.unit] if (unit := _unit_of(s, how)) in METRES else 1.0
-        for s in signals
-        for _ in s.channels
-    ]
-    values = values * gains if set(gains) != {1.0} else values
-    rate, gaps = how.rate or recording.rate, not np.isfinite(values.sum())
-    if gaps and np.isinf(values).any():
+    gains = []
+    for signal in signals:
+        unit = _unit_in_file(signal, how)
+        gain = METRES[unit] / METRES[how.unit] if unit in METRES else 1.0
+        gains += [gain] * len(signal.channels)
+    if set(gains) != {1.0}:
+        values = values * gains
+    if np.isinf(values).any():
         raise ValueError(f"sample {np.argwhere(np.isinf(values))[0, 0]} is infinite")
+    return values
+
+
+def _continuous(track: Track) -> Track:
+    """With no wrap in an angle and no flip in a quaternion, which filling and filtering would smear."""
+    angles = [column for column, unit in enumerate(track.units) if unit in TURNS]
+    if not angles and not track.quaternions:
+        return track
+    values = track.values.copy()
+    seams = {}
+    for start, stop in track.takes:
+        take = values[start:stop]
+        for columns in track.quaternions:
+            take[:, columns] = unflipped(take[:, columns])
+        ranges = np.fmax.reduce(take) - np.fmin.reduce(take)
+        for column in angles:
+            turn = TURNS[track.units[column]]
+            smooth = unwrapped(take[:, column], turn) if ranges[column] > turn / 2 else None
+            if smooth is not None:
+                is_signed = np.nanmin(take[:, column]) < -turn / 8
+                seams[column] = Seam(column, turn, -turn / 2 if is_signed else 0.0)
+                take[:, column] = smooth
+    return track._replace(values=values, seams=list(seams.values()))
+
+
+def _cleaned(values: np.ndarray, recording: Recording, how: Preparation) -> np.ndarray:
+    """With short gaps filled, and filtered."""
+    rate = how.rate or recording.rate
     if (how.lowpass or how.max_gap or how.duration) and not rate:
         raise ValueError("it has no even rate, which settings in seconds or hertz need; give the rate")
-    if not gaps and not how.lowpass:
+    if not how.lowpass and not np.isnan(values.sum()):
         return values
-    longest = int((_USUAL_GAP if how.max_gap is None else how.max_gap) * (rate or 0) + 1e-6)
-    longest = _USUAL_GAP_FRAMES if how.max_gap is None and not rate else longest
+    seconds = USUAL_GAP if how.max_gap is None else how.max_gap
+    longest = _USUAL_GAP_FRAMES if seconds else 0
+    if rate:
+        longest = int(seconds * rate + 1e-6)
     takes = [fill_gaps(take, longest) for take in np.split(values, np.cumsum(recording.lengths)[:-1])]
-    return np.concatenate([low_pass(take, how.lowpass, rate) for take in takes] if how.lowpass and rate else takes)
+    if how.lowpass and rate:
+        takes = [low_pass(take, how.lowpass, rate) for take in takes]
+    return np.concatenate(takes)
 
 
 def _positions(recording: Recording, names: tuple[str, ...], how: Preparation) -> np.ndarray:
     """(markers, frames, axes)."""
     signals = [recording.locate(name)[0] for name in names]
-    if odd := [
-        signal.name for signal in signals if signal.kind == OTHER or len(signal.channels) != len(signals[0].channels)
-    ]:
-        raise ValueError(f"{odd[0]} is not a position like the others")
-    return np.array(np.split(_cleaned(recording, signals, how), len(signals), axis=1), np.float64)
+    for signal in signals:
+        if not is_position(signal) or len(signal.channels) != len(signals[0].channels):
+            raise ValueError(f"{signal.name} is not a position like the others")
+    values = _cleaned(_converted(signals, how), recording, how)
+    return np.array(np.split(values, len(signals), axis=1), np.float64)
 
 
 def _usual_signals(recording: Recording) -> list[Signal]:
     """The measured markers; or else the computed positions, unless the file is one of joint angles; or else all."""
-    markers = [signal for signal in recording.signals if signal.kind == MARKER]
+    signals = [signal for signal in recording.signals if not signal.spare]
+    markers = [signal for signal in signals if signal.kind == MARKER]
     if markers:
         return markers
-    positions = [signal for signal in recording.signals if signal.kind == DERIVED and signal.unit]
+    positions = [signal for signal in signals if signal.kind == DERIVED and signal.unit]
     orientations = {f"{signal.name}_rotation" for signal in positions}  # of rigid bodies
-    has_angles = any(signal.unit in ("deg", "rad") and signal.name not in orientations for signal in recording.signals)
+    has_angles = any(signal.unit in TURNS and signal.name not in orientations for signal in signals)
     is_one_take = recording.meta is None and len(recording.lengths) == 1
     if positions and is_one_take and not has_angles:
         return positions
-    return [signal for signal in recording.signals if not signal.spare]
+    return signals
 
 
-def _chosen(recording: Recording, how: Preparation) -> list[tuple[Signal, list[int]]]:
+def chosen_from(recording: Recording, how: Preparation) -> list[Choice]:
     if how.markers:
-        return [recording.locate(name) for name in how.markers]
-    return [(signal, list(range(len(signal.channels)))) for signal in _usual_signals(recording)]
+        return [Choice(*recording.locate(name)) for name in how.markers]
+    return [Choice(signal, list(range(len(signal.channels)))) for signal in _usual_signals(recording)]
 
 
-def _require_addable(units: set[str], how: Preparation) -> None:
-    """Channels keep their own units, unless a setting would add them up or give them all one."""
-    if len(units) == 1 or how.scale == "z" or units <= set(how.factors or ()):
-        return
-    mixed = f"the channels are in different units ({', '.join(sorted(unit or 'none' for unit in units))})"
-    if how.factors:
-        raise Unsuitable(f"{mixed}, and factors are given for only some; give a factor for each (--factor)")
-    if how.scale:
-        raise Unsuitable(f'{mixed}, so they have no RMS radius; scale by "z", or give a factor for each (--factor)')
-
-
-def _trigger(recording: Recording, name: str, first: Signal) -> tuple[Signal, list[int]]:
-    if name.lower() in AXES[: len(first.channels)] and first.kind != OTHER:
-        return first, [AXES.index(name.lower())]
+def _trigger(recording: Recording, first: Choice, how: Preparation) -> Choice:
+    if not how.cut or not how.cut.channel:
+        return first
+    name = how.cut.channel
+    if name.lower() in AXES[: len(first.signal.channels)] and is_position(first.signal):
+        return Choice(first.signal, [AXES.index(name.lower())])
     signal, columns = recording.locate(name)
     if len(columns) != 1:
         raise ValueError(f"a cut needs one channel of {signal.name}: {', '.join(signal.channels)}")
-    return signal, columns
+    return Choice(signal, columns)
+
+
+def _require_suited_units(track: Track, how: Preparation) -> None:
+    """Channels keep their own units, unless a setting would add them up or give them all one."""
+    if how.unit != "m" and not set(track.units) & set(METRES):
+        raise Unsuitable(
+            f"no channel has a unit of length, so none can be converted to {how.unit}; if the file's lengths state no "
+            "unit, give it (--file-unit)"
+        )
+    units = set(track.wanted_units)
+    listed = ", ".join(sorted(unit or "none" for unit in units))
+    if how.factors and not units <= set(how.factors) and len(units) > 1:
+        raise Unsuitable(f"the channels are in different units ({listed}); give a factor for each (--factor)")
+    if how.factors and (unused := set(how.factors) - units):
+        raise Unsuitable(f"the factor for {min(unused)} has no effect, since the channels' units are: {listed}")
+    if how.scale == "rms" and len(units) > 1 and not how.factors:
+        raise Unsuitable(
+            f'the channels are in different units ({listed}), so they have no RMS radius; scale by "z", or give a '
+            "factor for each (--factor)"
+        )
+
+
+def _laid_out(recording: Recording, how: Preparation) -> Track:
+    """The chosen signals and the one that is cut on, converted to the unit."""
+    chosen = chosen_from(recording, how)
+    trigger = _trigger(recording, chosen[0], how)
+    signals = list({choice.signal.name: choice.signal for choice in [*chosen, trigger]}.values())
+    owners: list[str] = []
+    units = []
+    columns = {}
+    for signal in signals:
+        width = len(signal.channels)
+        columns[signal.name] = list(range(len(owners), len(owners) + width))
+        owners += [signal.name] * width
+        units += [how.unit if _unit_in_file(signal, how) in METRES else signal.unit] * width
+    wanted = {columns[signal.name][k]: (signal, k) for signal, own in chosen for k in own}
+    names = [signal.channels[k] for signal, k in wanted.values()]
+    if len(set(names)) < len(names):
+        names = [full_name(signal, k) for signal, k in wanted.values()]
+    places = [columns[signal.name] for signal in signals if is_position(signal)]
+    offsets = offsets_of(recording.lengths)
+    return Track(
+        values=_converted(signals, how),
+        takes=np.column_stack([offsets[:-1], offsets[1:]]),
+        owners=owners,
+        units=units,
+        wanted=list(wanted),
+        names=names,
+        points=np.array([place for place in places if len(place) == 3], np.int64).reshape(-1, 3),
+        placed=[column for place in places for column in place],
+        trigger=columns[trigger.signal.name][trigger.columns[0]],
+        seams=[],
+        quaternions=[columns[signal.name] for signal in signals if signal.kind == QUATERNION],
+    )
+
+
+def _forward(track: Track, recording: Recording, how: Preparation) -> np.ndarray:
+    if not len(track.points) or track.points.size != len(track.placed):
+        raise ValueError("a heading needs positions with x, y and z")
+    if how.heading == TRAVEL:
+        body = track.values[:, track.points].mean(axis=1) if track.origin is None else track.origin
+        steps = np.diff(body, axis=0, prepend=body[:1])
+        steps[track.takes[:, 0]] = 0  # from the end of the take before
+        return steps
+    left, right = _positions(recording, how.heading, how)
+    if np.nansum(np.abs(right - left), axis=0).argmax() == how.up_axis:
+        raise Unsuitable(f"{' and '.join(how.heading)} lie along {how.up}, so that is not the axis that points up")
+    return np.cross(np.eye(3)[how.up_axis], right - left)
+
+
+def _relative(track: Track, origin: np.ndarray, how: Preparation) -> Track:
+    axes = origin.shape[1]
+    widths = Counter(track.owners[column] for column in track.placed)
+    if set(widths.values()) != {axes}:
+        raise ValueError(f"only positions with {axes} axes can be taken relative to {', '.join(how.relative_to)}")
+    values = np.array(track.values, np.float64)
+    values[:, np.reshape(track.placed, (-1, axes))] -= origin[:, None]
+    return track._replace(values=values)
 
 
 def track_of(recording: Recording, how: Preparation) -> Track:
-    chosen = _chosen(recording, how)
-    trigger = _trigger(recording, how.cut.channel, chosen[0][0]) if how.cut and how.cut.channel else chosen[0]
-    signals = list({signal.name: signal for signal, _ in [*chosen, trigger]}.values())
-    owners = [signal.name for signal in signals for _ in signal.channels]
-    firsts = {name: column for column, name in reversed(list(enumerate(owners)))}
-    units = [how.unit if _unit_of(s, how) in METRES else s.unit for s in signals for _ in s.channels]
-    wanted = {firsts[signal.name] + k: (signal, k) for signal, columns in chosen for k in columns}
-    names = [signal.channels[k] for signal, k in wanted.values()]
-    if len(set(names)) < len(names):
-        names = [signal.name.removesuffix(bare(signal.name)) + signal.channels[k] for signal, k in wanted.values()]
-    _require_addable({units[column] for column in wanted}, how)
-    places = [firsts[s.name] + np.arange(len(s.channels)) for s in signals if s.kind != OTHER]
-    points = np.array([columns for columns in places if len(columns) == 3], np.int64).reshape(-1, 3)
-    values, forward, origin = _cleaned(recording, signals, how), None, None
+    track = _laid_out(recording, how)
+    _require_suited_units(track, how)
+    track = _continuous(track)
+    track = track._replace(values=_cleaned(track.values, recording, how))
     if how.relative_to:
-        origin = _positions(recording, how.relative_to, how).mean(axis=0)
+        track = track._replace(origin=_positions(recording, how.relative_to, how).mean(axis=0))
     if how.heading:
-        if not len(points) or len(points) != len(places):
-            raise ValueError("a heading needs positions with x, y and z")
-        if how.heading == ("travel",):
-            body = values[:, points].mean(axis=1) if origin is None else origin
-            forward = np.diff(body, axis=0, prepend=body[:1])
-        else:
-            left, right = _positions(recording, how.heading, how)
-            across = np.nansum(np.abs(right - left), axis=0)
-            if AXES[across.argmax()] == how.up:
-                raise Unsuitable(
-                    f"{' and '.join(how.heading)} lie along {how.up}, so that is not the axis that points up"
-                )
-            forward = np.cross(np.eye(3)[AXES.index(str(how.up))], right - left)
-    if origin is not None:
-        if not places or any(len(columns) != origin.shape[1] for columns in places):
-            raise ValueError(
-                f"only positions with {origin.shape[1]} axes can be taken relative to {', '.join(how.relative_to)}"
-            )
-        values = np.array(values, np.float64)
-        values[:, places] -= origin[:, None]
-    placed, column = [int(k) for columns in places for k in columns], firsts[trigger[0].name] + trigger[1][0]
-    return Track(values, owners, units, list(wanted), names, points, placed, column, forward, origin)
+        track = track._replace(forward=_forward(track, recording, how))
+    if track.origin is not None:
+        track = _relative(track, track.origin, how)
+    return track
+
+
+def facing_track_of(recording: Recording, how: Preparation) -> Track:
+    """With each take turned to face forward, if a heading is asked for."""
+    track = track_of(recording, how)
+    if track.forward is None:
+        return track
+    values = []
+    forwards = []
+    for start, stop in track.takes:
+        heading = np.nansum(track.forward[start:stop], axis=0)
+        values.append(track.turn(track.values[start:stop], heading, how.up_axis))
+        forwards.append(turned(track.forward[start:stop], heading, how.up_axis))
+    return track._replace(values=np.concatenate(values), forward=np.concatenate(forwards))

@@ -1,1 +1,1 @@
-"""The Zarr archive; docs/formats.md describes its format."""
+"""The Zarr archive; docs/archives.md describes its format."""

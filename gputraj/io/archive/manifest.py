@@ -2,15 +2,20 @@
 
 import json
 import os
-from dataclasses import asdict, dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeAlias
 
 import fsspec
 import xxhash
 
+from gputraj.support.options import FilePath
+
 FORMAT = 1
 ROOT = "zarr.json"
+
+StorageOptions: TypeAlias = Mapping[str, object]
 
 
 def digest(content: bytes) -> str:
@@ -22,13 +27,17 @@ class Location:
     """A folder, local or at an fsspec URL."""
 
     url: str
-    options: dict[str, Any] = field(default_factory=dict, repr=False)
+    options: StorageOptions = field(default_factory=dict, repr=False)
 
     @staticmethod
-    def of(path: str | os.PathLike, options: dict[str, Any] | None = None) -> "Location":
+    def of(path: FilePath, options: StorageOptions | None = None) -> "Location":
         text = os.fspath(path)
+        if "://" in text:
+            return Location(text.rstrip("/"), options or {})
+        if options:
+            raise ValueError(f"storage_options are for URLs such as s3://bucket/study.zarr, and {text} is a folder")
         # Absolute, because workers have other working folders.
-        return Location(text.rstrip("/") if "://" in text else os.path.abspath(os.path.expanduser(text)), options or {})
+        return Location(os.path.abspath(os.path.expanduser(text)))
 
     @cached_property
     def _opened(self) -> tuple[Any, str]:
@@ -60,9 +69,16 @@ class Manifest:
     channels: list[str]
     units: list[str]
     parts: dict[str, str]  # each part's name, in order, and the digest of its zarr.json
+    origin: str  # stays the same for as long as trajectories are only added
 
     def encode(self) -> bytes:
-        body = {"format": FORMAT, **asdict(self), "parts": list(self.parts.items())}
+        body = {
+            "format": FORMAT,
+            "channels": self.channels,
+            "units": self.units,
+            "parts": list(self.parts.items()),
+            "origin": self.origin,
+        }
         attributes = {"gputraj": {**body, "digest": _own_digest(body)}}
         return json.dumps({"zarr_format": 3, "node_type": "group", "attributes": attributes}, indent=1).encode()
 
@@ -87,7 +103,8 @@ class Manifest:
             )
         if body.pop("digest", None) != _own_digest(body):
             raise damaged
-        return Manifest(body["channels"], body["units"], dict(body["parts"]))
+        parts = dict(body["parts"])
+        return Manifest(body["channels"], body["units"], parts, body.get("origin", next(iter(parts))))
 
 
 def _own_digest(body: dict[str, Any]) -> str:

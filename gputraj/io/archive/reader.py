@@ -1,132 +1,171 @@
-"""Reading an archive lazily, with every file checked against its digest."""
+"""Reading an archive lazily, also while it is written to."""
 
 from __future__ import annotations
 
 import json
-import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
 from gputraj.data.trajectories import DROPPED_COLUMNS, Bounds, Trajectories, offsets_of
-from gputraj.io.archive.manifest import ROOT, Location, Manifest, digest
+from gputraj.io.archive.manifest import Location, Manifest, StorageOptions, digest
+from gputraj.io.archive.parts import Part
 from gputraj.support import reporting
 from gputraj.support.columns import stacked
+from gputraj.support.options import FilePath
 
 if TYPE_CHECKING:
     import pandas as pd
 
+Result = TypeVar("Result")
+
+_ITERATED_VALUES = 2**21
+_SHOWN_FAULTS = 20
+
 
 @dataclass(frozen=True, eq=False)
-class Part:
-    """One write's trajectories: a Zarr group that never changes."""
+class Contents:
+    """An archive at one moment."""
 
     location: Location
-    name: str
-    about: dict[str, Any]
+    manifest: Manifest
+    parts: list[Part]
 
     @staticmethod
-    def open(location: Location, name: str, expected: str) -> Part:
-        group = json.loads(location.read_checked(f"{name}/{ROOT}", expected))
-        return Part(location, name, json.loads(group["attributes"]["gputraj"]))
+    def open(location: Location, manifest: Manifest) -> Contents:
+        return Contents(location, manifest, [Part.open(location, *entry) for entry in manifest.parts.items()])
 
-    def file(self, name: str) -> bytes:
-        return self.location.read_checked(f"{self.name}/{name}", self.about["files"][name])
+    @cached_property
+    def _firsts(self) -> np.ndarray:
+        """Each part's first sample."""
+        return offsets_of(np.array([part.about["samples"] for part in self.parts]))
 
-    def _files_of(self, array: str) -> list[str]:
-        return [name for name in self.about["files"] if name.startswith(array + "/")]
+    def chunk_at(self, sample: int) -> tuple[int, np.ndarray]:
+        """The chunk that holds a sample, after the number of its own first sample."""
+        place = int(np.searchsorted(self._firsts, sample, "right")) - 1
+        part = self.parts[place]
+        number, within = divmod(sample - int(self._firsts[place]), part.about["chunk"])
+        return sample - within, part.chunk(number, len(self.manifest.channels))
 
-    def numbers(self, array: str, dtype: str, width: int = 1) -> np.ndarray:
-        """One of the index's arrays. Numbers are stored uncompressed, so they need no decoding."""
-        chunks = sorted(
-            (name for name in self._files_of(array) if not name.endswith(ROOT)), key=lambda n: int(n.split("/")[2])
-        )
-        values = np.concatenate([np.frombuffer(memoryview(self.file(name))[:-4], dtype) for name in chunks])
-        return values.reshape(-1, width)[: self.about["trajectories"]]
+    def meta(self) -> pd.DataFrame:
+        return stacked([part.meta() for part in self.parts])
 
-    def chunk(self, number: int, channels: int) -> np.ndarray:
-        content = self.file(f"points/c/{number}/0")
-        return np.frombuffer(content, self.about["dtype"], self.about["chunk"] * channels).reshape(-1, channels)
+    def dropped(self) -> pd.DataFrame:
+        import pandas as pd
 
-    def column(self, array: str) -> np.ndarray:
-        import zarr
-        from zarr.core.buffer.cpu import Buffer
+        tables = [part.dropped() for part in self.parts if part.about["dropped_rows"]]
+        return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=DROPPED_COLUMNS)
 
-        files: Any = {name.partition("/")[2]: Buffer.from_bytes(self.file(name)) for name in self._files_of(array)}
-        return np.asarray(zarr.open_array(zarr.storage.MemoryStore(files, read_only=True), mode="r", zarr_format=3)[:])
 
-    def table(self, which: str, rows: str) -> pd.DataFrame:
-        from gputraj.io.archive.tables import read_table
+def _read_latest(location: Location, read: Callable[[Contents], Result]) -> Result:
+    """A writer may remove a part between our reading of the manifest and of the part; that is no damage."""
+    manifest = Manifest.read(location)
+    while True:
+        try:
+            return read(Contents.open(location, manifest))
+        except OSError:
+            latest = Manifest.read(location)
+            if latest == manifest:
+                raise
+            manifest = latest
 
-        return read_table(self.about[which], self.about[rows], self.column)
+
+class _Follower:
+    """Finds an open archive's trajectories again after an append has merged their parts, which keeps their order."""
+
+    def __init__(self, contents: Contents) -> None:
+        self.opened = contents
+        self._latest = contents
+
+    def read(self, read: Callable[[Contents], Result]) -> Result:
+        contents = self._latest
+        try:
+            return read(contents)
+        except OSError:
+            if Manifest.read(contents.location) == contents.manifest:
+                raise
+            return _read_latest(self.opened.location, partial(self._read_again, read))
+
+    def _read_again(self, read: Callable[[Contents], Result], contents: Contents) -> Result:
+        if contents.manifest.origin != self.opened.manifest.origin:
+            raise OSError(f"archive {contents.location.url} was replaced after it was opened; open it again") from None
+        self._latest = contents
+        return read(contents)
 
 
 class Archive(Trajectories):
     """Trajectories in an archive. Lengths and bounds are in memory; samples are read when they are needed."""
 
     def __init__(
-        self,
-        parts: list[Part],
-        manifest: Manifest,
-        rows: np.ndarray,
-        starts: np.ndarray,
-        lengths: np.ndarray,
-        bounds: Bounds,
+        self, follower: _Follower, rows: np.ndarray, starts: np.ndarray, lengths: np.ndarray, bounds: Bounds
     ) -> None:
         """`rows` and `starts` count trajectories and samples through all the parts."""
-        self._parts, self._manifest, self._rows, self._starts = parts, manifest, rows, starts
-        self.lengths, self.bounds = lengths, bounds
-        self.channels, self.units = tuple(manifest.channels), tuple(manifest.units)
+        self._follower = follower
+        self._rows = rows
+        self._starts = starts
+        self.lengths = lengths
+        self.bounds = bounds
+        self.channels = tuple(follower.opened.manifest.channels)
+        self.units = tuple(follower.opened.manifest.units)
+
+    @staticmethod
+    def of(contents: Contents) -> Archive:
+        channels = len(contents.manifest.channels)
+        lengths = np.concatenate([part.lengths() for part in contents.parts])
+        each_part = [part.bounds(channels) for part in contents.parts]
+        bounds = Bounds(*(np.concatenate(arrays) for arrays in zip(*each_part, strict=True)))
+        return Archive(_Follower(contents), np.arange(len(lengths)), offsets_of(lengths)[:-1], lengths, bounds)
 
     @property
     def dtype(self) -> np.dtype:
-        return np.result_type(*(part.about["dtype"] for part in self._parts))
+        return np.result_type(*(part.about["dtype"] for part in self._follower.opened.parts))
 
     def _load_meta(self) -> pd.DataFrame:
-        whole = stacked([part.table("meta", "trajectories") for part in self._parts])
-        return whole.iloc[self._rows].reset_index(drop=True)
+        names = dict.fromkeys(name for part in self._follower.opened.parts for name in part.columns)
+        return self._follower.read(Contents.meta)[list(names)].iloc[self._rows].reset_index(drop=True)
 
     @cached_property
     def dropped(self) -> pd.DataFrame:
-        import pandas as pd
-
-        tables = [part.table("dropped", "dropped_rows") for part in self._parts if part.about["dropped_rows"]]
-        return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=DROPPED_COLUMNS)
+        count = sum(part.about["dropped_rows"] for part in self._follower.opened.parts)
+        # A file that gives nothing is tried again, and listed again, by each append that names it.
+        return self._follower.read(Contents.dropped).head(count).drop_duplicates(ignore_index=True)
 
     def take(self, rows: np.ndarray) -> Archive:
-        index = self._rows[rows], self._starts[rows], self.lengths[rows], self.bounds.take(rows)
-        return Archive(self._parts, self._manifest, *index)
+        return Archive(self._follower, self._rows[rows], self._starts[rows], self.lengths[rows], self.bounds.take(rows))
 
     def reading_order(self) -> np.ndarray:
         return np.argsort(self._starts, kind="stable")
 
+    def _runs_in_storage(self) -> list[tuple[int, int, int]]:
+        """Of trajectories that follow one another both here and in storage: start there, samples, and start here."""
+        stops = self._starts + self.lengths
+        firsts = np.flatnonzero(np.append(True, self._starts[1:] != stops[:-1]))
+        places = offsets_of(self.lengths)[np.append(firsts, len(self))]
+        return sorted(zip(self._starts[firsts].tolist(), np.diff(places).tolist(), places[:-1].tolist(), strict=True))
+
     def pieces(self) -> Iterator[tuple[int, np.ndarray]]:
         if not len(self):
             return
-        # Trajectories that follow one another both here and in storage are read as one run.
-        firsts = np.flatnonzero(np.append(True, self._starts[1:] != (self._starts + self.lengths)[:-1]))
-        places = offsets_of(self.lengths)[np.append(firsts, len(self))]
-        runs = zip(self._starts[firsts].tolist(), np.diff(places).tolist(), places[:-1].tolist(), strict=True)
-        bases = offsets_of(np.array([part.about["samples"] for part in self._parts]))
-        chunk, chunk_start, chunk_stop = np.empty(0), 0, 0
-        for start, count, place in sorted(runs):
-            while count:
-                if not chunk_start <= start < chunk_stop:
-                    number = int(np.searchsorted(bases, start, "right")) - 1
-                    part, base = self._parts[number], int(bases[number])
-                    position = (start - base) // part.about["chunk"]
-                    chunk, chunk_start = part.chunk(position, len(self.channels)), base + position * part.about["chunk"]
-                    chunk_stop = min(chunk_start + len(chunk), int(bases[number + 1]))
-                taken = min(count, chunk_stop - start)
-                yield place, chunk[start - chunk_start :][:taken]
-                start, count, place = start + taken, count - taken, place + taken
+        dtype = self.dtype
+        chunk = np.empty(0)
+        chunk_start = 0
+        for start, count, place in self._runs_in_storage():
+            done = 0
+            while done < count:
+                sample = start + done
+                if not chunk_start <= sample < chunk_start + len(chunk):
+                    chunk_start, chunk = self._follower.read(partial(Contents.chunk_at, sample=sample))
+                piece = chunk[sample - chunk_start :][: count - done]
+                yield place + done, piece.astype(dtype, copy=False)
+                done += len(piece)
 
     def load(self) -> Trajectories:
         loaded = self.load_samples()
-        loaded.meta, loaded.dropped = self.meta, self.dropped
+        loaded.meta = self.meta
+        loaded.dropped = self.dropped
         return loaded
 
     @property
@@ -141,27 +180,19 @@ class Archive(Trajectories):
         return self.take(np.array([row])).points
 
     def __iter__(self) -> Iterator[np.ndarray]:
-        for rows in self.blocks(2**21 // len(self.channels), np.arange(len(self))):
+        for rows in self.blocks(_ITERATED_VALUES // len(self.channels), np.arange(len(self))):
             yield from np.split(self.take(rows).points, np.cumsum(self.lengths[rows])[:-1])
 
     def fingerprint(self) -> str:
-        return digest(json.dumps(self._manifest.parts).encode() + self._rows.tobytes())
+        return digest(json.dumps(self._follower.opened.manifest.parts).encode() + self._rows.tobytes())
 
 
-def _open_parts(location: Location) -> tuple[Manifest, list[Part]]:
-    manifest = Manifest.read(location)
-    return manifest, [Part.open(location, name, expected) for name, expected in manifest.parts.items()]
+def ingests_of(path: FilePath) -> list[dict[str, Any]]:
+    """What the ingests into an archive recorded of themselves."""
+    return _read_latest(Location.of(path), lambda contents: [part.ingest for part in contents.parts if part.ingest])
 
 
-def ingests_of(path: str | os.PathLike) -> list[dict[str, Any]]:
-    """What each ingest recorded of itself; nothing if there is no archive yet."""
-    try:
-        return [part.about["ingest"] for part in _open_parts(Location.of(path))[1] if "ingest" in part.about]
-    except FileNotFoundError:
-        return []
-
-
-def open_archive(path: str | os.PathLike, storage_options: dict[str, Any] | None = None) -> Archive:
+def open_archive(path: FilePath, storage_options: StorageOptions | None = None) -> Archive:
     """Open an archive without reading its samples.
 
     Parameters
@@ -169,27 +200,32 @@ def open_archive(path: str | os.PathLike, storage_options: dict[str, Any] | None
     path
         A folder, or an fsspec URL such as `s3://bucket/study.zarr`.
     storage_options
-        Passed to fsspec, for credentials and endpoints.
+        For a URL: credentials and endpoints, which are passed to fsspec.
+
+    Returns
+    -------
+    Trajectories
+        Those that the archive holds now. They stay readable while others are appended.
 
     Raises
     ------
     OSError
-        Now or on a later read, if a file is missing or differs from what was written.
+        Now or on a later read, if a file is missing or differs from what was written, or if the archive has been
+        overwritten since it was opened.
+
+    Examples
+    --------
+    >>> import gputraj as gt
+    >>> gt.write_archive("strokes.zarr", gt.rowing_strokes(20))
+    >>> data = gt.open_archive("strokes.zarr")
+    >>> len(data), len(data.select(cycle=[0, 1]))
+    (20, 2)
     """
-    manifest, parts = _open_parts(Location.of(path, storage_options))
-
-    def index(array: str, dtype: str, width: int = 1) -> np.ndarray:
-        return np.concatenate([part.numbers(array, dtype, width) for part in parts])
-
-    lengths, width = index("row_size", "<i8")[:, 0], len(manifest.channels)
-    bounds = Bounds(index("low", "<f8", width), index("high", "<f8", width), index("gap", "<f8")[:, 0])
-    return Archive(parts, manifest, np.arange(len(lengths)), offsets_of(lengths)[:-1], lengths, bounds)
+    return _read_latest(Location.of(path, storage_options), Archive.of)
 
 
-def verify_archive(path: str | os.PathLike, storage_options: dict[str, Any] | None = None) -> int:
-    """Check every file of an archive. Gives their number, or raises `OSError` naming the damaged ones."""
-    location = Location.of(path, storage_options)
-    files = [(part, name) for part in _open_parts(location)[1] for name in part.about["files"]]
+def _verify(contents: Contents) -> int:
+    files = [(part, name) for part in contents.parts for name in part.about["files"]]
     faults = []
     for done, (part, name) in enumerate(files, 1):
         try:
@@ -197,7 +233,38 @@ def verify_archive(path: str | os.PathLike, storage_options: dict[str, Any] | No
         except OSError as error:
             faults.append(str(error).rpartition("is damaged: ")[2])
         reporting.report("Files", done, len(files))
+    if len(faults) > _SHOWN_FAULTS:
+        faults[_SHOWN_FAULTS:] = [f"and {len(faults) - _SHOWN_FAULTS} more"]
     if faults:
-        more = f"; and {len(faults) - 20} more" if len(faults) > 20 else ""
-        raise OSError(f"archive {location.url} is damaged: {'; '.join(faults[:20])}{more}")
+        raise OSError(f"archive {contents.location.url} is damaged: {'; '.join(faults)}")
     return len(files)
+
+
+def verify_archive(path: FilePath, storage_options: StorageOptions | None = None) -> int:
+    """Check that every file of an archive has the content that was written.
+
+    Parameters
+    ----------
+    path
+        A folder, or an fsspec URL such as `s3://bucket/study.zarr`.
+    storage_options
+        For a URL: credentials and endpoints, which are passed to fsspec.
+
+    Returns
+    -------
+    int
+        The number of files that were checked.
+
+    Raises
+    ------
+    OSError
+        If any is damaged or missing. The message names them.
+
+    Examples
+    --------
+    >>> import gputraj as gt
+    >>> gt.write_archive("checked.zarr", gt.rowing_strokes(20))
+    >>> gt.verify_archive("checked.zarr") > 0
+    True
+    """
+    return _read_latest(Location.of(path, storage_options), _verify)

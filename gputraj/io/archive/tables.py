@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,43 +10,52 @@ Write = Callable[[str, np.ndarray], object]
 Read = Callable[[str], np.ndarray]
 
 
-def write_table(table: pd.DataFrame, prefix: str, write: Write) -> list[dict[str, Any]]:
-    """Gives the description that `read_table` needs. Users' names never become paths unchanged."""
-    if len(set(map(str, table))) < table.shape[1]:
-        raise ValueError(f"the metadata has two columns of one name: {list(table)}")
-    columns = []
-    for number, (name, column) in enumerate(table.items()):
-        entry: dict[str, Any] = {
-            "name": str(name),
-            "array": f"{prefix}{number}_{re.sub('[^A-Za-z0-9]+', '_', str(name))[:40]}",
-        }
+def storable(table: pd.DataFrame) -> pd.DataFrame:
+    """With text for names, and each column in the type that its values have."""
+    columns = {}
+    for name, column in table.items():
+        if str(name) in columns:
+            raise ValueError(f"the metadata has two columns of one name: {list(table)}")
         if isinstance(column.dtype, pd.CategoricalDtype):
             column = column.astype(object)
         if column.dtype == object:
             column = column.convert_dtypes() if column.hasnans else column.infer_objects()
-        kind, missing = column.dtype.kind, column.isna().to_numpy()
-        if kind in "mM":
-            times = pd.Index(column)
-            values, entry["dtype"] = times.asi8, str(column.dtype)
-        elif kind in "biuf":
-            values, entry["dtype"] = (
-                column.to_numpy(
-                    getattr(column.dtype, "numpy_dtype", column.dtype), na_value=np.nan if kind == "f" else 0
-                ),
-                str(column.dtype),
-            )
-        else:
-            values, entry["dtype"] = column.astype(str).to_numpy(object, na_value="", copy=True), "text"
-            values[missing] = ""
-        write(entry["array"], values)
+        columns[str(name)] = column
+    return pd.DataFrame(columns, index=table.index)
+
+
+def stored_type(column: pd.Series) -> str:
+    return str(column.dtype) if column.dtype.kind in "mMbiuf" else "text"
+
+
+def _values(column: pd.Series, missing: np.ndarray) -> np.ndarray:
+    kind = column.dtype.kind
+    if kind in "mM":
+        return pd.Index(column).asi8
+    if kind in "biuf":
+        dtype = getattr(column.dtype, "numpy_dtype", column.dtype)
+        return column.to_numpy(dtype, na_value=np.nan if kind == "f" else 0)
+    values = column.astype(str).to_numpy(object, na_value="", copy=True)
+    values[missing] = ""
+    return values
+
+
+def write_table(table: pd.DataFrame, prefix: str, write: Write) -> list[dict[str, str]]:
+    """Gives the description that `read_table` needs. Users' names never become paths unchanged."""
+    entries = []
+    for number, (name, column) in enumerate(storable(table).items()):
+        array = f"{prefix}{number}_{re.sub('[^A-Za-z0-9]+', '_', name)[:40]}"
+        entry = {"name": name, "array": array, "dtype": stored_type(column)}
+        missing = column.isna().to_numpy()
+        write(array, _values(column, missing))
         if missing.any():
-            entry["missing"] = entry["array"] + "_missing"
+            entry["missing"] = f"{array}_missing"
             write(entry["missing"], missing)
-        columns.append(entry)
-    return columns
+        entries.append(entry)
+    return entries
 
 
-def read_table(columns: list[dict[str, Any]], rows: int, read: Read) -> pd.DataFrame:
+def read_table(columns: list[dict[str, str]], rows: int, read: Read) -> pd.DataFrame:
     table = {}
     for entry in columns:
         values = read(entry["array"])

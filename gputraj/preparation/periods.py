@@ -1,0 +1,155 @@
+"""Cuts at one phase of a period that is found from the data."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+import numpy as np
+
+from gputraj.preparation.cuts import at, maxima, peaks
+
+_WINDOW = np.linspace(-0.5, 0.5, 33)  # in periods: where a candidate cut is compared with the pattern
+_LEAST_LIKENESS = 0.4
+_CANDIDATE_SHARE = 0.15  # of the range, by which a peak must stand out to be tried
+_LEAST_SPACING = 0.6  # periods
+
+
+class Aperiodic(ValueError):
+    """No period was found; more samples may show one."""
+
+
+def _detrended(values: np.ndarray) -> np.ndarray:
+    known = ~np.isnan(values).any(axis=1)
+    if known.sum() < 8:
+        raise Aperiodic("it has too few samples to find a period in")
+    time = np.linspace(-1, 1, len(values))
+    slope, centre = np.polyfit(time[known], values[known], 1)
+    detrended = values - centre - time[:, None] * slope
+    # What is left of a constant channel is rounding, which a weight must not scale up.
+    detrended[np.ix_(known, np.ptp(values[known], axis=0) == 0)] = 0
+    return detrended
+
+
+def _period(values: np.ndarray) -> float:
+    """In samples: the first lag that matches nearly as well as the best one."""
+    filled = np.nan_to_num(values)
+    size = 2 ** int(2 * len(values) - 1).bit_length()
+    power = (np.abs(np.fft.rfft(filled, size, axis=0)) ** 2).sum(axis=1)
+    products = np.fft.irfft(power)[: len(values) * 2 // 3]
+    energy = np.cumsum((filled * filled).sum(axis=1))
+    overlap = (energy[::-1] + energy[-1] - np.append(0, energy[:-1]))[: len(products)] / 2
+    likeness = products / np.maximum(overlap, 1e-300)
+    lags = maxima(likeness, 0.15, 0.15)
+    heights = np.interp(lags, np.arange(len(likeness)), likeness)
+    if not len(lags) or heights.max() < _LEAST_LIKENESS or lags[0] < 4:
+        raise Aperiodic(
+            "it does not repeat itself, so no period was found; name a marker that does, or cut at events or peaks"
+        )
+    return float(lags[np.argmax(heights >= 0.85 * heights.max())])
+
+
+def _weights(values: np.ndarray, units: Sequence[str]) -> np.ndarray:
+    """For each channel, what gives every unit that repeats itself the same spread. The others get no say."""
+    if len(set(units)) == 1:
+        return np.ones(len(units))
+    weights = np.zeros(len(units))
+    for unit in set(units):
+        own = np.array(units) == unit
+        with suppress(Aperiodic):
+            _period(values[:, own])
+            weights[own] = 1 / np.sqrt(np.nanmean(values[:, own] ** 2, axis=0).sum())
+    return weights
+
+
+def _windows(values: np.ndarray, centres: np.ndarray, period: float) -> np.ndarray:
+    """(centres, points, channels), NaN beyond the ends."""
+    positions = centres[:, None] + _WINDOW * period
+    inside = np.clip(positions, 0, len(values) - 1)
+    return np.where((inside == positions)[..., None], at(values, inside), np.nan)
+
+
+def _spaced(candidates: np.ndarray, merits: np.ndarray, distance: float) -> np.ndarray:
+    """The best candidates, no two of them closer than a distance."""
+    kept = np.ones(len(candidates), bool)
+    firsts = np.searchsorted(candidates, candidates - distance)
+    stops = np.searchsorted(candidates, candidates + distance)
+    for k in np.argsort(-merits, kind="stable"):
+        if kept[k]:
+            kept[firsts[k] : stops[k]] = False
+            kept[k] = True
+    return candidates[kept]
+
+
+def _typical_window(values: np.ndarray, direction: np.ndarray, period: float) -> np.ndarray:
+    reach = values @ direction
+    tops = peaks(reach, _CANDIDATE_SHARE)
+    centres = _spaced(tops, at(reach[:, None], tops)[:, 0], _LEAST_SPACING * period)
+    windows = _windows(values, centres, period)
+    windows = windows[~np.isnan(windows).any(axis=(1, 2))]
+    if not len(windows):
+        raise Aperiodic("it has no whole period without a gap")
+    return windows[np.abs(windows - np.median(windows, axis=0)).sum(axis=(1, 2)).argmin()]
+
+
+def _products(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    return (first * second).sum(axis=(1, 2))
+
+
+class Pattern(NamedTuple):
+    """One period of a movement, centred on its farthest reach along its main direction.
+
+    Of the two ends, it is the one that the quicker stroke leads to: for a foot, just before it lands.
+    """
+
+    direction: np.ndarray
+    shape: np.ndarray
+    weights: np.ndarray  # of the channels, so that no unit swamps another
+    period: float = 0.0  # in samples, where it is known; by default each recording has its own
+
+    @staticmethod
+    def of(values: np.ndarray, units: Sequence[str]) -> Pattern:
+        values = _detrended(values)
+        weights = _weights(values, units)
+        values = values * weights
+        period = _period(values)
+        filled = np.nan_to_num(values)
+        direction = np.linalg.eigh(filled.T @ filled).eigenvectors[:, -1]
+        direction = direction * np.sign(direction[np.abs(direction).argmax()])
+        lag = int(period / 20) + 1
+        speed = (values[lag:] - values[:-lag]) @ direction
+        if np.nanmean(speed**3) < -0.15 * np.nanmean(speed**2) ** 1.5:
+            direction = -direction
+        return Pattern(direction, _typical_window(values, direction, period), weights)
+
+    @staticmethod
+    def from_lists(lists: list[list]) -> Pattern:
+        direction = np.array(lists[0])
+        weights = np.array(lists[2]) if len(lists) > 2 else np.ones(len(direction))
+        return Pattern(direction, np.array(lists[1]), weights)
+
+    def to_lists(self) -> list[list]:
+        """As an archive records it."""
+        return [self.direction.tolist(), self.shape.tolist(), self.weights.tolist()]
+
+    def renewed(self, values: np.ndarray) -> Pattern:
+        """From later samples, at the same phase."""
+        return self._replace(shape=_typical_window(_detrended(values) * self.weights, self.direction, self.period))
+
+    def cuts(self, values: np.ndarray) -> np.ndarray:
+        """The peaks along the main direction round which another recording looks like this pattern."""
+        if values.shape[1] != len(self.direction):
+            raise ValueError("its channels differ from those of the first file")
+        values = _detrended(values) * self.weights
+        period = self.period or _period(values)
+        tops = peaks(values @ self.direction, _CANDIDATE_SHARE, 0)
+        if not len(tops):
+            return tops
+        windows = _windows(values, tops, period)
+        shapes = np.where(np.isnan(windows), 0, self.shape)
+        windows = np.nan_to_num(windows)
+        sizes = np.sqrt(np.maximum(_products(windows, windows) * _products(shapes, shapes), 1e-300))
+        likeness = _products(windows, shapes) / sizes
+        alike = likeness > max(_LEAST_LIKENESS, 0.7 * np.percentile(likeness, 90))
+        return _spaced(tops[alike], likeness[alike], _LEAST_SPACING * period)

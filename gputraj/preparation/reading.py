@@ -1,0 +1,138 @@
+"""Reading many files into cycles, several at once, going on past those that cannot be read."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+import pandas as pd
+
+from gputraj.data.recording import Recording
+from gputraj.data.units import METRES
+from gputraj.io.formats import Hints, read_file
+from gputraj.preparation.cycles import Cycles, cycles_of
+from gputraj.preparation.outcome import MISSING, UNREADABLE, Dropped
+from gputraj.preparation.periods import Pattern
+from gputraj.preparation.settings import Preparation, Unsuitable
+from gputraj.preparation.sides import Side, sides_of
+from gputraj.preparation.spans import pattern_of
+from gputraj.preparation.study import REMEMBERED_FILES, Pace, Study, pace_of
+from gputraj.preparation.tracks import is_position
+from gputraj.support import threads
+
+_PROCESS_BYTES = 3e8  # of C3D, whose library holds the GIL; less is read before worker processes have started
+_THREAD_BYTES = 2e5  # smaller files are mostly Python's work, which threads would only contend for
+_AHEAD_VALUES = 2**22  # of the files that are held back, to judge the ones before them
+_LEAST_AHEAD = 2
+
+
+@dataclass(frozen=True)
+class Read:
+    """What one file gave."""
+
+    sides: list[Cycles] = field(default_factory=list)
+    faults: list[Dropped] = field(default_factory=list)  # why it, or a side of it, gave nothing
+    meta: pd.DataFrame | None = None
+    first_frame: int = 0
+    notes: list[str] = field(default_factory=list)
+    roles: dict[str, str] = field(default_factory=dict)
+    stated_units: frozenset[str] = frozenset()  # of length; "" for channels that have none that we know
+    pace: Pace | None = None
+
+    @property
+    def size(self) -> int:
+        return sum(cycles.points.size for cycles in self.sides)
+
+
+def _cause(error: Exception) -> str:
+    return error.strerror if isinstance(error, OSError) and error.strerror else str(error)
+
+
+def _stated_units(recording: Recording, sides: list[Side]) -> frozenset[str]:
+    used = {owner for side in sides for owner in side.track.owners}
+    signals = [signal for signal in recording.signals if signal.name in used]
+    lengths = [signal.unit for signal in signals if is_position(signal) or signal.unit in METRES or not signal.unit]
+    return frozenset(unit if unit in METRES else "" for unit in lengths)
+
+
+class Reader(NamedTuple):
+    """All that a worker needs to turn a file into cycles."""
+
+    format: str | None
+    hints: Hints
+    how: Preparation
+
+    @property
+    def judges_by_study(self) -> bool:
+        return bool(self.how.cut) and not self.how.duration
+
+    def pattern(self, paths: list[Path]) -> Pattern:
+        """The first file that repeats itself sets the phase for all."""
+        faults = []
+        for path in paths:
+            try:
+                return pattern_of(read_file(path, self.format, self.hints), self.how)
+            except (ValueError, OSError) as error:
+                faults.append(f"{path}: {_cause(error)}")
+        raise ValueError(faults[0])
+
+    def read(self, path: Path, pattern: Pattern | None) -> Read:
+        try:
+            recording = read_file(path, self.format, self.hints)
+            sides, lacks = sides_of(recording, self.how)
+            cycles = [cycles_of(recording, side, pattern) for side in sides]
+        except Unsuitable as error:
+            raise Unsuitable(f"{path}: {error}") from None
+        except (ValueError, OSError) as error:
+            return Read(faults=[Dropped(kind=UNREADABLE, reason=_cause(error))])
+        return Read(
+            sides=cycles,
+            faults=[Dropped(kind=MISSING, reason=lack) for lack in lacks],
+            meta=recording.meta,
+            first_frame=recording.first_frame,
+            notes=recording.notes,
+            roles=recording.roles,
+            stated_units=_stated_units(recording, sides) if self.how.file_unit else frozenset(),
+            pace=pace_of(cycles) if self.judges_by_study else None,
+        )
+
+    def read_all(self, paths: list[Path], pattern: Pattern | None, jobs: int) -> Iterator[Read]:
+        """In order."""
+        read = partial(self.read, pattern=pattern)
+        sizes = [path.stat().st_size if path.is_file() else 0 for path in paths]
+        locked = sum(size for path, size in zip(paths, sizes, strict=True) if path.suffix.lower() in (".c3d", ".bvh"))
+        if jobs > 1 and locked > _PROCESS_BYTES:
+            import loky
+
+            with loky.ProcessPoolExecutor(jobs) as pool:
+                yield from threads.in_order(lambda path: pool.submit(read, path.absolute()), paths, 2 * jobs)
+        else:
+            is_threaded = sum(sizes) - locked > _THREAD_BYTES * len(paths)
+            yield from threads.stream(read, paths, min(jobs, 4) if is_threaded else 1)
+
+
+def judged_by_study(reads: Iterable[Read], earlier: list[Pace]) -> Iterator[Read]:
+    """Each file, once some of the following ones are known. `earlier` is kept up to date with the latest files."""
+    waiting: deque[Read] = deque()
+
+    def first_waiting() -> Read:
+        read = waiting.popleft()
+        if not read.pace:
+            return read
+        study = Study(earlier, read.pace, [later.pace for later in waiting if later.pace])
+        earlier.append(read.pace)
+        del earlier[:-REMEMBERED_FILES]
+        return replace(read, sides=[study.judged(cycles) for cycles in read.sides])
+
+    for read in reads:
+        waiting.append(read)
+        while len(waiting) > _LEAST_AHEAD and (
+            len(waiting) > REMEMBERED_FILES or sum(each.size for each in waiting) > _AHEAD_VALUES
+        ):
+            yield first_waiting()
+    while waiting:
+        yield first_waiting()

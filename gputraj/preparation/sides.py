@@ -1,0 +1,178 @@
+"""The left side of the body, found by the right side's names and reflected onto it."""
+
+import re
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from gputraj.data.recording import NotFound, Recording, bare, find_name
+from gputraj.preparation.cuts import Cut
+from gputraj.preparation.guards import require_mirror_axis
+from gputraj.preparation.settings import AXES, Preparation
+from gputraj.preparation.tracks import Track, facing_track_of, full_name, is_position
+
+LEFT = "left"
+RIGHT = "right"
+_TO_LEFT = [
+    ("Right", "Left"),
+    ("right", "left"),
+    ("RIGHT", "LEFT"),
+    (r"(?<![^:])R", "L"),
+    (r"(?<![^:])r", "l"),
+    ("R(?![a-zA-Z])", "L"),
+    ("(?<![a-zA-Z])r(?![a-zA-Z])", "l"),
+    ("r(?![a-zA-Z])", "l"),
+]
+# Names that surely belong to the right side. Others with no left twin, such as Root or lumbar, are on the midline.
+_OF_THE_RIGHT = re.compile(r"(?i:right)|^[Rr](?!(?i:oot))(?![a-z])|(?<![a-zA-Z])[Rr](?![a-zA-Z])|[a-z]R(?![a-zA-Z])")
+
+
+class Side(NamedTuple):
+    name: str  # empty if nothing is mirrored
+    track: Track
+    how: Preparation  # with this side's markers and events
+
+
+def _left_name(name: str, find: Callable[[str], str], what: str) -> str:
+    """`find` gives a name as the file spells it. The right one need not be in the file; a midline name stays."""
+    with suppress(NotFound):
+        name = find(name)
+    for pattern, left in _TO_LEFT:
+        other = re.sub(pattern, left, name)
+        if other != name:
+            with suppress(NotFound):
+                return find(other)
+    if _OF_THE_RIGHT.search(bare(name)):
+        raise NotFound(f"no left counterpart of the {what} {name!r} was found")
+    return name
+
+
+def _as_spelt(recording: Recording, name: str) -> str:
+    signal, columns = recording.locate(name)
+    return signal.name if len(columns) == len(signal.channels) else full_name(signal, columns[0])
+
+
+def _left_marker(recording: Recording, name: str) -> str:
+    return _left_name(name, partial(_as_spelt, recording), "marker")
+
+
+def _left_cut(recording: Recording, cut: Cut) -> Cut:
+    if cut.kind == "event":
+        find = partial(find_name, names=recording.events, what="event")
+        name = _left_name(cut.name, find, "event")
+        with suppress(NotFound):
+            if find(cut.name) == name:
+                raise ValueError(f"no left counterpart of the event {name!r} was found; name the right side's event")
+        until = _left_name(cut.until, find, "event") if cut.until else ""
+        return cut._replace(name=name, until=until)
+    if cut.channel and cut.channel.lower() not in AXES:
+        return cut._replace(name=_left_marker(recording, cut.name))
+    return cut
+
+
+def _left_settings(recording: Recording, how: Preparation) -> Preparation:
+    """The same settings, with each name of the right side swapped for the left's."""
+    markers = tuple(_left_marker(recording, name) for name in how.markers)
+    with suppress(NotFound):
+        if markers == tuple(_as_spelt(recording, name) for name in how.markers):
+            raise ValueError(f"no left counterpart of {', '.join(markers)} was found; name the right side's markers")
+    origins = tuple(_left_marker(recording, name) for name in how.relative_to)
+    if len(set(origins)) < len(origins):  # both sides were named
+        origins = how.relative_to
+    cut = _left_cut(recording, how.cut) if how.cut else None
+    return replace(how, markers=markers, relative_to=origins, cut=cut)
+
+
+def _right_names(recording: Recording, right: Preparation, left: Preparation) -> list[str]:
+    """What the channels would be called if the file had the right side's markers."""
+    names = []
+    for asked, found in zip(right.markers, left.markers, strict=True):
+        signal, columns = recording.locate(found)
+        if len(columns) < len(signal.channels):
+            names.append(bare(asked))
+        else:
+            names += [channel.replace(bare(signal.name), bare(asked), 1) for channel in signal.channels]
+    return list(dict.fromkeys(names))
+
+
+def _is_seen(track: Track) -> bool:
+    """Whether each position is known in some frame."""
+    return not np.isnan(track.values[:, track.points]).all(axis=0).any()
+
+
+def _mean_place(track: Track, axis: int) -> float:
+    return float(np.nanmean(track.values[:, track.points[:, axis]]))
+
+
+def _pairs(recording: Recording, how: Preparation) -> Iterator[Track]:
+    """Each right marker of the recording together with its left twin."""
+    for signal in recording.signals:
+        if is_position(signal) and len(signal.channels) == 3:
+            with suppress(NotFound):
+                twin = _left_marker(recording, signal.name)
+                if twin != signal.name:
+                    yield facing_track_of(recording, replace(how, markers=(signal.name, twin), cut=None))
+
+
+def _midline(recording: Recording, left: Track, right: Track | None, how: Preparation) -> float:
+    if how.relative_to:
+        return 0.0
+    if right:
+        return (_mean_place(left, how.mirror_axis) + _mean_place(right, how.mirror_axis)) / 2
+    if how.centre or how.scale:
+        return 0.0
+    for pair in filter(_is_seen, _pairs(recording, how)):
+        return _mean_place(pair, how.mirror_axis)
+    raise NotFound("no marker of the right side shows where the midline is; take positions relative to the body")
+
+
+def _reflected(recording: Recording, left: Track, right: Track | None, how: Preparation) -> Track:
+    """The left side's track, laid onto the right's."""
+    if not len(left.points) or not _is_seen(left):
+        return left
+    if right and _is_seen(right):
+        require_mirror_axis(left, right, how)
+    else:
+        right = None
+    columns = left.points[:, how.mirror_axis]
+    values = left.values.copy()
+    values[:, columns] = 2 * _midline(recording, left, right, how) - values[:, columns]
+    if left.forward is None:
+        return left._replace(values=values)
+    forward = left.forward.copy()
+    forward[:, how.mirror_axis] *= -1
+    return left._replace(values=values, forward=forward)
+
+
+def _with_events(recording: Recording, side: Side) -> Side:
+    """Raises if the recording lacks an event that the side is cut at."""
+    cut = side.how.cut
+    if cut and cut.kind == "event":
+        for name in filter(None, (cut.name, cut.until)):
+            find_name(name, recording.events, "event")
+    return side
+
+
+def sides_of(recording: Recording, how: Preparation) -> tuple[list[Side], list[str]]:
+    """The right side, or the only one, and then the left; and for each that cannot be had, what it lacks."""
+    sides = []
+    lacks = []
+    right = None
+    try:
+        right = facing_track_of(recording, how)
+        sides.append(_with_events(recording, Side(RIGHT if how.mirror else "", right, how)))
+    except NotFound as error:
+        lacks.append(str(error))
+    if how.mirror:
+        try:
+            own = _left_settings(recording, how)
+            left = _reflected(recording, facing_track_of(recording, own), right, how)
+            names = right.names if right else _right_names(recording, how, own)
+            sides.append(_with_events(recording, Side(LEFT, left._replace(names=names), own)))
+        except NotFound as error:
+            lacks.append(f"on the left, {error}")
+    return sides, lacks

@@ -92,6 +92,14 @@ def test_a_live_mean_goes_by_name():
     np.testing.assert_array_equal(named.nodes, plain.nodes)
 
 
+def test_an_archive_is_written_by_name(tmp_path):
+    path = tmp_path / "a.zarr"
+    gt.write_archive(path, iter([*frames()[:2], *frames(SHUFFLED)[2:4]]))
+    gt.write_archive(path, frames(SHUFFLED)[4:], append=True)
+    assert_holds(gt.open_archive(path).load(), SERIES)
+    assert not gt.distances(frames(SHUFFLED), path).diagonal().any()
+
+
 LONG_FORMS = {
     "columns": lambda table: table,
     "rows in any order": lambda table: table.sort_values("time", ascending=False).sort_values(["subject", "trial"]),

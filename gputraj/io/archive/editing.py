@@ -13,7 +13,7 @@ from typing import Any
 import filelock
 import numpy as np
 
-from gputraj.data.trajectories import Trajectories
+from gputraj.data.trajectories import Trajectories, in_order_of
 from gputraj.io.archive.manifest import ROOT, Location, Manifest
 from gputraj.io.archive.merging import look_ahead, parts_to_merge
 from gputraj.io.archive.packing import write_part
@@ -86,6 +86,8 @@ class Edit:
             if not self._channels:
                 self._channels = batch.channels
                 self._units = batch.units
+            if set(batch.channels) == set(self._channels):
+                batch = in_order_of(batch, self._channels)
             if len(batch) and (batch.channels, batch.units) != (self._channels, self._units):
                 raise ValueError(
                     f"the archive has channels {_spelt_out(self._channels, self._units)}, but the new trajectories "

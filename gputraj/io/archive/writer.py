@@ -1,11 +1,11 @@
 """Writing trajectories to an archive."""
 
 from collections.abc import Iterable, Iterator
+from copy import deepcopy
 
-import numpy as np
-
+from gputraj.data.conversion import as_single
 from gputraj.data.forms import TrajectoriesLike
-from gputraj.data.trajectories import Trajectories, as_samples, as_trajectories
+from gputraj.data.trajectories import Trajectories, as_trajectories
 from gputraj.io.archive.editing import editing, existing, started
 from gputraj.io.archive.packing import BATCH_VALUES
 from gputraj.io.inputs import as_data
@@ -25,8 +25,8 @@ def _gathered(items: Iterable[object]) -> Iterator[Trajectories]:
     values = 0
     for item in items:
         if not isinstance(item, Trajectories):
-            pending.append(np.array(as_samples(item, "a trajectory")))
-            values += pending[-1].size
+            values += as_single(item, "a trajectory").samples.size
+            pending.append(deepcopy(item))  # with its names; the iterator may use its buffer again
         if pending and (values >= BATCH_VALUES or isinstance(item, Trajectories)):
             yield as_trajectories(pending)
             pending = []

@@ -13,7 +13,6 @@ from numpy.typing import ArrayLike
 from gputraj.data.bounds import Bounds, survey
 from gputraj.data.channels import Unnamed, column_order, default_channels
 from gputraj.data.conversion import AxisLayout, gather
-from gputraj.data.conversion import as_samples as as_samples
 from gputraj.support import checks
 from gputraj.support.columns import spelt
 

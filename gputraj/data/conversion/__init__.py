@@ -72,11 +72,6 @@ def as_single(given: Any, name: str, chosen: Sequence[str] | None = None) -> Sin
     return Single(named.runs[0], named.channels, named.units, meta)
 
 
-def as_samples(given: Any, name: str) -> np.ndarray:
-    """One trajectory as a (samples, channels) array on the host."""
-    return as_single(given, name).samples
-
-
 def as_pair(x: Any, y: Any) -> tuple[np.ndarray, np.ndarray]:
     """Two trajectories, with the channels of the second in the order of the first's."""
     if _is_plain(x) and _is_plain(y) and (x.ndim == 1 or len(x) >= x.shape[1]):

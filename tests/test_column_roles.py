@@ -192,3 +192,46 @@ def test_our_own_export_reads_back(saved, count):
     again = gt.load(saved(normalised.to_frame()))
     assert again.channels == data.channels and again.meta["start"].tolist() == meta["start"].tolist()
     np.testing.assert_array_equal(list(again), normalised.values)
+
+
+def test_a_state_that_is_a_phase_hides_nothing(saved):
+    stance = ROWS // 30 % 2
+    assert gaps(gt.read(saved(XYZ | {"state": stance}))) == []
+    nowhere = {axis: values * stance for axis, values in XYZ.items()}
+    assert gaps(gt.read(saved(nowhere | {"state": stance}))) == np.flatnonzero(stance == 0).tolist()
+
+
+def test_counts_with_no_telling_title_are_refused(saved):
+    with pytest.raises(ValueError, match="column n only counts"):
+        gt.read(saved({"time": TIME, "knee": XYZ["x"], "n": ROWS}))
+    with pytest.raises(ValueError, match="row numbers, in column 1, start again"):
+        gt.read(saved({"": ROWS % 100} | XYZ))
+
+
+def test_clocks_in_a_table_with_no_header(tmp_path):
+    path = tmp_path / "t.txt"
+    np.savetxt(path, np.column_stack([1.7e9 + TIME, POINTS]), "%.6f")
+    recording = gt.read(path)
+    assert (recording.names, recording.rate) == (["position"], 50)
+    np.savetxt(path, np.delete(np.column_stack([TIME, POINTS]), range(50, 60), axis=0), "%.6f")
+    with pytest.raises(ValueError, match="only counts"):
+        gt.read(path)
+    assert gaps(gt.read(path, time="c0")) == list(range(50, 60))
+
+
+@pytest.mark.parametrize("title", ["% gait cycle", "Cycle (%)", "stance_percent"])
+def test_the_percent_of_a_cycle_is_no_channel(saved, title):
+    data = gt.load(saved({"subject": ROWS // 100, title: ROWS % 100, "knee": XYZ["x"]}))
+    assert (data.channels, data.lengths.tolist()) == (("knee",), [100, 100])
+
+
+def test_measurements_that_rest_or_are_called_t_are_channels(saved):
+    columns = {"time": TIME, "side": np.where(ROWS < 170, 0, XYZ["x"]), "T": 20 + XYZ["y"]}
+    assert gt.load(saved(columns)).channels == ("side", "t")
+
+
+def test_tracks_under_an_unusual_title_are_never_merged(saved):
+    path = saved({"time": ROWS // 2 / 50, "jersey": 7 + ROWS % 2} | XYZ)
+    with pytest.raises(ValueError, match="--id jersey"):
+        gt.read(path)
+    assert np.array_equal(gt.load(path, id="jersey")[1], POINTS[1::2])

@@ -38,6 +38,8 @@ SAVED = {
     "a header that is a comment": "# " + CLEAN,
     "Excel's CSV": ("Reach at 30°, Müller\n" + CLEAN).encode("cp1252"),
     "Excel's Unicode text": TABLE.to_csv(index=False, sep="\t").encode("utf-16"),
+    "a row of units": CLEAN.replace("\n", "\n,,-,s,-,-\n", 1),
+    "a line break in a cell": TABLE.assign(remark='slow,\n"tired"').to_csv(index=False),
     "rows in reverse": TABLE.iloc[::-1].to_csv(index=False),
     "tracks interleaved": TABLE.sort_values(["time", "id"]).to_csv(index=False),
 }
@@ -201,6 +203,8 @@ def test_numbers_in_a_study_table_stay_numbers(tmp_path):
     )
     meta = gt.load(tmp_path / "study.csv").meta
     np.testing.assert_array_equal(meta["mass (kg)"], [60.5, np.nan, 60.5])
+    (tmp_path / "study.csv").write_text("file;load\n;N\na.txt;1.071,25\nb.txt;60,5\n")
+    assert gt.load(tmp_path / "study.csv").meta["load"].tolist() == [1071.25, 60.5]
     assert meta["age"].isna().tolist() == [True, False, False] and meta["age"].sum() == 71
 
 

@@ -66,7 +66,8 @@ def stem_and_axis(name: str) -> tuple[str, str]:
     match = _AXIS_LAST.fullmatch(name) or _AXIS_FIRST.fullmatch(name) or _NUMBERED_PART.fullmatch(name)
     if not match:
         return name, ""
-    return match["stem"] or POSITION, match["axis"].lower()
+    stem = match["stem"] or POSITION
+    return f"point{stem}" if stem.isdigit() else stem, match["axis"].lower()
 
 
 def _has_unit_length(values: np.ndarray) -> bool:

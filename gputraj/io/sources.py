@@ -14,7 +14,7 @@ import pandas as pd
 from gputraj.io.formats import SUFFIXES, format_of, header_bytes
 from gputraj.io.formats.cells import natural
 from gputraj.io.formats.columns import table_of, typed
-from gputraj.io.formats.headers import HEADER_ROWS, Header
+from gputraj.io.formats.headers import HEADER_ROWS, Header, is_units
 from gputraj.io.formats.names import FRAME, TIME, name_role
 from gputraj.io.formats.sheets import Sheet
 
@@ -36,6 +36,8 @@ def _file_column(sheet: Sheet) -> tuple[int, int] | None:
         if not columns:
             continue
         column = min(columns)
+        if is_units(sheet.cells(row + 1)) and row + 2 < len(sheet.lines):
+            del sheet.lines[row + 1]
         names = ["".join(sheet.cells(k)[column : column + 1]) for k in range(row + 1, len(sheet.lines))[:3]]
         has_samples = any(name_role(title) in (TIME, FRAME) or title == "x" for title in titles)
         if Path(names[0]).suffix.strip(".0123456789") and not (has_samples and names[0] in names[1:]):

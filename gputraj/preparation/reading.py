@@ -24,7 +24,7 @@ from gputraj.preparation.study import REMEMBERED_FILES, Pace, Study, pace_of
 from gputraj.preparation.tracks import is_position
 from gputraj.support import threads
 
-_PROCESS_BYTES = 3e8  # of C3D, whose library holds the GIL; less is read before worker processes have started
+_PROCESS_BYTES = 3e8  # of C3D and BVH, much of it under the GIL; less is read before worker processes have started
 _THREAD_BYTES = 2e5  # smaller files are mostly Python's work, which threads would only contend for
 _AHEAD_VALUES = 2**22  # of the files that are held back, to judge the ones before them
 _LEAST_AHEAD = 2

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 from numpy.lib import format as npy
 
+from gputraj.data.conversion.arrays import joint_channels, require_samples_first
 from gputraj.data.recording import Recording, from_columns
 from gputraj.data.trajectories import default_channels
 from gputraj.io.formats import Hints, require_proportionate
@@ -42,7 +43,7 @@ def without_padding(values: np.ndarray, lengths: np.ndarray) -> tuple[np.ndarray
 
 
 def from_series(
-    values: np.ndarray, lengths: np.ndarray, meta: pd.DataFrame | None, names: list[str] | None = None
+    values: np.ndarray, lengths: np.ndarray, meta: pd.DataFrame | None, names: tuple[str, ...] | None = None
 ) -> Recording:
     if len(lengths) > 1:
         values, lengths = without_padding(values, lengths)
@@ -98,22 +99,20 @@ def _roughness(array: np.ndarray, axis: int) -> float:
     return float(steps.mean()) if len(steps) else np.inf
 
 
-def _other_reading(array: np.ndarray) -> str | None:
+def _refuse_other_axes(name: str, array: np.ndarray) -> None:
     """Movement is smooth in time. An array that is far smoother along another axis may have its time there."""
     first, second, third = array.shape
     if third in (2, 3) and first > second and 3 * _roughness(array, 0) < _roughness(array, 1):
-        return _JOINTS
-    if third > second and (second == 1 or 2 * _roughness(array, 2) < _roughness(array, 1)):
-        return _CHANNELS_FIRST
-    return None
+        raise ValueError(
+            f"{name} has shape {array.shape}, which could be ({', '.join(_AXES[_TRIALS])}) or "
+            f"({', '.join(_AXES[_JOINTS])}); give the format {_TRIALS} or {_JOINTS}"
+        )
+    require_samples_first(array, f"give the format {_TRIALS} or {_CHANNELS_FIRST}")
 
 
 def _guessed_layout(name: str, array: np.ndarray, meta: pd.DataFrame | None) -> str | None:
-    if array.ndim == 3 and (other := _other_reading(array)):
-        raise ValueError(
-            f"{name} has shape {array.shape}, which could be ({', '.join(_AXES[_TRIALS])}) or "
-            f"({', '.join(_AXES[other])}); give the format {_TRIALS} or {other}"
-        )
+    if array.ndim == 3 and array.size and array.dtype.kind in "fiub":
+        _refuse_other_axes(name, array)
     if array.ndim != 2 or meta is None:
         return None
     has_labels = any(column.dtype.kind != "f" and not column.is_unique for _, column in meta.items())
@@ -152,16 +151,12 @@ def _read(path: Path, layout: str | None) -> Recording:
         meta = pd.DataFrame({"id": np.repeat(list(arrays), [len(block) for block in blocks])})
     width = prod(blocks[0].shape[2:])
     require_few_columns(width)
-    names = None
-    if blocks[0].ndim == 4:
-        joints, axes = blocks[0].shape[2:]
-        names = [f"joint{joint}_{axis}" for joint in range(joints) for axis in "xyz"[:axes]]
     rows = [block.reshape(-1, width) for block in blocks]
     values = rows[0] if len(rows) == 1 else np.concatenate(rows)
     if values.dtype != np.float32:
         values = values.astype(np.float64, copy=False)
     lengths = np.concatenate([np.full(len(block), block.shape[1]) for block in blocks])
-    return from_series(values, lengths, meta, names)
+    return from_series(values, lengths, meta, joint_channels(blocks[0].shape[1:]))
 
 
 def read_numpy(path: Path, _: Hints) -> Recording:

@@ -13,6 +13,12 @@ MISSING = [
     *_SPREADSHEET_ERRORS,
 ]
 _NUMBER = re.compile(r"[-+\u2212]?(\d[\d.,' \u00a0\u202f]*|[.,]\d+)(e[-+]?\d+)?|[-+]?inf", re.IGNORECASE)
+_EITHER_WAY = re.compile(r"[-+]?[1-9]\d{0,2}([.,]\d{3}|(,\d{3})+|(\.\d{3})+)")  # thousands, or maybe decimals
+# A number with marks between its thousands, by its decimal mark.
+GROUPED = {
+    ".": "^[-+]?[1-9][0-9]{0,2}([,' \u00a0\u202f][0-9]{3})+([.][0-9]*)?$",
+    ",": "^[-+]?[1-9][0-9]{0,2}([.' \u00a0\u202f][0-9]{3})+(,[0-9]*)?$",
+}
 
 
 def decoded(content: bytes) -> str:
@@ -35,6 +41,13 @@ def is_number(cell: str) -> bool:
 
 def is_word(cell: str) -> bool:
     return cell not in MISSING and not is_number(cell)
+
+
+def decimal_mark_in(number: str) -> str | None:
+    """A point or a comma, if the number shows beyond doubt which it uses."""
+    if not re.search("[.,]", number) or _EITHER_WAY.fullmatch(number):
+        return None
+    return max(".,", key=number.rfind)
 
 
 def header_number(cell: str, what: str) -> float:

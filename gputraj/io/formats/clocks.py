@@ -11,6 +11,7 @@ _TIME_OF_DAY = r"(\d+:)?\d+:\d\d([.,]\d+)?"
 _DATE_AND_TIME = r"\d{1,4}[-/.]\d\d?[-/.]\d{1,4}[T ]\d\d?[:.]\d\d.*"
 _UNIX_TIMES = (0.9e9, 2.6e9)  # seconds, in the years 1998 to 2052
 _ROUNDING = 0.26  # how far, in steps, a step of an even clock may be off
+_FIRST_STEPS = 10_000  # are enough to show that a clock is uneven
 _DAY = 86_400
 
 
@@ -22,11 +23,10 @@ def is_dated(column: pd.Series) -> bool:
     return len(first) > 0 and bool(first.str.fullmatch(f"{_TIME_OF_DAY}|{_DATE_AND_TIME}").all())
 
 
-def unix_tick(column: pd.Series) -> float | None:
-    """The seconds in one unit, if the numbers count from 1970."""
-    first = column.iloc[0]
+def unix_tick(reading: float) -> float | None:
+    """The seconds in one unit, if a clock's reading counts from 1970."""
     for tick in (1, 1e-3, 1e-6, 1e-9):
-        if pd.notna(first) and _UNIX_TIMES[0] < first * tick < _UNIX_TIMES[1]:
+        if _UNIX_TIMES[0] < reading * tick < _UNIX_TIMES[1]:
             return tick
     return None
 
@@ -38,7 +38,7 @@ def stated_tick(column: pd.Series, name: str, unit: str) -> float | None:
             return SECONDS[standard(word)]
     if folded(name) == "sampletimefine":  # Xsens DOT counts microseconds, and the other Xsens sensors 10 kHz ticks
         return 1e-6 if column.iloc[:100].diff().median() > 4000 else 1e-4
-    return unix_tick(column)
+    return None if pd.isna(column.iloc[0]) else unix_tick(column.iloc[0])
 
 
 def guessed_tick(column: pd.Series) -> float | None:
@@ -54,8 +54,10 @@ def _unwrapped(counts: np.ndarray, period: float) -> np.ndarray:
     margin = period / 100
     if not len(counts) or not period - margin <= counts.max() < period:
         return counts
-    wraps = np.diff(counts, prepend=counts[0]) < margin - period
-    return counts + period * np.cumsum(wraps)
+    steps = np.diff(counts, prepend=counts[0])
+    if steps.max() > period / 2:  # rows out of order, where a fall says nothing
+        return counts
+    return counts + period * np.cumsum(steps < margin - period)
 
 
 def readings(column: pd.Series, name: str) -> np.ndarray:
@@ -107,6 +109,8 @@ def periods_in(steps: np.ndarray, owners: np.ndarray) -> np.ndarray | None:
     `owners` numbers each step's trajectory, since each may have a rate of its own.
     """
     if len(steps) < 3:
+        return None
+    if len(steps) > _FIRST_STEPS and periods_in(steps[:_FIRST_STEPS], owners[:_FIRST_STEPS]) is None:
         return None
     usual = pd.Series(steps).groupby(owners).transform("median").to_numpy()
     if not usual.min() > 0:

@@ -12,7 +12,7 @@ import pandas as pd
 import pyarrow as pa
 
 from gputraj.data.recording import folded
-from gputraj.io.formats.cells import MISSING
+from gputraj.io.formats.cells import GROUPED, MISSING, decimal_mark_in, is_number
 from gputraj.io.formats.headers import HEADER_ROWS, Header, find_header
 from gputraj.io.formats.names import ID, LABEL, PART_OF_ID, name_role, split_unit
 from gputraj.io.formats.sheets import LONG_FILE, LongSheet, Sheet
@@ -58,23 +58,34 @@ class Table:
         return len(next(iter(self.columns.values()), ()))
 
 
+def _with_decimal_points(texts: list[str], separator: str) -> list[str]:
+    """Numbers without their thousands marks. A column whose commas could be either, as in `1,071`, is left as it is."""
+    marked = [text for text in texts if re.search("[,' \u00a0\u202f]", text)]
+    if not marked:
+        return texts
+    marks = set(filter(None, map(decimal_mark_in, texts)))
+    if not marks and separator == ";":
+        marks = {","}
+    if len(marks) != 1:
+        return texts
+    decimal = marks.pop()
+    plain = [re.sub(rf"[^-+\d{decimal}]", "", text) if re.match(GROUPED[decimal], text) else text for text in texts]
+    return [text.replace(",", ".") for text in plain] if decimal == "," else plain
+
+
 def typed(texts: np.ndarray, is_id: bool = False, separator: str = ",") -> pd.Series:
     """Text as numbers if that loses nothing. `007` stays text, and so do ids such as `1.1` and `1.10`, or `NA`."""
-    column = pd.Series(texts)
-    spellings = {str(text): str(text) for text in column.dropna().unique() if is_id or text not in MISSING}
-    if not spellings:
-        return column
-    commas = [text for text in spellings if "," in text]
-    if separator == ";" or not all(re.search(r"[1-9]\d*,\d{3}$", text) for text in commas):
-        spellings |= {text: text.replace(",", ".") for text in commas}
-    if all(map(_WHOLE.fullmatch, spellings.values())):
-        numbers = column.astype(object).where(column.isin(spellings), None)
-        return numbers.astype("string").astype("Int64" if numbers.hasnans else "int64")
-    if all(map(_DECIMAL.fullmatch, spellings.values())):
-        values = {text: float(spelling) for text, spelling in spellings.items()}
-        if not is_id or len(set(values.values())) == len(values):
-            return column.map(values).astype("float64")
-    return column
+    known = [text for text in dict.fromkeys(texts) if text is not None and (is_id or text not in MISSING)]
+    if known and all(map(_WHOLE.fullmatch, known)):
+        wholes = list(map(dict(zip(known, map(int, known), strict=True)).get, texts))
+        return pd.Series(wholes, dtype="Int64" if None in wholes else "int64")
+    if known and all(map(is_number, known)):
+        spellings = _with_decimal_points(known, separator)
+        if all(map(_DECIMAL.fullmatch, spellings)):
+            values = dict(zip(known, map(float, spellings), strict=True))
+            if not is_id or len(set(values.values())) == len(values):
+                return pd.Series([values.get(text, np.nan) for text in texts])
+    return pd.Series(texts)
 
 
 def _typed_column(texts: pa.ChunkedArray, title: str, separator: str) -> pd.Series:

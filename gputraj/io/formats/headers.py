@@ -12,9 +12,9 @@ from gputraj.io.formats.sheets import Sheet, require_few_columns
 HEADER_ROWS = 100
 _AXES = ("x", "y", "z")
 _COMMENT_MARK = re.compile(r"^(#+|%|//)\s*")
-_OTHER_UNIT = re.compile(r"[\[(].*[\])]|\S{1,4}/\S{1,4}|N|N\.?mm?|W|[mµu]?V|g|%|px")
+_OTHER_UNIT = re.compile(r"[\[(].*[\])]|\S{1,4}/\S{1,4}|N|N\.?mm?|W|[mµu]?V|k?g|%|px|-")
 _STATED_RATE = re.compile(
-    r"(?:sampl\w*|update|frame|data)[ _]?(?:rate|freq\w*)\W+(\d+(?:[.,]\d+)?) ?(k?)", re.IGNORECASE
+    r"(?:sampl\w*|update|frame|data)[ _]?(?:rate|freq\w*)(?:\W+hz)?\W+(\d+(?:[.,]\d+)?) ?(k?)", re.IGNORECASE
 )
 
 
@@ -39,9 +39,12 @@ def _numeric_columns(sample: list[list[str]]) -> tuple[set[int], set[int]]:
     return numeric, empty
 
 
-def _is_units(cells: list[str]) -> bool:
+def is_units(cells: list[str]) -> bool:
+    """Whether a row gives units, with a dash for none."""
     filled = [cell for cell in cells if cell]
     units = [cell for cell in filled if is_unit(cell) or _OTHER_UNIT.fullmatch(cell)]
+    if any(map(is_number, filled)):
+        return False
     return 2 * len(units) >= len(filled) > 0 and not any(cell.lower() in _AXES for cell in filled)
 
 
@@ -103,10 +106,10 @@ def _joined(rows: list[list[str]], numeric: set[int], separator: str) -> tuple[l
 
 def _titles(rows: list[list[str]], numeric: set[int], separator: str) -> tuple[list[str], bool]:
     units = [""] * len(rows[-1])
-    if len(rows) > 1 and _is_units(rows[-1]) and sum(map(bool, rows[-2])) >= len(numeric) - 1:
+    if len(rows) > 1 and is_units(rows[-1]) and sum(map(bool, rows[-2])) >= len(numeric) - 1:
         *rows, units = rows
     titles, stacked = _joined(rows, numeric, separator)
-    units = [unit.strip("[]()") for unit in units]
+    units = [unit.strip("[]()-") for unit in units]
     return [f"{title} ({unit})" if unit else title for title, unit in zip(titles, units, strict=True)], stacked
 
 
@@ -148,28 +151,25 @@ def _head_row(sheet: Sheet, row: int) -> list[str]:
     return cells
 
 
+def _is_titles(head: list[list[str]], row: int, numeric: set[int]) -> bool:
+    """Whether a row has a word over each column of numbers, but for the first and any that the row above names."""
+    untitled = [k for k in numeric if not is_word(head[row][k])]
+    if 2 * len(untitled) > len(numeric) or any(head[row][k] for k in untitled):
+        return False
+    return all(k == 0 or (row > 0 and is_word(head[row - 1][k])) for k in untitled)
+
+
 def _last_header_row(head: list[list[str]], numeric: set[int], empty: set[int]) -> int | None:
-    """The last of the first rows that have a word over each column of numbers."""
+    """From the first row of titles, down through any more titles and units."""
     textual = set(range(len(head[0]))) - numeric - empty
-
-    def is_titles(row: int) -> bool:
-        cells = head[row]
-        untitled = [k for k in numeric if not is_word(cells[k])]
-        if any(cells[k] for k in untitled) or len(untitled) == len(numeric):
-            return False
-        # A title may be empty over the first column, or under another that names the column alone.
-        return all(k == 0 or (row > 0 and is_word(head[row - 1][k])) for k in untitled) and 2 * len(untitled) <= len(
-            numeric
-        )
-
-    last = next(filter(is_titles, range(len(head))), None)
+    last = next((row for row in range(len(head)) if _is_titles(head, row, numeric)), None)
     while last is not None and last + 1 < len(head) and head[last + 1] != head[last]:
         below = head[last + 1]
         if any(is_number(below[k]) for k in numeric):
             break
         # Beside a lone column of numbers, a row of words may as well be data with a bad cell.
         may_be_data = len(numeric) == 1 and textual and all(head[last][k] for k in textual)
-        if not _is_units(below) and (may_be_data or not is_titles(last + 1)):
+        if not is_units(below) and (may_be_data or not _is_titles(head, last + 1, numeric)):
             break
         last += 1
     return last

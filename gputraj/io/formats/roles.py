@@ -36,11 +36,13 @@ LEFT_OUT = "left out"
 
 NONE = "none"  # as the name of a column, says that there is no such column
 _LEAST_CONFIDENCE = 0.5
+_SHORTEST_RUN = 3  # rows
 _LOOKED_AT = 10_000  # rows
 _EXPORTED = ["point", "percent", "warp"]
 _ABOUT_A_POINT = re.compile(
     r"(?P<stem>.*?)(?:(?P<confidence>likelihood|confidence|conf|score|visibility|presence|probability|prob)"
-    r"|(?P<state>trackingstate|state|tracked|validity|valid|visible)|error|err|residual|ncams|accuracy|quality)"
+    r"|(?P<state>trackingstate|tracked|validity|valid|visible)|(?P<any_state>state|status)|"
+    r"error|err|residual|ncams|accuracy|quality)"
 )
 _LATITUDE = re.compile(r"(gps|location|position)?lat(itude)?(deg)?")
 _LONGITUDE = re.compile(r"(gps|location|position)?(lon|lng|long|longitude)(deg)?")
@@ -95,7 +97,21 @@ def _role_of_text(column: pd.Series, named: str | None) -> str:
     return named if named in (ID, PART_OF_ID) else LABEL
 
 
+def _comes_in_runs(column: pd.Series) -> bool:
+    borders = np.flatnonzero(changes(column))
+    return bool(np.diff(borders, prepend=-1, append=len(column) - 1).min() >= _SHORTEST_RUN)
+
+
+def _is_percent_of_cycle(column: pd.Series, title: str) -> bool:
+    if not re.search("%|percent|pct", title, re.IGNORECASE) or not _rises(column):
+        return False
+    steps = np.diff(_numbers(column))
+    return bool(np.isclose(steps, np.median(steps), rtol=0.05).mean() >= 0.8)
+
+
 def _role_of_numbers(column: pd.Series, title: str, named: str | None, hints: Hints) -> str:
+    if _is_percent_of_cycle(column, title):
+        return OTHER_CLOCK
     if named == TIME:
         return TIME
     if named == FRAME and _is_whole(column):
@@ -103,16 +119,16 @@ def _role_of_numbers(column: pd.Series, title: str, named: str | None, hints: Hi
     if named == INDEX and _is_whole(column):
         return INDEX if _rises(column) or column.is_unique else PART_OF_ID
     if named in (ID, PART_OF_ID, LABEL):
-        is_restless = not _is_whole(column) or bool(hints.id)
-        if is_restless and _share_changing(column) > 0.25:
+        # Fractions, such as a speed, can name a trajectory only if they hold still. So can what the user passed over.
+        must_hold_still = not _is_whole(column) or bool(hints.id)
+        if must_hold_still and not _comes_in_runs(column):
             return CHANNEL
         is_row_number = _is_different_in_each_row(column) and (named == ID or _counts(column))
         return INDEX if is_row_number else named
-    if title.lower() in ("percent", "%") and _rises(column):
-        return OTHER_CLOCK
     if hints_at_counter(title) and _counts(column):
         return FRAME
-    if (hints_at_clock(title) or unix_tick(column)) and _rises(column):
+    values = _numbers(column)
+    if len(values) and (hints_at_clock(title) or unix_tick(values[0])) and _rises(column):
         return TIME
     return CHANNEL
 
@@ -159,28 +175,35 @@ def _exported_roles(names: list[str]) -> dict[str, str] | None:
     return roles | dict.fromkeys(names[place + 3 :], CHANNEL)
 
 
-def _points(roles: dict[str, str]) -> set[str]:
-    """The stems that have two or more of x, y and z among the channels."""
-    axes: dict[str, set[str]] = {}
-    for name in having(roles, CHANNEL):
+def points_among(names: Sequence[str]) -> dict[str, list[str]]:
+    """For each stem that has two or more of x, y and z, those columns."""
+    points: dict[str, list[str]] = {}
+    for name in names:
         stem, axis = stem_and_axis(name)
-        axes.setdefault(folded(stem), set()).add(axis)
-    return {stem for stem, found in axes.items() if len(found & set("xyz")) > 1}
+        if axis in ("x", "y", "z"):
+            points.setdefault(folded(stem), []).append(name)
+    return {stem: columns for stem, columns in points.items() if len(columns) > 1}
 
 
-def _find_scores(table: Table, roles: dict[str, str], points: set[str]) -> None:
+def _role_beside_point(about: re.Match[str], column: pd.Series, coordinates: list[pd.Series]) -> str:
+    values = _numbers(column)
+    is_bare_score = about[0] == "score" and _is_whole(column)  # as of a game
+    if about["confidence"] and ((values >= 0) & (values < 2)).all() and not is_bare_score:
+        return CONFIDENCE
+    if not _is_whole(column) or not values.any():
+        return QUALITY
+    # A plain "state" may be a phase of the movement, unless the point is nowhere when it is 0.
+    if about["state"] or (about["any_state"] and not any(axis[column == 0].any() for axis in coordinates)):
+        return STATE
+    return QUALITY
+
+
+def _find_scores(table: Table, roles: dict[str, str], points: dict[str, list[str]]) -> None:
     """Scores, errors and states beside x, y, z groups are figures about those points."""
     for name in having(roles, CHANNEL):
-        about = _ABOUT_A_POINT.fullmatch(folded(name))
-        if about:
-            values = _numbers(table.columns[name])
-            has_point = (about["stem"] or POSITION) in points
-            if has_point and about["confidence"] and ((values >= 0) & (values < 2)).all():
-                roles[name] = CONFIDENCE
-            elif has_point and about["state"] and _is_whole(table.columns[name]) and values.any():
-                roles[name] = STATE
-            else:
-                roles[name] = QUALITY
+        if about := _ABOUT_A_POINT.fullmatch(folded(name)):
+            coordinates = [table.columns[axis] for axis in points.get(about["stem"] or POSITION, [])]
+            roles[name] = _role_beside_point(about, table.columns[name], coordinates) if coordinates else QUALITY
 
 
 def _refuse_the_globe(table: Table, roles: dict[str, str]) -> None:
@@ -190,7 +213,8 @@ def _refuse_the_globe(table: Table, roles: dict[str, str]) -> None:
     if latitude and longitude and (np.abs(_numbers(table.columns[latitude[0]])) <= 90).all():
         raise ValueError(
             f"its columns {latitude[0]} and {longitude[0]} are angles on a globe, where a degree has no fixed length; "
-            "project them to x and y in metres first, for example with pyproj"
+            "project them to x and y in metres first, for example with pyproj. If they are something else, name them "
+            "(--marker)"
         )
 
 
@@ -205,6 +229,10 @@ def _keep_one_clock(table: Table, roles: dict[str, str]) -> None:
             return 0
         return 1 if guessed_tick(column) else 3
 
+    numeric = [name for name in having(roles, TIME) if _is_numeric(table.columns[name])]
+    wandering = [name for name in numeric if not _rises(table.columns[name])]
+    if len(wandering) < len(numeric):  # such as T for a temperature, beside a time
+        roles |= dict.fromkeys(wandering, CHANNEL)
     roles |= dict.fromkeys(sorted(having(roles, TIME), key=doubt)[1:], OTHER_CLOCK)
     roles |= dict.fromkeys(having(roles, FRAME)[1:], OTHER_CLOCK)
 
@@ -240,7 +268,7 @@ def assign_roles(table: Table, hints: Hints) -> dict[str, str]:
     roles = _exported_roles(list(table.columns))
     if roles is None:
         roles = _first_roles(table, hints)
-        if points := _points(roles):
+        if points := points_among(having(roles, CHANNEL)):
             _find_scores(table, roles, points)
         elif not hints.channels:
             _refuse_the_globe(table, roles)
@@ -254,18 +282,16 @@ def hide_lost_points(table: Table, roles: dict[str, str], names: Sequence[str], 
     judges = having(roles, CONFIDENCE, STATE)
     if not judges:
         return []
-    coordinates: dict[str, list[int]] = {}
-    for column, name in enumerate(names):
-        stem, axis = stem_and_axis(name)
-        if axis:
-            coordinates.setdefault(folded(stem), []).append(column)
+    points = points_among(names)
+    places = {name: column for column, name in enumerate(names)}
     hidden = 0
     for name in judges:
         about = _ABOUT_A_POINT.fullmatch(folded(name))
         assert about
         scores = table.columns[name].to_numpy(np.float64, na_value=np.nan)
         lost = scores < _LEAST_CONFIDENCE if roles[name] == CONFIDENCE else scores == 0
-        values[np.ix_(lost, coordinates.get(about["stem"] or POSITION, []))] = np.nan
+        for coordinate in points.get(about["stem"] or POSITION, []):
+            values[lost, places[coordinate]] = np.nan
         hidden += int(lost.sum())
     if not hidden:
         return []

@@ -9,7 +9,7 @@ from gputraj.io.formats import Hints
 from gputraj.io.formats.cells import natural
 from gputraj.io.formats.columns import Table
 from gputraj.io.formats.names import FRAME, ID, LABEL, PART_OF_ID
-from gputraj.io.formats.roles import changes, having
+from gputraj.io.formats.roles import CHANNEL, changes, having
 
 
 class Rows(NamedTuple):
@@ -94,6 +94,21 @@ def _refuse_mixed_clocks(name: str, clock: np.ndarray, owners: np.ndarray, order
         )
 
 
+def _refuse_unnamed_tracks(table: Table, roles: dict[str, str], name: str, clock: np.ndarray) -> None:
+    """A coarse clock repeats its times too; but not with a column of few values that is different in each repeat."""
+    repeats = np.diff(clock) == 0
+    if repeats.mean() < 0.3:
+        return
+    rows_at_once = len(clock) / (len(clock) - repeats.sum())
+    for channel in having(roles, CHANNEL):
+        column = table.columns[channel]
+        if changes(column)[repeats].all() and column.nunique() <= 2 * rows_at_once:
+            raise ValueError(
+                f"each {name} comes several times, with a different {channel}. If that tells trajectories apart, give "
+                f"--id {channel}; if not, give --id none"
+            )
+
+
 def arrange(table: Table, roles: dict[str, str], clocks: dict[str, np.ndarray], hints: Hints) -> Rows:
     """`clocks` has the frame numbers, the times, both in that order, or neither."""
     keys = _keys(table, roles, bool(clocks), hints)
@@ -112,4 +127,6 @@ def arrange(table: Table, roles: dict[str, str], clocks: dict[str, np.ndarray], 
     if clocks:
         name = next(iter(clocks))
         _refuse_mixed_clocks(name, clocks[name], owners, order, roles[name] == FRAME)
+        if not keys and not hints.id:
+            _refuse_unnamed_tracks(table, roles, name, clocks[name])
     return Rows(keys, order, lengths)

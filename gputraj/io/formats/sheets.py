@@ -12,19 +12,15 @@ import pyarrow as pa
 from pyarrow import compute
 from pyarrow import csv as arrow_csv
 
-from gputraj.io.formats.cells import MISSING, is_number, text_of
+from gputraj.io.formats.cells import GROUPED, MISSING, decimal_mark_in, is_number, text_of
 
-_GROUPED = {
-    ".": r"^[-+]?[1-9]\d{0,2}([,' \x{a0}\x{202f}]\d{3})+(\.\d*)?$",
-    ",": r"^[-+]?[1-9]\d{0,2}([.' \x{a0}\x{202f}]\d{3})+(,\d*)?$",
-}
 _BLANK = ' \t,;|"\x1a'
 _STRETCH = 2**16
 LONG_FILE = 32 * _STRETCH
 MOST_COLUMNS = 20_000
 _QUOTED = re.compile(r'"[^"]*"')
+_QUOTED_CELL = re.compile(r'(?<![^,;\t\n])"(?:[^"]|""){0,2000}+"(?![^,;\t\n])')
 _COMMENT = re.compile(r"#(\s|#|[^,;\t]*$)")  # not an id such as #3
-_EITHER_WAY = re.compile(r"[-+]?[1-9]\d{0,2}([.,]\d{3}|(,\d{3})+|(\.\d{3})+)")  # thousands, or maybe decimals
 
 
 def _trimmed(cells: pa.ChunkedArray, empty: list[str]) -> pa.ChunkedArray:
@@ -60,6 +56,8 @@ class Sheet:
     def __init__(self, text: str, first_line: int = 1) -> None:
         self.whole = text.endswith("\n")
         self._all = text.split("\n")
+        if '"' in text and any(line.count('"') % 2 for line in self._all):  # a quoted cell may hold line breaks
+            self._all = _QUOTED_CELL.sub(lambda cell: cell[0].replace("\n", " "), text).split("\n")
         self._first_line = first_line
         self.lines = [line for line in self._all if line.strip(_BLANK)]
         while self.lines and _COMMENT.match(self.lines[-1]):
@@ -130,7 +128,9 @@ class Sheet:
         counts = np.array([(_QUOTED.sub("", line) if '"' in line else line).count(mark) + 1 for line in lines])
         expected = counts[:-1].min(initial=width) if self.whole else width
         if counts[-1] < expected and stop == len(self.lines) and not ragged:
-            raise ValueError(f"it is cut off in the middle of its last row, which has {counts[-1]} of {width} values")
+            raise ValueError(
+                f"it is cut off in line {self.line_number(stop - 1)}, which has {counts[-1]} of {width} values"
+            )
         if np.maximum(width - counts, 0).sum() > 2**24 + 20 * counts.sum():
             raise ValueError(f"its rows have far fewer than the {width} values that its header announces")
         for row in np.flatnonzero(counts != width).tolist():
@@ -160,8 +160,7 @@ class Sheet:
             for k, cell in enumerate(self.cells(row))
             if k not in texts and is_number(cell)
         ]
-        telling = [cell for cell in cells if re.search("[.,]", cell) and not _EITHER_WAY.fullmatch(cell)]
-        votes = {max(".,", key=cell.rfind) for cell in telling}
+        votes = set(filter(None, map(decimal_mark_in, cells)))
         if len(votes) == 1:
             self.decimal = votes.pop()
             return self.decimal
@@ -213,7 +212,7 @@ class Sheet:
     def _as_numbers(self, cells: pa.ChunkedArray, decimal: str, start: int, column: int) -> pa.ChunkedArray:
         plain = compute.replace_substring(cells, "\u2212", "-")
         ungrouped = compute.replace_substring_regex(plain, rf"[^-+\d{decimal}]", "")
-        plain = compute.if_else(compute.match_substring_regex(plain, _GROUPED[decimal]), ungrouped, plain)
+        plain = compute.if_else(compute.match_substring_regex(plain, GROUPED[decimal]), ungrouped, plain)
         good = compute.match_substring_regex(
             plain, rf"(?i)^[-+]?((\d+[{decimal}]?\d*|[{decimal}]\d+)(e[-+]?\d+)?|inf)$"
         )

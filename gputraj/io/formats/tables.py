@@ -1,6 +1,7 @@
 """Plain tables as recordings: one trajectory, or many told apart by id columns."""
 
 import re
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +10,7 @@ import pandas as pd
 from gputraj.data.recording import Recording, folded, from_columns, stem_and_axis
 from gputraj.data.trajectories import default_channels
 from gputraj.io.formats import Hints, require_proportionate
-from gputraj.io.formats.clocks import even_rate, guessed_tick, readings, stated_tick, with_gaps
+from gputraj.io.formats.clocks import even_rate, guessed_tick, readings, stated_tick, unix_tick, with_gaps
 from gputraj.io.formats.columns import Table, read_columns
 from gputraj.io.formats.names import FRAME, ID, INDEX, LABEL, PART_OF_ID, TIME, name_role
 from gputraj.io.formats.roles import (
@@ -22,13 +23,17 @@ from gputraj.io.formats.roles import (
     changes,
     having,
     hide_lost_points,
+    points_among,
     signals_of,
 )
 from gputraj.io.formats.rows import Rows, arrange
 from gputraj.io.formats.sheets import require_few_columns
 
+_AXES = ("x", "y", "z")
 _SMALL_FILE = 2**18
 _LISTED = 8  # names in a note
+_LEAST_ROWS = 10  # with fewer, a column may count by chance
+_COUNTED_ROWS = 1000
 _WIDE = 15  # with more columns than this, each row may be a series
 
 
@@ -50,7 +55,7 @@ def _bare_numbers(path: Path) -> np.ndarray | None:
 
 def read_table(path: Path, hints: Hints) -> Recording:
     values = None if hints.names_columns else _bare_numbers(path)
-    if values is None:
+    if values is None or unix_tick(values[0, 0]):
         return _recording(read_columns(path, hints.id), hints)
     width = values.shape[1]
     require_few_columns(width)
@@ -76,7 +81,7 @@ def read_parquet(path: Path, hints: Hints) -> Recording:
 def _refuse_counter(values: np.ndarray, name: str) -> None:
     """A first column that only counts may be a time, an id or a label with no telling name."""
     rows, width = values.shape
-    if width < 2 or rows < 10:
+    if width < 2 or rows < _LEAST_ROWS:
         return
     if width <= _WIDE and not (values[1:, 0] >= values[:-1, 0]).all():
         return
@@ -87,7 +92,8 @@ def _refuse_counter(values: np.ndarray, name: str) -> None:
     steps = np.diff(first)
     is_whole = not (first % 1).any()
     starts_as_a_clock = first[0] in (0, 1) or is_whole or abs(first[0] - steps[0]) < 1e-9
-    ticks_evenly = even_rate(first) and np.ptp(steps) < 0.07 * steps.mean()
+    step = np.median(steps)
+    ticks_evenly = steps.min() > 0 and np.mean(np.abs(steps - step) < 0.07 * step) > 0.95  # but for a few holes
     repeats = is_whole and (last % 1).any() and 1 < len(np.unique(first)) <= rows // 3
     if starts_as_a_clock and ticks_evenly and not even_rate(np.sort(last)):
         advice = "the time, name it as the time column (--time)"
@@ -110,14 +116,34 @@ def _refuse_unordered(table: Table, roles: dict[str, str], rows: Rows, values: n
         )
     if hints.names_columns or not channels:
         return
+    for name in having(roles, INDEX):
+        column = table.columns[name]
+        if not rows.keys and (column.iloc[1:] == column.iloc[0]).any():
+            raise ValueError(
+                f"its row numbers, in {name}, start again, so it may hold several trials; add a column that tells them "
+                "apart, or give --id none"
+            )
     row_names = [name for name in having(roles, INDEX) if table.titles[name] and name_role(name) != INDEX]
-    if row_names and not any(stem_and_axis(name)[1] for name in channels):
+    if row_names and not points_among(channels):
         raise ValueError(
             f"its column {row_names[0]} is different in each row, so each row may be a whole series. If so, put one "
             "label before each and give the format ucr; if the rows are samples, give --id none"
         )
-    if not rows.keys and channels[0] not in ("x", "y", "z"):
+    if not rows.keys and channels[0] not in _AXES:
         _refuse_counter(values, channels[0])
+
+
+def _refuse_hidden_counter(channels: list[str], values: np.ndarray) -> None:
+    """In any place and under any title, 1, 2, 3, ... is more likely a count than a measurement."""
+    if len(values) < _LEAST_ROWS or len(channels) < 2 or points_among(channels):
+        return
+    counts = (np.diff(values[:_COUNTED_ROWS], axis=0) == 1).all(axis=0)
+    counts &= [name not in _AXES for name in channels]
+    if counts.any() and not counts.all():
+        raise ValueError(
+            f"its column {channels[counts.argmax()]} only counts. If it is the time, name it as the time column "
+            "(--time); otherwise name the channels to take (--marker), or give --id none to take them all"
+        )
 
 
 def _is_constant(column: pd.Series, lengths: np.ndarray) -> bool:
@@ -155,7 +181,9 @@ def _settle_metadata(table: Table, roles: dict[str, str], rows: Rows, hints: Hin
     asked = set(map(folded, hints.channels))
     describing = []
     if len(rows.lengths) > 1:
-        free = [name for name in channels if folded(name) not in asked and not stem_and_axis(name)[1]]
+        stems = Counter(stem_and_axis(name)[0] for name in channels)
+        alone = [name for name in channels if stems[stem_and_axis(name)[0]] == 1 and name not in _AXES]
+        free = [name for name in alone if folded(name) not in asked]
         describing = [name for name in free if _is_constant(table.columns[name], rows.lengths)]
     if 0 < len(describing) < len(channels):
         roles |= dict.fromkeys(describing, METADATA)
@@ -208,6 +236,8 @@ def _recording(table: Table, hints: Hints) -> Recording:
     values = channel_values(table, channels)
     if not clocks:
         _refuse_unordered(table, roles, rows, values, hints)
+    if not hints.names_columns and not table.headerless:
+        _refuse_hidden_counter(channels, values)
     notes += hide_lost_points(table, roles, channels, values)
 
     frames = clocks[frame][rows.order] if frame else None

@@ -140,7 +140,7 @@ def test_verify_sees_a_flip_in_any_file(path):
 
 
 def _append(path, data):
-    gt.write_archive(path, data, append=True, chunk_samples=4)
+    gt.write_archive(path, data, append=True)
 
 
 @pytest.fixture(scope="module")
@@ -181,7 +181,7 @@ def test_fifty_kills_leave_the_old_content_or_the_new(path, processes):
         assert np.array_equal(stored.points, np.tile(study().points, (copies, 1)))
     assert -signal.SIGKILL in outcomes
     _append(path, study())
-    assert gt.verify_archive(path) and len(list(path.glob("part-*"))) == copies + 1
+    assert gt.verify_archive(path) and len(list(path.glob("part-*"))) == 1
 
 
 @forking

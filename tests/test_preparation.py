@@ -13,6 +13,8 @@ from gputraj.preparation import ingesting, reading
 
 STRIKE = "event:Right Foot Strike"
 
+pytestmark = pytest.mark.filterwarnings(r"ignore:[\d,]+ \w+ kept")
+
 
 @pytest.fixture
 def load(tmp_path, monkeypatch):

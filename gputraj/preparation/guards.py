@@ -1,6 +1,7 @@
 """Settings that would run, and give cycles whose mean means nothing."""
 
 from collections.abc import Sequence
+from statistics import median
 
 import numpy as np
 
@@ -12,7 +13,7 @@ _WIDEST_BEARING = 60  # degrees
 
 def _size(cycles: list[np.ndarray], columns: list[int]) -> float:
     """The usual range of a cycle's widest column."""
-    return float(np.median([(np.fmax.reduce(each) - np.fmin.reduce(each))[columns].max() for each in cycles]))
+    return median(float((np.fmax.reduce(each) - np.fmin.reduce(each))[columns].max()) for each in cycles)
 
 
 def _is_partial(how: Preparation) -> bool:
@@ -26,7 +27,7 @@ def refuse_travel(track: Track, cycles: list[np.ndarray], how: Preparation) -> N
         return
     ends = [cycle[0] for cycle in cycles[1:]] if _is_partial(how) else [cycle[-1] for cycle in cycles]
     steps = [np.abs(end - cycle[0])[placed].max() for cycle, end in zip(cycles, ends, strict=False)]
-    if steps and np.median(steps) > _size(cycles, placed) / 2:
+    if steps and median(steps) > _size(cycles, placed) / 2:
         raise Unsuitable(
             f"{track.owners[placed[0]]} travels {np.median(steps):.3g} {track.units[placed[0]] or 'units'} a cycle, so "
             "the cycles lie in different places and their mean would mean nothing; take positions relative to the body "

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -115,24 +114,31 @@ class Reader(NamedTuple):
             yield from threads.stream(read, paths, min(jobs, 4) if is_threaded else 1)
 
 
-def judged_by_study(reads: Iterable[Read], earlier: list[Pace]) -> Iterator[Read]:
-    """Each file, once some of the following ones are known. `earlier` is kept up to date with the latest files."""
-    waiting: deque[Read] = deque()
-
-    def first_waiting() -> Read:
-        read = waiting.popleft()
+def _judged(reads: list[Read], later: list[Read], earlier: list[Pace]) -> Iterator[Read]:
+    paces = earlier + [read.pace for read in reads + later if read.pace]
+    study_of = cache(partial(Study, paces))
+    place = len(earlier)
+    for read in reads:
         if not read.pace:
-            return read
-        study = Study(earlier, read.pace, [later.pace for later in waiting if later.pace])
+            yield read
+            continue
+        study = study_of(read.pace.is_timed)
         earlier.append(read.pace)
         del earlier[:-REMEMBERED_FILES]
-        return replace(read, sides=[study.judged(cycles) for cycles in read.sides])
+        yield replace(read, sides=[study.judged(place, cycles) for cycles in read.sides])
+        place += 1
 
+
+def judged_by_study(reads: Iterable[Read], earlier: list[Pace]) -> Iterator[Read]:
+    """Each file, once some of the following ones are known. `earlier` is kept up to date with the latest files."""
+    waiting = []
+    held = 0
     for read in reads:
         waiting.append(read)
-        while len(waiting) > _LEAST_AHEAD and (
-            len(waiting) > REMEMBERED_FILES or sum(each.size for each in waiting) > _AHEAD_VALUES
-        ):
-            yield first_waiting()
-    while waiting:
-        yield first_waiting()
+        held += read.size
+        if len(waiting) >= REMEMBERED_FILES or (held > _AHEAD_VALUES and len(waiting) > _LEAST_AHEAD):
+            ready = len(waiting) // 2
+            yield from _judged(waiting[:ready], waiting[ready:], earlier)
+            waiting = waiting[ready:]
+            held = sum(each.size for each in waiting)
+    yield from _judged(waiting, [], earlier)

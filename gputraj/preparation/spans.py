@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from statistics import median
 from typing import NamedTuple
 
 import numpy as np
@@ -150,10 +151,10 @@ def _why_uncut(track: Track, take: int, cut: Cut) -> str:
 def _hidden_ends(side: Side, take: int, cycles: np.ndarray) -> Iterator[Dropped]:
     """The stretches before a take's first cycle and after its last in which gaps hide more cycles."""
     start, stop = side.track.takes[take]
-    usual = np.median(np.diff(cycles))
+    usual = median(np.diff(cycles)[:, 0].tolist())
     for first, last in ((0, int(cycles[0, 0])), (int(cycles[-1, 1]), stop - start - 1)):
-        stretch = side.track.values[start + first : start + last, side.track.needed]
-        if last - first > 2 * usual and np.isnan(stretch).any():
+        stretch = side.track.values[start + first : start + last]
+        if last - first > 2 * usual and np.isnan(stretch[:, side.track.needed]).any():
             reason = _gap_reason(side, start + first, start + last, "stretch")
             yield Dropped(start=first, stop=last, kind=GAP, reason=reason)
 
@@ -165,7 +166,7 @@ def find_spans(recording: Recording, side: Side, pattern: Pattern | None) -> tup
     takes = np.arange(len(track.takes))
     lasts = recording.lengths - 1
     if not cut:
-        return Spans.of(takes, np.column_stack([np.zeros(len(takes)), lasts]), track), []
+        return Spans.of(takes, lasts[:, None] * np.array([0.0, 1.0]), track), []
     found = []
     dropped = []
     for take, last in enumerate(lasts):

@@ -7,6 +7,8 @@ slow walker is no fault: a file with steady cycles of its own is believed, and s
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import compress
+from statistics import median
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +18,7 @@ from gputraj.preparation.outcome import DURATION, STILL, Dropped
 from gputraj.preparation.spans import ENOUGH_CYCLES, LONGEST, SHORTEST, lasting
 
 REMEMBERED_FILES = 100
-"""How many files before one, and after it, make up the study that it is judged by."""
+"""A file is judged by so many files before it, and by up to so many after it."""
 _STILL_SHARE = 1 / 20  # of the study's range of movement
 _NEIGHBOURS = 10  # on each side
 _LEAST_ALIKE = 2  # of those
@@ -55,11 +57,11 @@ def pace_of(sides: list[Cycles]) -> Pace | None:
     ranges = np.concatenate([_ranges(cycles) for cycles in sides])
     units = np.array(sides[0].units)
     return Pace(
-        duration=float(np.median(durations)),
+        duration=median(durations.tolist()),
         is_timed=bool(sides[0].rate),
         cycles=len(durations),
         is_steady=any(map(_is_steady, sides)),
-        ranges={unit: float(np.median(ranges[:, units == unit].max(axis=1))) for unit in set(sides[0].units)},
+        ranges={unit: median(ranges[:, units == unit].max(axis=1).tolist()) for unit in set(sides[0].units)},
     )
 
 
@@ -73,50 +75,52 @@ def _is_near(durations: np.ndarray | float, usual: np.ndarray | float) -> np.nda
     return np.logical_and(durations >= SHORTEST * usual, durations <= LONGEST * usual)
 
 
-def _alike(durations: np.ndarray, paces: list[Pace]) -> np.ndarray:
-    """For each duration, the number of these files whose own is near it."""
-    return _is_near(durations[:, None], np.array([pace.duration for pace in paces])).sum(axis=1)
+def _alike(durations: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """For each duration, the number of other files' that are near it."""
+    return _is_near(durations[:, None], others).sum(axis=1)
 
 
 class Study:
-    """The files round one file, whose pace is `own`."""
+    """Some files in their order. Durations in seconds and in samples cannot be compared, so it goes by one of them."""
 
-    def __init__(self, before: Sequence[Pace], own: Pace, after: Sequence[Pace]) -> None:
-        self.own = own
-        paces = [pace for pace in (*before, own, *after) if pace.ranges.keys() == own.ranges.keys()]
-        self._still = {
-            unit: _STILL_SHARE * _quantile(paces, [pace.ranges[unit] for pace in paces], 0.75) for unit in own.ranges
-        }
-        self._moving = [pace for pace in paces if self._is_evidence(pace)]
-        nearest = (*before[-_NEIGHBOURS:], *after[:_NEIGHBOURS])
-        self._neighbours = [pace for pace in nearest if self._is_evidence(pace)]
-        self._usual = np.nan
-        if self._moving:
-            self._usual = _quantile(self._moving, [pace.duration for pace in self._moving], 0.5)
+    def __init__(self, paces: Sequence[Pace], is_timed: bool) -> None:
+        self._paces = paces
+        self._still_ranges = {}
+        for unit in {unit for pace in paces for unit in pace.ranges}:
+            having = [pace for pace in paces if unit in pace.ranges]
+            self._still_ranges[unit] = _STILL_SHARE * _quantile(having, [pace.ranges[unit] for pace in having], 0.75)
+        is_evidence = [pace.is_timed == is_timed and not self._is_still(pace) for pace in paces]
+        moving = list(compress(paces, is_evidence))
+        self._durations = np.where(is_evidence, [pace.duration for pace in paces], np.nan)
+        self._steady = np.array([pace.duration for pace in moving if pace.is_steady])
+        self._usual = _quantile(moving, [pace.duration for pace in moving], 0.5) if moving else np.nan
+        usual_cycles = np.array([pace.cycles for pace in paces]) @ _is_near(self._durations, self._usual)
+        self._is_telling = usual_cycles >= ENOUGH_CYCLES
 
     def _is_still(self, pace: Pace) -> bool:
-        return all(pace.ranges.get(unit, 0) <= least for unit, least in self._still.items()) and any(
-            self._still.values()
-        )
+        telling = [unit for unit in pace.ranges if self._still_ranges[unit] > 0]
+        return bool(telling) and all(pace.ranges[unit] <= self._still_ranges[unit] for unit in telling)
 
-    def _is_evidence(self, pace: Pace) -> bool:
-        return pace.is_timed == self.own.is_timed and not self._is_still(pace)
+    def _is_unshared(self, place: int, durations: np.ndarray) -> np.ndarray:
+        before = self._durations[max(place - _NEIGHBOURS, 0) : place]
+        after = self._durations[place + 1 : place + 1 + _NEIGHBOURS]
+        is_rare = _alike(durations, np.concatenate([before, after])) < _LEAST_ALIKE
+        return is_rare & (_alike(durations, self._steady) == 0)
 
-    def _is_odd(self, durations: np.ndarray) -> np.ndarray:
-        agreeing = sum(pace.cycles for pace in self._moving if _is_near(pace.duration, self._usual))
-        if agreeing < ENOUGH_CYCLES:
-            return np.zeros(len(durations), bool)
-        steady = [pace for pace in self._moving if pace.is_steady]
-        is_known = _is_near(durations, self._usual) | (_alike(durations, steady) > 0)
-        return ~is_known & (_alike(durations, self._neighbours) < _LEAST_ALIKE)
-
-    def judged(self, cycles: Cycles) -> Cycles:
-        """Without those that the study shows to be no cycles."""
-        is_still = self._is_still(self.own)
-        if self.own.is_steady and (not is_still or _is_near(self.own.duration, self._usual)):
+    def judged(self, place: int, cycles: Cycles) -> Cycles:
+        """Some cycles of the file at this place, without those that the study shows to be none."""
+        own = self._paces[place]
+        is_still = self._is_still(own)
+        if own.is_steady and (not is_still or _is_near(own.duration, self._usual)):
             return cycles
-        lost = np.ones(len(cycles.lengths), bool) if is_still else self._is_odd(_durations(cycles))
-        odd = ~_is_near(_durations(cycles), self._usual) & ~np.isnan(self._usual)
+        durations = _durations(cycles)
+        odd = ~_is_near(durations, self._usual) & self._is_telling
+        if is_still:
+            lost = np.ones(len(durations), bool)
+        elif odd.any():
+            lost = odd & self._is_unshared(place, durations)
+        else:
+            return cycles
         rows = []
         for (start, stop), is_odd in zip(cycles.spans.ends[lost], odd[lost], strict=True):
             if is_odd:
@@ -125,4 +129,4 @@ class Study:
             else:
                 reason = "it hardly moves beside the study's cycles, as in a static trial"
             rows.append(Dropped(start=start, stop=stop, kind=DURATION if is_odd else STILL, reason=reason))
-        return cycles.without(lost, rows) if rows else cycles
+        return cycles.without(lost, rows)

@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 
 from gputraj.data.recording import DERIVED, MARKER, QUATERNION, Recording, Signal, bare
-from gputraj.data.trajectories import offsets_of
 from gputraj.data.units import METRES
 from gputraj.preparation.rotations import TURNS, Seam, unflipped, unwrapped
 from gputraj.preparation.settings import AXES, TRAVEL, USUAL_GAP, Preparation, Unsuitable
@@ -207,10 +206,10 @@ def _laid_out(recording: Recording, how: Preparation) -> Track:
     if len(set(names)) < len(names):
         names = [full_name(signal, k) for signal, k in wanted.values()]
     places = [columns[signal.name] for signal in signals if is_position(signal)]
-    offsets = offsets_of(recording.lengths)
+    stops = recording.lengths.cumsum()
     return Track(
         values=_converted(signals, how),
-        takes=np.column_stack([offsets[:-1], offsets[1:]]),
+        takes=np.array([stops - recording.lengths, stops]).T,
         owners=owners,
         units=units,
         wanted=list(wanted),

@@ -1,6 +1,6 @@
-from .averaging.average import Mean as Mean
 from .averaging.average import average as average
 from .averaging.average import average_by as average_by
+from .averaging.mean import Mean as Mean
 from .averaging.online import Feedback as Feedback
 from .averaging.online import OnlineSOT as OnlineSOT
 from .averaging.sweeps import Sweep as Sweep

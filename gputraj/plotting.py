@@ -6,15 +6,19 @@ import numpy as np
 from matplotlib.collections import LineCollection
 
 from gputraj.data.curves import stretch
+from gputraj.data.mixing import Channels, columns_of, stem_of
 from gputraj.data.trajectories import Trajectories
-from gputraj.support import checks
 
-ALONG, TIMED = "along the curve (%)", "time (% of the duration)"
+ALONG = "along the curve (%)"
+TIMED = "time (% of the duration)"
 ACROSS_BAND = "1 SD across the mean"
 ALIGNED_BAND = "1 SD after alignment"
+PLAIN_BAND = "1 SD"
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#332288", "#882255", "#999933", "#444444")
-METHOD_COLOURS = dict(zip(("sot", "dba", "smooth", "linear"), COLOURS, strict=False))
+METHOD_COLOURS = dict(zip(("sot", "dba", "smooth", "linear", "elastic"), COLOURS, strict=False))
 _DRAWN_POINTS = 400
+_BARS = 25
+_BAND_STYLE = {"alpha": 0.25, "linewidth": 0, "zorder": 1.5}
 
 
 def axes(ax: Any) -> Any:
@@ -47,26 +51,25 @@ class View(NamedTuple):
 
     columns: list[int]
     labels: list[str]
-    phase: np.ndarray | None = None  # where each node lies in time; evenly along the curve by default
+    phase: np.ndarray | None = None  # where each node lies in time; evenly spaced by default
+    to_scale: bool = True  # whether both axes of a plane are in one unit
 
     @staticmethod
-    def of(curve: np.ndarray, names: tuple[str, ...], units: tuple[str, ...], wanted: Any = None) -> "View":
+    def of(curve: np.ndarray, names: tuple[str, ...], units: tuple[str, ...], wanted: Channels = None) -> "View":
         """`wanted` is one or two names or numbers; by default the widest channel, and the next of its marker."""
         if wanted is None:
             widest, *rest = np.argsort(-np.ptp(curve, axis=0), kind="stable").tolist()
-            rest.sort(key=lambda k: names[k][:-1] != names[widest][:-1])
+            rest = [column for column in rest if units[column] == units[widest]]
+            rest.sort(key=lambda column: stem_of(names[column]) != stem_of(names[widest]))
             wanted = sorted([widest, *rest[:1]])
-        columns = []
-        for each in wanted if isinstance(wanted, list | tuple) else [wanted]:
-            if each not in names and each not in range(len(names)):
-                raise ValueError(f"there is no channel {each!r}; {checks.suggest(each, names)}")
-            columns.append(names.index(each) if each in names else each)
+        each = [wanted] if isinstance(wanted, str | int | np.integer) else wanted
+        columns = [column for name in each for column in columns_of([name], names)]
         if len(columns) not in (1, 2):
-            raise ValueError("a plot shows one channel or two")
+            raise ValueError(f"a plot shows one channel or two, not {', '.join(names[k] for k in columns) or 'none'}")
         labels = [literal(f"{names[k]} ({units[k]})" if units[k] else names[k]) for k in columns]
-        return View(columns, [ALONG, *labels][-2:])
+        return View(columns, [ALONG, *labels][-2:], to_scale=units[columns[0]] == units[columns[-1]])
 
-    def timed(self, phase: np.ndarray) -> "View":
+    def timed(self, phase: np.ndarray | None = None) -> "View":
         return self if len(self.columns) == 2 else View(self.columns, [TIMED, self.labels[1]], phase)
 
     def points(self, curve: np.ndarray) -> np.ndarray:
@@ -77,7 +80,7 @@ class View(NamedTuple):
         planar = len(self.columns) == 2
         points = self.points(np.concatenate([curve, curve[:1]]) if closed and planar else curve)
         ax.set(xlabel=self.labels[0], ylabel=self.labels[1])
-        if planar:
+        if planar and self.to_scale:
             ax.set_aspect("equal", adjustable="datalim")
         return ax.plot(*points.T, **{"linewidth": 1.8, **style})[0]
 
@@ -85,18 +88,26 @@ class View(NamedTuple):
         lines = [self.points(thinned(curve)) for curve in data.take(evenly(len(data), most))]
         ax.add_collection(LineCollection(lines, colors="0.6", linewidths=0.5, alpha=0.5, zorder=1))
 
-    def band(self, ax: Any, nodes: np.ndarray, across: np.ndarray, aligned: np.ndarray, colour: Any) -> None:
-        style = {"color": colour, "alpha": 0.25, "linewidth": 0, "zorder": 1.5}
+    def band_in_time(self, ax: Any, nodes: np.ndarray, variances: np.ndarray, colour: Any, label: str) -> None:
+        time, values = self.points(nodes).T
+        sd = np.sqrt(variances[:, self.columns[0]])
+        ax.fill_between(time, values - sd, values + sd, label=label, color=colour, **_BAND_STYLE)
+
+    def band_across(self, ax: Any, nodes: np.ndarray, directions: np.ndarray, across: np.ndarray, colour: Any) -> None:
+        """`directions` and `across` have an entry for each segment."""
         points = self.points(nodes)
-        if len(self.columns) == 1:
-            width = np.sqrt(aligned[:, self.columns[0]])
-            ax.fill_between(points[:, 0], points[:, 1] - width, points[:, 1] + width, label=ALIGNED_BAND, **style)
-            return
-        steps = (np.roll(points, -1, axis=0) - points)[: len(across)]
-        lengths = np.hypot(*steps.T)
-        shown = np.flatnonzero(np.isfinite(across) & (lengths > 0))
-        if len(shown):
-            shown = np.append(shown, shown[:1]) if len(across) == len(nodes) else shown
-            middles = points[shown] + steps[shown] / 2
-            normals = steps[shown, ::-1] * [-1, 1] * (np.sqrt(across[shown]) / lengths[shown])[:, None]
-            ax.fill(*np.concatenate([middles + normals, (middles - normals)[::-1]]).T, label=ACROSS_BAND, **style)
+        shown = np.flatnonzero(np.isfinite(across))
+        if len(across) == len(nodes):
+            shown = np.append(shown, shown[0])
+        middles = (points[shown] + np.roll(points, -1, axis=0)[shown]) / 2
+        forward = directions[shown][:, self.columns]
+        normals = forward[:, ::-1] * [-1, 1] * (np.sqrt(across[shown]) / np.hypot(*forward.T))[:, None]
+        outline = np.concatenate([middles + normals, (middles - normals)[::-1]])
+        ax.fill(*outline.T, label=ACROSS_BAND, color=colour, **_BAND_STYLE)
+
+    def bars(self, ax: Any, nodes: np.ndarray, variances: np.ndarray, colour: Any) -> None:
+        """Each channel's own SD, at some of the nodes."""
+        shown = evenly(len(nodes), _BARS)
+        x, y = self.points(nodes)[shown].T
+        sd_x, sd_y = np.sqrt(variances[shown][:, self.columns]).T
+        ax.errorbar(x, y, sd_y, sd_x, fmt="none", ecolor=colour, elinewidth=0.8, alpha=0.6, label=PLAIN_BAND)

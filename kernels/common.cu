@@ -1,5 +1,6 @@
-// Shared by all kernels. The files are concatenated and compiled with REAL and CHANNELS defined, and with
-// --fmad=false: a multiply-add is fused only where the source says so, as on the CPU.
+// Shared by all kernels. The files are concatenated and compiled with --fmad=false: a multiply-add is fused
+// only where the source says so, as on the CPU. They need REAL, CHANNELS, and STEERING, the number of leading channels
+// that take part in an alignment.
 
 typedef long long int64;
 typedef unsigned long long uint64;

@@ -55,7 +55,7 @@ extern "C" __global__ void blend(
             spread += weight * difference * difference;
         }
         const double mean = shift / weights;
-        offset += spread / weights - mean * mean;
+        if (channel < STEERING) offset += spread / weights - mean * mean;
         records[place * RECORD + channel] = rint((own + mean) / grid) * grid;
     }
     records[place * RECORD + CHANNELS] = rint(fmax(offset, 0.0) / (grid * grid)) * (grid * grid);

@@ -42,13 +42,13 @@ template <class Real, int Channels, int Height, bool Banded> struct Strip {
 #pragma unroll
         for (int s = 0; s < Height; ++s) local[s] = with_offset.at[Channels % N];
 #pragma unroll UNROLLED
-        for (int c = 0; c < Channels; c += N) {
+        for (int c = 0; c < STEERING; c += N) {
             const Vector<Real, N> centre = parts[c / N];
 #pragma unroll
             for (int k = 0; k < N; ++k) {
 #pragma unroll
                 for (int s = 0; s < Height; ++s) {
-                    if (c + k >= Channels) continue;
+                    if (c + k >= STEERING) continue;
                     Real difference = samples[s][c + k] - centre.at[k];
                     local[s] = fused(difference, difference, local[s]);
                 }

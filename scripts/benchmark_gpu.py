@@ -113,7 +113,7 @@ def crossover() -> None:
     """Whole calls, to check the size below which backend="auto" stays on the CPU."""
     print_head("Trajectories", "CPU (s)", "GPU (s)", "auto takes")
     for count in (5,) if HOST else (20, 200, 2000, 20_000):
-        call = partial(gt.average, data_for(Work("", count)), max_iter=10, tol=0)
+        call = partial(gt.average, data_for(Work("", count)), "sot", max_iter=10, tol=0)
         print_row(count, *(seconds(partial(call, backend=each), 0.3) for each in ("cpu", "cuda")), call().backend)
 
 

@@ -37,7 +37,7 @@ def mean(count: int, channels: int, shortest: int = 150, longest: int = 400, nod
 
 def mean_of(data: list[np.ndarray], nodes: int = 100, **options: Any) -> Job:
     start = stretch(data[0], nodes)
-    ours = partial(gt.average, data, init=start, max_iter=ITERATIONS, tol=0, **ONE_CORE, **options)
+    ours = partial(gt.average, data, "sot", init=start, max_iter=ITERATIONS, tol=0, **ONE_CORE, **options)
     return Job(ours, lambda cut: peers.dba([data[: max(len(data) // cut, 8)]], start, ITERATIONS))
 
 
@@ -45,7 +45,7 @@ def small_groups() -> Job:
     data = walks(25_000, 3, 40, 60)
     labels = np.arange(25_000) // 5
     start = stretch(data[0], 50)
-    ours = partial(gt.average_by, data, labels, init=start, max_iter=ITERATIONS, tol=0, **ONE_CORE)
+    ours = partial(gt.average_by, data, labels, "sot", init=start, max_iter=ITERATIONS, tol=0, **ONE_CORE)
     return Job(ours, lambda cut: peers.dba([data[k : k + 5] for k in range(0, len(data) // cut, 5)], start, ITERATIONS))
 
 

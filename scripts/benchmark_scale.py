@@ -25,10 +25,10 @@ from gputraj.data.curves import stretch
 Rows = Iterator[tuple[str, str]]
 
 
-def iteration(data: Any, count: int = 10, **options: Any) -> float:
+def iteration(data: Any, count: int = 10, method: str = "sot", **options: Any) -> float:
     """The seconds that one more iteration takes."""
     few, more = (
-        seconds(partial(gt.average, data, max_iter=n, tol=0, backend="cpu", **options)) for n in (2, 2 + count)
+        seconds(partial(gt.average, data, method, max_iter=n, tol=0, backend="cpu", **options)) for n in (2, 2 + count)
     )
     return (more - few) / count
 
@@ -47,14 +47,14 @@ def options() -> Rows:
     for name, own in (("random walks", data), ("rowing strokes", gt.rowing_strokes(2000))):
         yield (
             f"Variance of {name}, in iterations",
-            f"{seconds(partial(gt.variance, own, gt.average(own), n_jobs=1)) / iteration(own, n_jobs=1):.1f}",
+            f"{seconds(partial(gt.variance, own, gt.average(own, 'sot'), n_jobs=1)) / iteration(own, n_jobs=1):.1f}",
         )
     few = data[:200]
     grid = {"methods": "sot", "nodes": [60, 80, 100, 120, 140], "radii": [1, 2, 3, 5], "seeds": range(5)}
     for own in (few, data):
         sweep, single = (
             seconds(partial(call, own, max_iter=10, tol=0))
-            for call in (partial(gt.sweep, holdout=0, **grid), gt.average)
+            for call in (partial(gt.sweep, holdout=0, **grid), partial(gt.average, method="sot"))
         )
         yield (
             f"Cell rate of a 100-setting sweep over one mean's, {len(own):,} trajectories",
@@ -100,7 +100,7 @@ def archive() -> Rows:
 
     with tempfile.TemporaryDirectory() as folder:
         gt.write_archive(path := Path(folder, "a.zarr"), batches(100_000))
-        run = partial(gt.average, max_iter=10, tol=0, n_jobs=2)
+        run = partial(gt.average, method="sot", max_iter=10, tol=0, n_jobs=2)
         memory = seconds(partial(run, gt.open_archive(path).load()))
         stored = seconds(partial(run, path))
         yield "Speed of an archive that fits, over memory's", f"{memory / stored:.2f}"
@@ -113,14 +113,14 @@ def archive() -> Rows:
 
 
 def _ingest_and_average(count: int, limit: str) -> tuple[float, float, float, float]:
-    gt.average(walks(20, 3), max_iter=1)
+    gt.average(walks(20, 3), "sot", max_iter=1)
     with tempfile.TemporaryDirectory() as folder:
         for k, batch in enumerate(batches(count)):
             np.savez(Path(folder, f"{k}.npz"), *batch)
         marks = [time.perf_counter()]
         gt.ingest(folder, Path(folder, "a.zarr"))
         marks.append(time.perf_counter())
-        gt.average(Path(folder, "a.zarr"), max_iter=10, tol=0, memory_limit=limit)
+        gt.average(Path(folder, "a.zarr"), "sot", max_iter=10, tol=0, memory_limit=limit)
         marks.append(time.perf_counter())
         size = sum(path.stat().st_size for path in Path(folder, "a.zarr").rglob("*"))
     return size / 1e9, *(1e6 * np.diff(marks) / count), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6

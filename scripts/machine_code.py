@@ -63,7 +63,9 @@ def instructions_per_cell(binary: bytes, channels: int) -> float:
 
 def align_kernel(channels: int, traced: bool, team: int = 1, banded: bool = False, dtype: str = "float32") -> str:
     kind = np.dtype(dtype)
-    return device.source(kind, channels, device.Variant(strip_height(channels, kind.itemsize), team, traced, banded))
+    return device.source(
+        "align", kind, channels, device.Variant(strip_height(channels, kind.itemsize), team, traced, banded)
+    )
 
 
 def main() -> None:

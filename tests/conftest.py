@@ -26,6 +26,12 @@ def cuda(request):
     yield from _backend(request.param)
 
 
+@pytest.fixture(params=["elastic", "sot"])
+def method(request):
+    """The two kinds of alignment, each with its own kernels."""
+    return request.param
+
+
 def _backend(kind):
     if kind == "host":
         with host_cuda.installed():

@@ -56,38 +56,38 @@ def test_the_linear_mean_is_the_ordinary_one():
     )
 
 
-def test_threads_change_nothing():
+def test_threads_change_nothing(method):
     data = walks(600, 3, 100, 200)
-    same_bits(*(gt.average(data, max_iter=3, n_jobs=jobs) for jobs in (1, 2)))
+    same_bits(*(gt.average(data, method, max_iter=3, n_jobs=jobs) for jobs in (1, 2)))
     assert np.array_equal(*(gt.distances(data[:80], n_jobs=jobs) for jobs in (1, 3)))
 
 
-def test_groups_get_the_means_that_they_would_alone():
+def test_groups_get_the_means_that_they_would_alone(method):
     data = gt.Trajectories(walks(30), {"subject": ["b", "a", None] * 10, "side": ["l", "r"] * 15})
-    means = gt.average_by(data, "subject", nodes=15, dtype="float64")
+    means = gt.average_by(data, "subject", method, nodes=15, dtype="float64")
     assert list(means) == ["a", "b", None]
     np.testing.assert_allclose(
-        means["b"].nodes, gt.average(data.select(subject="b"), nodes=15, dtype="float64").nodes, atol=1e-8
+        means["b"].nodes, gt.average(data.select(subject="b"), method, nodes=15, dtype="float64").nodes, atol=1e-8
     )
     assert ("a", "r") in gt.average_by(data, ["subject", "side"], nodes=3)
 
 
-def test_balance_gives_each_subject_one_share():
+def test_balance_gives_each_subject_one_share(method):
     data = gt.Trajectories([np.full(4, value) for value in (0, 0, 0, 4)], {"subject": [1, 1, 1, 2]})
-    np.testing.assert_allclose(gt.average(data, nodes=4, balance="subject").nodes, 2)
+    np.testing.assert_allclose(gt.average(data, method, nodes=4, balance="subject").nodes, 2)
 
 
-def test_inputs_are_untouched():
+def test_inputs_are_untouched(method):
     data = walks(5)
     start, copies = data[0].copy(), [each.copy() for each in data]
-    gt.variance(data, gt.average(data, init=start))
+    gt.variance(data, gt.average(data, method, init=start))
     assert all(map(np.array_equal, [*data, start], [*copies, copies[0]]))
 
 
 def test_the_start_is_never_wild_or_one_sample():
     data = [*gt.rowing_strokes(6), np.zeros((1, 3)), 100 * gt.rowing_strokes(1)[0]]
     for seed in range(20):
-        assert 1 < np.ptp(gt.average(data, max_iter=0, seed=seed).nodes) < 2
+        assert 1 < np.ptp(gt.average(data, "sot", max_iter=0, seed=seed).nodes) < 2
 
 
 @pytest.mark.parametrize("value", [np.nan, np.inf, -np.inf])
@@ -113,13 +113,28 @@ def test_a_value_that_is_not_finite_is_named(value, sample):
         (lambda: gt.average([np.arange(9.0)], closed=True), "end where they start"),
         (lambda: gt.average([["a", "b"]]), "real numbers"),
         (lambda: gt.average(walks(2), "mean"), "method must be"),
+        (lambda: gt.average(walks(2), "dba", radius=2), 'radius goes with method "sot"'),
+        (lambda: gt.average(walks(2), "elastic", matching="simplified"), "no effect"),
+        (lambda: gt.average(walks(2), "linear", step=0.5), "no effect"),
+        (lambda: gt.average(walks(2), "linear", init=walks(1)[0]), "no effect"),
+        (lambda: gt.average(walks(2), radius=2, neighbourhood=[1, 0.2]), "give one of them"),
+        (lambda: gt.average(walks(2), align_on="q"), "no channel 'q'"),
+        (lambda: gt.sweep(walks(2), "dba", radii=[1, 2]), "no effect"),
+        (lambda: gt.KMeans(2, "dba", radius=3).fit(walks(4)), "no effect"),
+        (lambda: gt.KMeans(2, init=walks(2), n_init=5).fit(walks(4)), "no effect"),
+        (lambda: gt.normalise(walks(2), band=0.1), "no effect"),
+        (lambda: gt.normalise(walks(2), walks(1)[0], points=3), "but points is 3"),
+        (lambda: gt.outliers(walks(4), walks(1)[0], trim=0.1), "no effect"),
+        (lambda: gt.average_by(walks(2000), range(2000), nodes=5000, memory_limit="1GB"), r"needs [\d.]+ GB"),
+        (lambda: gt.sweep(walks(40), seeds=range(500), by=np.arange(40) % 20, memory_limit="500MB"), "GB, over"),
+        (lambda: gt.KMeans(2, n_init=10**9).fit(walks(4)), "lower n_init"),
         (lambda: gt.average(walks(2), nodes=0), "nodes must be"),
         (lambda: gt.average(walks(2), band=10), "band must be"),
         (lambda: gt.average(walks(2), weights=[1, -1]), "weight 1"),
         (lambda: gt.average(walks(2), weights=[0, 0]), "all weights"),
         (lambda: gt.average(walks(2), init=np.ones((4, 2))), "3 channels with 2"),
         (lambda: gt.average_by(gt.rowing_strokes(2), "cycel"), "did you mean 'cycle'"),
-        (lambda: gt.average(gt.Trajectories(walks(2, 2), units=["m", "deg"])), "different units"),
+        (lambda: gt.distances(gt.Trajectories(walks(2, 2), units=["m", "deg"])), "different units"),
         (lambda: gt.align(np.arange(4e5), np.arange(4e5)), "passes the limit"),
     ],
 )
@@ -137,9 +152,9 @@ def _peak(call):
         tracemalloc.stop()
 
 
-def test_one_long_series_pads_no_others():
+def test_one_long_series_pads_no_others(method):
     data = walks(100, 1, 200, 200) + walks(1, 1, 100_000, 100_000)
-    assert _peak(lambda: gt.average(data, max_iter=1))[1] < 20e6  # padded, the samples alone would be 40 MB
+    assert _peak(lambda: gt.average(data, method, max_iter=1))[1] < 20e6  # padded, the samples alone would be 40 MB
 
 
 def test_long_series_need_little_memory():
@@ -204,9 +219,9 @@ def test_results_print_tabulate_and_plot():
         )
 
 
-def test_a_processor_with_no_wide_vectors_gives_the_same_bits(python):
+def test_a_processor_with_no_wide_vectors_gives_the_same_bits(python, method):
     code = (
-        "import gputraj as gt; m = gt.average(gt.rowing_strokes(20), max_iter=3, band=0.3); "
+        f"import gputraj as gt; m = gt.average(gt.rowing_strokes(20), {method!r}, max_iter=3, band=0.3); "
         "print(m.nodes.tobytes().hex(), m.inertia)"
     )
     assert python(code) == python(code, NUMBA_CPU_NAME="generic")

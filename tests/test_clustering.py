@@ -21,7 +21,8 @@ from gputraj.retrieval.pairwise import references_of
 
 DATA, LABELS = families()
 CLUSTERERS = [
-    *(gt.KMeans(3, method) for method in ("sot", "dba", "smooth", "linear")),
+    *(gt.KMeans(3, method) for method in ("elastic", "sot", "dba", "smooth", "linear")),
+    gt.KMeans(3, "elastic", batch_size=12, max_iter=10),
     gt.KMeans(3, batch_size=12),
     gt.KMeans(3, init="random"),
     gt.KMeans(3, matching="simplified", band=0.3),
@@ -117,7 +118,7 @@ def test_the_right_number_of_clusters_is_best():
 @pytest.mark.parametrize(
     ("model", "grid"),
     [
-        (gt.NearestCentroid(nodes=20), {"method": ["sot", "dba"]}),
+        (gt.NearestCentroid(nodes=20), {"method": ["elastic", "sot", "dba"]}),
         (gt.KNeighborsClassifier(), {"n_neighbors": [1, 3], "weights": ["distance"]}),
     ],
 )
@@ -162,9 +163,14 @@ def test_published_nearest_neighbour_errors(recordings, name, error):
 def test_each_row_of_a_sweep_is_the_mean_that_it_names():
     data = gt.Trajectories(DATA, {"label": LABELS})
     table = gt.sweep(
-        data, methods=["sot", "dba", "smooth", "linear"], nodes=[10, 25], radii=[1, 3], seeds=[0, 1], by="label"
+        data,
+        methods=["elastic", "sot", "dba", "smooth", "linear"],
+        nodes=[10, 25],
+        radii=[1, 3],
+        seeds=[0, 1],
+        by="label",
     )
-    assert len(table) == 3 * 5 * 2 * 2
+    assert len(table) == 3 * 6 * 2 * 2
     for row in table[::7].itertuples():
         mean = gt.average_by(data, "label", row.method, row.nodes, row.radius, seed=row.seed)[row.label]
         usual = np.median([path_length(each) for each in data.select(label=row.label)])

@@ -42,8 +42,8 @@ def contents(folder):
 def test_the_demo_says_that_it_is_synthetic_and_keeps_earlier_runs(command):
     assert "synthetic" in command("demo").out
     assert "gputraj-demo-2" in command("demo").out
-    sot, dba = pd.read_csv("gputraj-demo/sweep.csv")["turning_angle"]
-    assert sot < dba / 2
+    sot, dba, elastic = pd.read_csv("gputraj-demo/sweep.csv")["turning_angle"]
+    assert max(sot, elastic) < dba / 2
 
 
 def test_from_a_c3d_to_a_mean(command):
@@ -57,7 +57,10 @@ def test_from_a_c3d_to_a_mean(command):
     assert "6 trajectories of 101" in command("info", "walk.zarr").out
     command("average", "walk.zarr", "-o", "walk", "--closed")
     mean = gt.average("walk.zarr", closed=True)
-    assert np.array_equal(np.loadtxt("walk/mean.csv", delimiter=",", skiprows=1)[:, 1:], mean.nodes)
+    table = pd.read_csv("walk/mean.csv", float_precision="round_trip")
+    assert np.array_equal(table[list(mean.channels)], mean.nodes)
+    np.testing.assert_allclose(table["percent"], np.linspace(0, 100, 100), atol=1e-6)
+    np.testing.assert_allclose(table.filter(like="sd_") ** 2, gt.variance("walk.zarr", mean).channels)
     np.testing.assert_allclose(
         pd.read_csv("walk/variance.csv", index_col="node"), gt.variance("walk.zarr", mean).to_frame()
     )
@@ -96,7 +99,7 @@ def test_groups_and_selection(command, shapes):
         "dba",
     )
     table = pd.read_csv("out/mean.csv")
-    assert list(table) == ["label", "subject", "node", "x", "y"] and len(table) == 20
+    assert list(table) == ["label", "subject", "node", "percent", "x", "y", "sd_x", "sd_y"] and len(table) == 20
     expected = gt.average_by(shapes.select(label=[0, 2]), ["label", "subject"], "dba", 5)
     np.testing.assert_allclose(table[["x", "y"]][-5:], expected[2, 1].nodes)
 
@@ -128,7 +131,8 @@ def test_cluster(command, shapes):
 
 
 @pytest.mark.parametrize(
-    ("options", "count"), [([], 36), (["--method", "sot"], 36), (["--by", "subject", "--method", "dba"], 2)]
+    ("options", "count"),
+    [([], 36), (["--warp"], 36), (["--method", "sot"], 36), (["--by", "subject", "--method", "dba"], 2)],
 )
 def test_export_gives_one_thing_as_table_and_arrays(command, shapes, options, count):
     command("export", "shapes.csv", "-o", "out", *options)
@@ -264,10 +268,13 @@ def test_ctrl_c_stops_cleanly_and_the_command_resumes(command, shapes, monkeypat
             seen.append(0)
             raise KeyboardInterrupt
 
-    command("average", "shapes.csv", "-o", "whole")
+    command("average", "shapes.csv", "-o", "whole", "--method", "sot")
     monkeypatch.setattr(reporting, "report", report)
-    assert "interrupted" in command("average", "shapes.csv", "-o", "out", status=130).err and not Path("out").exists()
-    command("average", "shapes.csv", "-o", "out")
+    assert (
+        "interrupted" in command("average", "shapes.csv", "-o", "out", "--method", "sot", status=130).err
+        and not Path("out").exists()
+    )
+    command("average", "shapes.csv", "-o", "out", "--method", "sot")
     assert seen[:5] == [1, 2, 3, 0, 4] and Path("out/mean.csv").read_bytes() == Path("whole/mean.csv").read_bytes()
     assert not list(Path().glob(".*"))
 
@@ -292,7 +299,7 @@ def test_real_recordings_end_to_end(command, recordings):
         "event:Right Foot Strike",
         "--closed",
     )
-    _, stride, lift = np.ptp(pd.read_csv("walk/mean.csv", index_col="node").to_numpy(), axis=0)
+    _, stride, lift = np.ptp(pd.read_csv("walk/mean.csv")[["RHEE.x", "RHEE.y", "RHEE.z"]].to_numpy(), axis=0)
     assert 0.55 < stride < 0.75 and 0.18 < lift < 0.26
     command("average", recordings / "strokes/strokes.csv", "-o", "strokes", "--by", "label")
     means, strokes = pd.read_csv("strokes/mean.csv").groupby("label"), gt.load(recordings / "strokes/strokes.csv")

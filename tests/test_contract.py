@@ -105,35 +105,41 @@ def test_sot_agrees_with_the_oracle(backend, options):
         "profile" if name == "neighbourhood" else name: value for name, value in options.items() if name != "matching"
     }
     nodes, history = naive.sot(data, start, 3, weights, simplified="matching" in options, **literal)
-    mean = gt.average(data, init=start, weights=weights, max_iter=3, tol=0, dtype="float64", backend=backend, **options)
+    mean = gt.average(
+        data, "sot", init=start, weights=weights, max_iter=3, tol=0, dtype="float64", backend=backend, **options
+    )
     np.testing.assert_allclose(mean.nodes, nodes, atol=1e-9)
     np.testing.assert_allclose(mean.history, history, rtol=1e-9)
     limits = {name: options[name] for name in ("band", "itakura") if name in options}
     assert mean.inertia == pytest.approx(
         sum(w * naive.dtw(x, nodes, **limits)[0] for x, w in zip(data, weights, strict=True)), rel=1e-9
     )
-    single = gt.average(data, init=start, weights=weights, max_iter=1, dtype="float32", backend=backend, **options)
+    single = gt.average(
+        data, "sot", init=start, weights=weights, max_iter=1, dtype="float32", backend=backend, **options
+    )
     assert single.history[0] == pytest.approx(history[0], rel=1e-5)
 
 
-def test_weights_count_as_repeats(backend):
-    mean = gt.average([constant(0, 5), constant(4, 5)], nodes=5, weights=[3, 1], backend=backend)
+def test_weights_count_as_repeats(backend, method):
+    mean = gt.average([constant(0, 5), constant(4, 5)], method, nodes=5, weights=[3, 1], backend=backend)
     np.testing.assert_allclose(mean.nodes, 1)
     data = walks(4)
-    weighted = gt.average(data, init=data[1], weights=[3, 1, 0, 2], max_iter=3, backend=backend, dtype="float64")
+    weighted = gt.average(
+        data, method, init=data[1], weights=[3, 1, 0, 2], max_iter=3, backend=backend, dtype="float64"
+    )
     repeated = gt.average(
-        [data[k] for k in (0, 0, 0, 1, 3, 3)], init=data[1], max_iter=3, backend=backend, dtype="float64"
+        [data[k] for k in (0, 0, 0, 1, 3, 3)], method, init=data[1], max_iter=3, backend=backend, dtype="float64"
     )
     np.testing.assert_allclose(weighted.nodes, repeated.nodes, atol=1e-9)
 
 
-def test_whole_numbers_are_not_truncated(backend):
-    mean = gt.average([[0] * 4, [1] * 4, [1] * 4], nodes=4, backend=backend)
+def test_whole_numbers_are_not_truncated(backend, method):
+    mean = gt.average([[0] * 4, [1] * 4, [1] * 4], method, nodes=4, backend=backend)
     np.testing.assert_allclose(mean.nodes, 2 / 3)
     assert mean.converged
 
 
-@pytest.mark.parametrize("method", ["sot", "dba", "smooth", "linear"])
+@pytest.mark.parametrize("method", ["elastic", "sot", "dba", "smooth", "linear"])
 @pytest.mark.parametrize(
     ("data", "nodes"),
     [
@@ -152,13 +158,13 @@ def test_degenerate_input_gives_finite_means(backend, method, data, nodes):
 
 
 @pytest.mark.parametrize(("shift", "gain"), [(5e6, 1), (0, 1e-12), (0, 1e12), (0, 2.0**-100), (0, 2.0**70)])
-def test_place_and_unit_do_not_matter(backend, shift, gain):
+def test_place_and_unit_do_not_matter(backend, shift, gain, method):
     data = list(gt.rowing_strokes(8))
     moved = [each * gain + shift for each in data]
     np.testing.assert_allclose(
         gt.distances(moved, backend=backend) / gain, gt.distances(data, backend=backend), rtol=1e-5
     )
-    mean, other = (gt.average(each, nodes=30, max_iter=10, backend=backend).nodes for each in (data, moved))
+    mean, other = (gt.average(each, method, nodes=30, max_iter=10, backend=backend).nodes for each in (data, moved))
     exact = np.log2(gain) % 1 == 0 and not shift
     np.testing.assert_allclose((other - shift) / gain, mean, rtol=0, atol=0 if exact else 0.01 * np.ptp(mean))
 
@@ -171,18 +177,20 @@ def test_one_wild_trajectory_does_not_spoil_the_others(backend):
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
 @pytest.mark.parametrize("band", [None, 0.1])
-def test_bits_at_every_tile_and_warp_edge(cuda, dtype, band):
+def test_bits_at_every_tile_and_warp_edge(cuda, dtype, band, method):
     data = [walks(1, 3, n, n, seed=n)[0] for n in EDGES]
     options = {"dtype": dtype, "band": band}
     assert np.array_equal(gt.distances(data, backend=cuda, **options), gt.distances(data, backend="cpu", **options))
     for nodes in (1, 16, 33, 65):
-        same_bits(*(gt.average(data, nodes=nodes, max_iter=2, backend=each, **options) for each in (cuda, "cpu")))
+        same_bits(
+            *(gt.average(data, method, nodes=nodes, max_iter=2, backend=each, **options) for each in (cuda, "cpu"))
+        )
 
 
 @pytest.mark.parametrize("channels", [1, 2, 6, 30, 60, 150, 300])
-def test_bits_at_any_channel_count(cuda, channels):
+def test_bits_at_any_channel_count(cuda, channels, method):
     data = walks(35, channels, 5, 30)
-    same_bits(*(gt.average(data, nodes=17, max_iter=2, backend=each) for each in (cuda, "cpu")))
+    same_bits(*(gt.average(data, method, nodes=17, max_iter=2, backend=each) for each in (cuda, "cpu")))
 
 
 @pytest.mark.parametrize("lengths", [(600, 70), (70, 600), (4200, 900), (900, 4200)])
@@ -193,15 +201,27 @@ def test_bits_of_long_pairs(cuda, lengths):
         assert first.distance == second.distance and np.array_equal(first.path, second.path)
 
 
-def test_bits_with_ties_and_tiny_values(cuda):
+def test_bits_with_ties_and_tiny_values(cuda, method):
     random = np.random.default_rng(0)
     data = [random.integers(0, 2, (20, 3)) * random.choice([1e-30, 1e-22, 1e-12, 1], (20, 3)) for _ in range(40)]
     assert np.array_equal(*(gt.distances(data, backend=each, dtype="float32") for each in (cuda, "cpu")))
-    same_bits(*(gt.average(data, nodes=20, max_iter=4, backend=each, dtype="float32") for each in (cuda, "cpu")))
+    same_bits(
+        *(gt.average(data, method, nodes=20, max_iter=4, backend=each, dtype="float32") for each in (cuda, "cpu"))
+    )
 
 
 @pytest.mark.parametrize(
-    "options", [{"method": "smooth"}, {"method": "linear"}, {"trim": 0.2}, {"radius": 3, "closed": True}], ids=str
+    "options",
+    [
+        {"method": "smooth"},
+        {"method": "linear"},
+        {"method": "sot", "trim": 0.2},
+        {"radius": 3, "closed": True},
+        {"trim": 0.2, "closed": True},
+        {"align_on": "z", "itakura": 1.3},
+        {"method": "sot", "align_on": ["y", "z"]},
+    ],
+    ids=str,
 )
 def test_bits_of_groups_variances_and_outliers(cuda, options):
     data, labels = [each[::8] for each in gt.rowing_strokes(18)], np.arange(18) % 3
@@ -229,12 +249,12 @@ def test_bits_of_sweeps_and_clusters(cuda):
 
 
 @pytest.mark.parametrize("limit", [None, 60_000])
-def test_bits_from_an_archive(backend, limit, tmp_path):
+def test_bits_from_an_archive(backend, limit, tmp_path, method):
     data = walks(120)
     gt.write_archive(tmp_path / "a.zarr", data, chunk_samples=97)
     stored = gt.open_archive(tmp_path / "a.zarr")
-    expected = gt.average(data, nodes=20, max_iter=3, backend="cpu", n_jobs=1)
-    same_bits(gt.average(stored, nodes=20, max_iter=3, backend=backend, memory_limit=limit), expected)
+    expected = gt.average(data, method, nodes=20, max_iter=3, backend="cpu", n_jobs=1)
+    same_bits(gt.average(stored, method, nodes=20, max_iter=3, backend=backend, memory_limit=limit), expected)
 
 
 def test_device_arrays_are_accepted(cuda):

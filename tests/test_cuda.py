@@ -28,7 +28,12 @@ def test_nvrtc_compiles_every_kernel(architecture):
         align_kernel(2, True, 256, True, "float64"),
         align_kernel(60, True),
     ]
-    for source in [*sources, device.source(np.dtype("float32"), 3), device.source(np.dtype("float64"), 7)]:
+    others = [
+        device.source(name, np.dtype(dtype), channels, carried=carried)
+        for name in ("blend", "warp_members")
+        for dtype, channels, carried in (("float32", 3, 0), ("float64", 7, 2))
+    ]
+    for source in [*sources, *others]:
         assert build(source, architecture).binary.startswith(b"\x7fELF")
 
 
@@ -69,7 +74,7 @@ def test_the_kernels_pass_address_sanitizer():
     ]
     done = subprocess.run(arguments, capture_output=True, text=True, env=os.environ | environment)
     assert done.returncode == 0, done.stdout[-3000:] + done.stderr[-3000:]
-    assert "5 passed" in done.stdout
+    assert "8 passed" in done.stdout
 
 
 @pytest.mark.parametrize(
@@ -85,15 +90,22 @@ def test_the_kernel_follows_the_shape(jobs, length, nodes, team):
 def test_batches_fit_a_small_card(card, processors, team):
     data = walks(300, 3, 100, 200)
     card.free, card.processors = 2**21, processors
-    same_bits(*(gt.average(data, nodes=40, max_iter=1, backend=each) for each in ("cuda", "cpu")))
+    same_bits(*(gt.average(data, "sot", nodes=40, max_iter=1, backend=each) for each in ("cuda", "cpu")))
     assert card.launches.count(("align", team)) > 2
+
+
+def test_elastic_batches_fit_a_small_card(card):
+    data = gt.rowing_strokes(100)
+    card.free = 2**22
+    same_bits(*(gt.average(data, backend=each) for each in ("cuda", "cpu")))
+    assert card.launches.count(("warp_members", 1)) > 6
 
 
 def test_only_the_objective_leaves_the_card(card):
     fetched = []
     for iterations in (1, 11):
         card.fetched = 0
-        gt.average(walks(40), nodes=30, max_iter=iterations, tol=0, backend="cuda")
+        gt.average(walks(40), "sot", nodes=30, max_iter=iterations, tol=0, backend="cuda")
         fetched.append(card.fetched)
     assert 0 < fetched[1] - fetched[0] <= 10 * 1024
 

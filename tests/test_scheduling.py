@@ -32,7 +32,8 @@ def client(cluster):
 
 
 def _everything(data, **options):
-    mean = gt.average(data, nodes=20, max_iter=3, trim=0.1, **options)
+    mean = gt.average(data, "sot", nodes=20, max_iter=3, trim=0.1, **options)
+    elastic = gt.average_by(data, np.arange(len(data)) % 2, nodes=20, align_on=["y", "z"], **options)[1]
     model = gt.KMeans(3, nodes=10, n_init=2, max_iter=4, **options).fit(data)
     nearest = gt.KNeighborsClassifier(**options).fit(DATA[:9], range(9)).predict(data)
     return [
@@ -45,6 +46,8 @@ def _everything(data, **options):
         gt.distances(data, DATA[:4], **options),
         gt.normalise(data, mean, **options | {"memory_limit": None}).values,
         gt.sweep(data, ["sot", "smooth", "linear"], 10, max_iter=2, **options)["heldout_inertia"],
+        elastic.nodes,
+        gt.variance(data, elastic, **options).by_node()[:-1],
     ]
 
 
@@ -73,10 +76,10 @@ def test_a_killed_worker_changes_no_bit(stored, client):
             os.kill(victims.pop(), getattr(signal, "SIGKILL", signal.SIGTERM))
 
     with gt.progress(kill):
-        found = gt.average(stored, nodes=20, max_iter=6, tol=0)
+        found = gt.average(stored, "sot", nodes=20, max_iter=6, tol=0)
     client.close()
     assert not victims
-    same_bits(found, gt.average(DATA, nodes=20, max_iter=6, tol=0))
+    same_bits(found, gt.average(DATA, "sot", nodes=20, max_iter=6, tol=0))
 
 
 def _with_host_gpu(on):
@@ -89,7 +92,7 @@ def test_cpu_and_gpu_workers_mix(stored, expected, client):
     chosen = list(client.nthreads())[:1]
     client.run(_with_host_gpu, True, workers=chosen)
     try:
-        mean = gt.average(stored, nodes=20, max_iter=3, trim=0.1)
+        mean = gt.average(stored, "sot", nodes=20, max_iter=3, trim=0.1)
     finally:
         client.run(_with_host_gpu, False, workers=chosen)
     assert mean.backend == "cpu+cuda" and np.array_equal(mean.nodes, expected[0][0])
@@ -153,10 +156,18 @@ def _interrupted(call, after=3):
 
 @pytest.mark.parametrize("options", [{}, {"trim": 0.2}], ids=str)
 def test_an_average_resumes_to_the_same_bits(backend, tmp_path, options):
-    options = {"nodes": 15, "max_iter": 8, "tol": 0, "backend": backend, **options}
+    options = {"method": "sot", "nodes": 15, "max_iter": 8, "tol": 0, "backend": backend, **options}
     mean, iterations = _interrupted(lambda: gt.average(DATA[:40], checkpoint=tmp_path / "c.npz", **options))
     assert iterations == 5
     same_bits(mean, gt.average(DATA[:40], **options))
+
+
+def test_a_trimmed_elastic_mean_resumes_with_its_templates(tmp_path):
+    data = gt.rowing_strokes(30)
+    mean, _ = _interrupted(lambda: gt.average(data, trim=0.2, checkpoint=tmp_path / "c.npz"), after=1)
+    whole = gt.average(data, trim=0.2)
+    same_bits(mean, whole)
+    assert np.array_equal(gt.normalise(data, mean).warps, gt.normalise(data, whole).warps)
 
 
 def test_a_sweep_resumes(tmp_path):

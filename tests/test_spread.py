@@ -12,11 +12,11 @@ import gputraj as gt
 @pytest.mark.parametrize("nodes", [25, 50, 100])
 @pytest.mark.parametrize("unit", [1, 1000])
 @pytest.mark.parametrize("unevenness", [0, 0.4])
-def test_across_finds_a_known_radial_spread(samples, nodes, unit, unevenness):
+def test_across_finds_a_known_radial_spread(samples, nodes, unit, unevenness, method):
     random = np.random.default_rng(0)
     radii = unit * random.normal(1, 0.05, 100)
     data = [circle(samples, radius, random.uniform(-1, 1) * unevenness) for radius in radii]
-    across = gt.variance(data, gt.average(data, nodes=nodes, closed=True)).across
+    across = gt.variance(data, gt.average(data, method, nodes=nodes, closed=True)).across
     assert across.shape == (nodes,)
     assert np.sqrt(across.mean()) == pytest.approx(radii.std(ddof=1), rel=0.05)
 
@@ -55,7 +55,7 @@ def test_repeated_nodes_still_have_a_spread():
     np.testing.assert_allclose(gt.variance(lines, nodes).across, 1e-4, rtol=1e-3)
 
 
-@pytest.mark.parametrize("method", ["sot", "smooth", "linear"])
+@pytest.mark.parametrize("method", ["elastic", "sot", "smooth", "linear"])
 def test_trimming_ignores_spikes(method):
     clean, random = list(gt.rowing_strokes(50)), np.random.default_rng(0)
     spiked, reach = [each.copy() for each in clean], np.ptp(clean[0])

@@ -27,12 +27,23 @@ class Curves(NamedTuple):
         inner = real if closed else real[:, :-1]
         # Where nodes coincide, the direction lies between those of the segments before and after.
         for curve in np.flatnonzero(~inner.all(axis=1) & real.any(axis=1)):
-            known, unknown = np.flatnonzero(real[curve]), np.flatnonzero(~real[curve])
+            known = np.flatnonzero(real[curve])
+            unknown = np.flatnonzero(~real[curve])
             after = np.searchsorted(known, unknown)
             sides = [directions[curve, known.take(k, mode="wrap" if closed else "clip")] for k in (after - 1, after)]
             between = np.where((sides[0] * sides[1]).sum(axis=1, keepdims=True) > 0, sides[0] + sides[1], sides[1])
             directions[curve, unknown] = between / np.linalg.norm(between, axis=1, keepdims=True)
         return Curves(np.ascontiguousarray(nodes), directions, spans * real)
+
+    @staticmethod
+    def in_time(nodes: np.ndarray, closed: bool) -> "Curves":
+        """For nodes from 0 to 100% of a cycle. Both ends are then the same moment, with no segment between them."""
+        curves = Curves.of(nodes, False)
+        if closed and nodes.shape[1] > 2:
+            onward = curves.directions[:, -2] + curves.directions[:, 0]
+            sizes = np.linalg.norm(onward, axis=1, keepdims=True)
+            curves.directions[:, -1] = onward / np.where(sizes > 0, sizes, 1)
+        return curves
 
 
 class _Pair(NamedTuple):
@@ -49,11 +60,11 @@ class _Pair(NamedTuple):
 @helper
 def _along(pair: _Pair, sample: int, segment: int) -> float:
     """How far past the middle of a segment a sample lies."""
-    total, at = -0.5 * pair.spans[segment], segment * pair.channels
+    total = -0.5 * pair.spans[segment]
+    at = segment * pair.channels
     for channel in range(pair.channels):
-        total += (pair.samples[sample * pair.channels + channel] - pair.nodes[at + channel]) * pair.directions[
-            at + channel
-        ]
+        offset = pair.samples[sample * pair.channels + channel] - pair.nodes[at + channel]
+        total += offset * pair.directions[at + channel]
     return total
 
 
@@ -62,7 +73,10 @@ def _crossing(pair: _Pair, segment: int, closed: bool, out: Pointer) -> None:
     """Where the trajectory passes the middle of a segment; if it never does, the sample that comes nearest."""
     here = span(pair.path, segment, pair.size, pair.length)[1] - 1
     along = _along(pair, here, segment)
-    step, best, least, other, share = 1 if along < 0 else -1, here, abs(along), here, 0.0
+    step = 1 if along < 0 else -1
+    best = other = here
+    least = abs(along)
+    share = 0.0
     start, stop = span(pair.path, (segment + (step > 0)) % pair.size, pair.size, pair.length)
     for _ in range(stop - start + _FARTHEST_CROSSING):
         there = here + step
@@ -72,11 +86,15 @@ def _crossing(pair: _Pair, segment: int, closed: bool, out: Pointer) -> None:
             there -= step * pair.length
         ahead = _along(pair, there, segment)
         if (ahead < 0) != (along < 0):
-            best, other, share = here, there, along / (along - ahead)
+            best = here
+            other = there
+            share = along / (along - ahead)
             break
         if abs(ahead) < least:
-            best, least = there, abs(ahead)
-        here, along = there, ahead
+            best = there
+            least = abs(ahead)
+        here = there
+        along = ahead
     for channel in range(pair.channels):
         value = np.float64(pair.samples[best * pair.channels + channel])
         out[channel] = value + share * (pair.samples[other * pair.channels + channel] - value)
@@ -87,16 +105,17 @@ def _match_nodes(pair: _Pair, offsets: Pointer, phases: Pointer, nearest: Pointe
     """Each node's mean offset and phase; and each sample's segment, or -1, with its squared distance."""
     channels = pair.channels
     for i in range(pair.length):
-        nearest[i], chosen[i] = np.inf, -1
+        nearest[i] = np.inf
+        chosen[i] = -1
     for j in range(pair.size):
         start, stop = span(pair.path, j, pair.size, pair.length)
-        previous, offset = j - 1 if j else pair.size - 1, advance(offsets, j * channels)
-        node, forward = advance(pair.nodes, j * channels), advance(pair.directions, j * channels)
-        backward, ahead_span, behind_span = (
-            advance(pair.directions, previous * channels),
-            pair.spans[j],
-            pair.spans[previous],
-        )
+        previous = j - 1 if j else pair.size - 1
+        offset = advance(offsets, j * channels)
+        node = advance(pair.nodes, j * channels)
+        forward = advance(pair.directions, j * channels)
+        backward = advance(pair.directions, previous * channels)
+        ahead_span = pair.spans[j]
+        behind_span = pair.spans[previous]
         for channel in range(channels):
             offset[channel] = 0.0
         share = 1 / (stop - start)
@@ -131,10 +150,12 @@ def _match_segments(pair: _Pair, closed: bool, chosen: Pointer, counts: Pointer,
             for channel in range(channels):
                 residuals[segment * channels + channel] += pair.samples[i * channels + channel]
     for j in range(pair.size):
-        residual, direction = advance(residuals, j * channels), advance(pair.directions, j * channels)
+        residual = advance(residuals, j * channels)
+        direction = advance(pair.directions, j * channels)
         if counts[j] == 0:
             _crossing(pair, j, closed, residual)
-        along, share = 0.0, 1 / max(counts[j], 1)
+        along = 0.0
+        share = 1 / max(counts[j], 1)
         for channel in range(channels):
             residual[channel] = residual[channel] * share - pair.nodes[j * channels + channel]
             along += residual[channel] * direction[channel]
@@ -158,9 +179,11 @@ def _measure(
 ) -> None:
     size, channels = nodes.shape[1:]
     values = size * channels
-    nearest, whole = np.empty(longest), np.empty(longest + size, np.int64)
+    nearest = np.empty(longest)
+    whole = np.empty(longest + size, np.int64)
     for member in range(len(lengths)):
-        label, row = labels[member], advance(pointer(out), member * out.shape[1])
+        label = labels[member]
+        row = advance(pointer(out), member * out.shape[1])
         pair = _Pair(
             advance(pointer(samples), starts[member] * channels),
             lengths[member],

@@ -137,6 +137,7 @@ class Frame:
     origin: np.ndarray
     scale: float
     dtype: np.dtype
+    carried: int = 0  # so many channels at the end ride along: they are averaged, but steer no warp
 
     @staticmethod
     def fit(sets: Sequence[Trajectories], dtype: str = "auto", origin: np.ndarray | None = None) -> "Frame":
@@ -179,6 +180,10 @@ class Frame:
         if 1 / _LARGEST < top <= _LARGEST:
             return Frame(origin, _scale(top), np.dtype("float32" if dtype == "auto" else dtype))
         return None
+
+    @property
+    def steering(self) -> int:
+        return len(self.origin) - self.carried
 
     @property
     def grid(self) -> float:

@@ -123,9 +123,15 @@ def _wrap(node: int, size: int) -> int:
 
 @jit
 def blend(
-    nodes: np.ndarray, starts: np.ndarray, rules: np.ndarray, profiles: np.ndarray, grid: float, out: np.ndarray
+    nodes: np.ndarray,
+    starts: np.ndarray,
+    rules: np.ndarray,
+    profiles: np.ndarray,
+    grid: float,
+    steering: int,
+    out: np.ndarray,
 ) -> None:
-    """Write each node's record, so that its DTW_N cost is `weight * (|x - centre|^2 + offset)`."""
+    """Write each node's record, so that its DTW_N cost is `weight * (|x - centre|^2 + offset)` where it steers."""
     channels = nodes.shape[1]
     shift = np.empty(channels)
     spread = np.empty(channels)
@@ -150,7 +156,8 @@ def blend(
             offset = 0.0
             for channel in range(channels):
                 mean = shift[channel] / total
-                offset += spread[channel] / total - mean * mean
+                if channel < steering:
+                    offset += spread[channel] / total - mean * mean
                 out[base + j, channel] = np.rint((nodes[base + j, channel] + mean) / grid) * grid
             out[base + j, channels] = np.rint(max(offset, 0.0) / (grid * grid)) * (grid * grid)
             out[base + j, channels + 1] = total

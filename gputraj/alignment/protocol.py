@@ -1,4 +1,4 @@
-"""The narrow protocol that every DTW algorithm is written over.
+"""The narrow protocol that every algorithm is written over.
 
 An `Aligner` holds a set of trajectories. Given an `Assignment` of them to reference curves, it makes a
 `Matching`, which answers three questions about those curves: `costs`, `sums` and `map`. All coordinates are in
@@ -15,12 +15,14 @@ import numpy as np
 
 from gputraj.alignment.frame import Frame
 from gputraj.alignment.neighbourhoods import Layout, blend, move, record_width
+from gputraj.alignment.templates import Templates
 from gputraj.data.groups import Groups
 from gputraj.support.compiled.exact import from_limbs, units_for
 
 Native = Any
 Digest = Callable[[np.ndarray], np.ndarray]
 
+_CACHED_VALUES = 2**16
 MOST_CELLS = 2**40
 """The most cells inside the band, about a million squared, in one alignment."""
 MOST_PATH_CELLS = 2**37
@@ -64,6 +66,10 @@ class References(NamedTuple):
     layout: Layout
 
 
+Onto = References | Templates | None
+"""What the members are aligned with before a function is mapped over them: by DTW, elastically, or not at all."""
+
+
 class Sums(NamedTuple):
     """Integer totals of one pass; any two add up exactly."""
 
@@ -85,8 +91,16 @@ class Batch(NamedTuple):
     lengths: np.ndarray
     labels: np.ndarray
     weights: np.ndarray
-    costs: np.ndarray  # (members,); this and `paths` are empty if no references were given
-    paths: np.ndarray  # (members, most nodes), as gputraj.support.compiled.paths describes
+    costs: np.ndarray = np.empty(0)  # (members,), after either kind of alignment
+    paths: np.ndarray = np.empty((0, 0), np.int32)  # (members, most nodes), after DTW; see support.compiled.paths
+    warps: np.ndarray = np.empty((0, 0))  # (members, grid), after elastic alignment
+
+    def runs(self, values_each: int) -> "Iterator[tuple[slice, Batch]]":
+        """A few members at a time, so that what is worked out for them stays in the cache."""
+        step = max(_CACHED_VALUES // values_each, 1)
+        for first in range(0, len(self.labels), step):
+            run = slice(first, first + step)
+            yield run, Batch(self.samples, *(field[run] for field in self[1:]))
 
 
 def add(first: Any, second: Any) -> Any:
@@ -112,12 +126,10 @@ class Matching(ABC):
         """The totals of the samples matched to each node. References that are not `active` get zeros."""
 
     @abstractmethod
-    def map(
-        self, function: Callable[[Batch], Any], references: References | None = None
-    ) -> Iterator[tuple[np.ndarray, Any]]:
+    def map(self, function: Callable[[Batch], Any], references: Onto = None) -> Iterator[tuple[np.ndarray, Any]]:
         """Run a picklable function beside the data. Yields which members it got, and its answer. One copy only."""
 
-    def total(self, function: Callable[[Batch], np.ndarray], references: References | None = None) -> np.ndarray:
+    def total(self, function: Callable[[Batch], np.ndarray], references: Onto = None) -> np.ndarray:
         """The sum of the integer arrays that a mapped function gives."""
         return reduce(add, (answer for _, answer in self.map(function, references)))
 
@@ -164,7 +176,7 @@ class Aligner(ABC):
 
 def host_references(frame: Frame, nodes: np.ndarray, layout: Layout) -> References:
     records = np.zeros((len(nodes), record_width(nodes.shape[1])), frame.dtype)
-    blend(nodes, layout.starts, layout.rules, layout.profiles, frame.grid, records)
+    blend(nodes, layout.starts, layout.rules, layout.profiles, frame.grid, frame.steering, records)
     return References(records, layout)
 
 

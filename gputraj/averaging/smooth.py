@@ -1,120 +1,91 @@
-"""The update of method "smooth": plain matching, then a curvature prior whose strength follows from the data.
+"""Method "smooth": plain matching, then a curvature prior whose strength follows from the data."""
 
-The nodes minimise `sum n_j |c_j - S_j / n_j|^2 + strength * sum |c_(j-1) - 2 c_j + c_(j+1)|^2`. The strength is
-the least that keeps the curve's mean turning angle under a ceiling, which comes from SOT and from the
-trajectories themselves.
-"""
+from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from gputraj.alignment.neighbourhoods import CLOSED, Layout
-from gputraj.alignment.protocol import Assignment, Native, Sums, to_host
-from gputraj.data.curves import turning
-from gputraj.support.compiled.jit import helper, jit
-from gputraj.support.compiled.measures import turns
+from gputraj.alignment.protocol import to_host
+from gputraj.averaging.curvature import ceiling, fit_under_ceiling
+from gputraj.averaging.iteration import Fits, State, iterate, trimmed
+from gputraj.averaging.linear import linear_means
+from gputraj.averaging.recipe import Recipe
+from gputraj.averaging.sot import SOT, USUAL_RADIUS, seeded_starts
+from gputraj.averaging.step import Estimate, Job, Learnt, Method, Plan, Step, once_for_all_seeds
+from gputraj.data.groups import Groups
 
-_ABOVE_DATA = 2.5  # how much more than a typical trajectory, without its jitter, a mean may turn
-_STRAIGHT = 1e-5  # radians; a ceiling is never lower
-_EXCESS_PRICE = 2.0  # passing the ceiling by 1% counts as much as 2% more inertia
-_WEAKEST = -8.0  # log2 of the strength, in units of the mean count
-_BAND = 4  # folding a ring flat doubles the band of its matrix
-
-
-def _steadied(curve: np.ndarray) -> np.ndarray:
-    for _ in range(2):
-        curve = np.concatenate([curve[:1], (curve[:-2] + 2 * curve[1:-1] + curve[2:]) / 4, curve[1:][-1:]])
-    return curve
+_PILOT_SEEDS = 5
+_PILOT_MEMBERS = 1000
 
 
-def ceiling(sot_means: list[np.ndarray], examples: list[np.ndarray], closed: bool) -> float:
-    """The most that a mean may turn: no more than SOT's does, nor far more than the trajectories do."""
-    angles = sorted(turning(_steadied(curve), closed)[0] for curve in examples)
-    return max(min(_ABOVE_DATA * angles[len(angles) // 2], *(turning(c, closed)[0] for c in sot_means)), _STRAIGHT)
+def _sot_means(job: Job, groups: Groups, recipe: Recipe, starts: Sequence[np.ndarray]) -> Fits:
+    plans = [Plan(recipe, SOT) for _ in starts]
+    return iterate(job.aligner, groups, plans, State.at_start(plans, starts))
 
 
-@helper
-def _place(node: int, size: int) -> int:
-    """Nodes in the order 0, last, 1, last but one, ..., in which neighbours on a ring stay close."""
-    return 2 * node if 2 * node < size else 2 * (size - 1 - node) + 1
+def _start(job: Job, recipe: Recipe) -> Estimate:
+    """Each group's start and ceiling, from SOT means of a sample.
+
+    SOT lets nodes travel along the curve to where they are needed, which plain matching does not. Its starts
+    are the same for every seed, and so is the result.
+    """
+    aligner = job.aligner
+    steering = aligner.frame.steering
+    sample = job.groups.thinned(_PILOT_MEMBERS)
+    sot = Recipe("sot", recipe.nodes, USUAL_RADIUS, closed=recipe.closed, warping=recipe.warping)
+    examples = seeded_starts(job.data, sample, aligner.frame, [replace(sot, seed=k) for k in range(_PILOT_SEEDS)])
+    if recipe.trim:
+        first = _sot_means(job, sample, replace(sot, trim=recipe.trim), examples[:1])
+        costs = aligner.match(aligner.assign_groups(sample)).costs(aligner.references(first.nodes, first.layout))
+        sample = trimmed(aligner, sample, costs, recipe)
+    if job.init is None:
+        starts = [*examples, linear_means(aligner, sample, [recipe.nodes])[recipe.nodes]]
+    else:
+        starts = [job.own_start()]
+    pilots = _sot_means(job, sample, sot, starts)
+    means = pilots.nodes.reshape(sample.count, len(starts), recipe.nodes, -1)
+    ceilings = [
+        ceiling(own[:_PILOT_SEEDS, :, :steering], [each[group, :, :steering] for each in examples], recipe.closed)
+        for group, own in enumerate(means)
+    ]
+    best = means[np.arange(sample.count), pilots.inertia.reshape(sample.count, -1).argmin(axis=1)]
+    return Estimate(best if job.init is None else starts[0], {"ceilings": np.array(ceilings)})
 
 
-@helper
-def _solve(
-    means: np.ndarray, counts: np.ndarray, strength: float, closed: bool, work: np.ndarray, out: np.ndarray
-) -> float:
-    """Put the best nodes for a strength in `out`, by banded elimination. Gives the inertia that they add."""
-    size, channels = means.shape
-    side = _BAND + 1  # work[p] holds row p of the matrix from its diagonal on, then the right-hand sides
-    for j in range(size):
-        for k in range(side):
-            work[_place(j, size), k] = counts[j] if k == 0 else 0.0
-        for channel in range(channels):
-            work[_place(j, size), side + channel] = counts[j] * (means[j, channel] - means[0, channel])
-    for j in range(0 if closed else 1, size if closed else size - 1):
-        for a in range(-1, 2):
-            for b in range(-1, 2):
-                p, q = _place((j + a) % size, size), _place((j + b) % size, size)
-                if p <= q:
-                    work[p, q - p] += strength * (1.0 if a else -2.0) * (1.0 if b else -2.0)
-    for p in range(size):
-        for k in range(1, min(side, size - p)):
-            factor = work[p, k] / work[p, 0]
-            for column in range(k, side):
-                work[p + k, column - k] -= factor * work[p, column]
-            for channel in range(side, side + channels):
-                work[p + k, channel] -= factor * work[p, channel]
-    for p in range(size - 1, -1, -1):
-        for channel in range(side, side + channels):
-            for k in range(1, min(side, size - p)):
-                work[p, channel] -= work[p, k] * work[p + k, channel]
-            work[p, channel] /= work[p, 0]
-    added = 0.0
-    for j in range(size):
-        for channel in range(channels):
-            out[j, channel] = work[_place(j, size), side + channel] + means[0, channel]
-            added += counts[j] * (out[j, channel] - means[j, channel]) ** 2
-    return added
+def _adopt(centres: np.ndarray, recipe: Recipe) -> Learnt:
+    """Centres may turn no more than those that they start from."""
+    return {"ceilings": np.array([ceiling([centre], [centre], recipe.closed) for centre in centres])}
 
 
-@jit
-def _fit(
-    means: np.ndarray, counts: np.ndarray, inertia: float, most_turning: float, closed: bool, out: np.ndarray
-) -> None:
-    """`counts` have a mean of 1, and `inertia` is on their scale."""
-    work = np.empty((len(means), _BAND + 1 + means.shape[1]))
-    low, high = _WEAKEST, min(4 * np.log2(len(means)), 40.0)
-    for _ in range(11):
-        middle = (low + high) / 2
-        _solve(means, counts, 2.0**middle, closed, work, out)
-        low, high = (middle, high) if turns(out, closed)[0] > most_turning else (low, middle)
-    # The ceiling may be met only by flattening the curve, as with a clean corner or circle: then pass it.
-    best, least, level = high, np.inf, high
-    while level > _WEAKEST - 2:
-        added = _solve(means, counts, 2.0**level, closed, work, out)
-        excess = _EXCESS_PRICE * inertia * max(turns(out, closed)[0] / most_turning - 1, 0.0)
-        if added + excess < least:
-            best, least = level, added + excess
-        elif excess > least:
-            break
-        level -= 2
-    _solve(means, counts, 2.0**best, closed, work, out)
-
-
-def smooth_update(
-    moved: Native, nodes: Native, sums: Sums, layout: Layout, assignment: Assignment, ceilings: np.ndarray
-) -> Native:
-    """Redo the update from `nodes` to `moved` for the references that have a ceiling above 0 and have samples."""
-    if not ceilings.any():
+def _update(step: Step, place: int, moved: np.ndarray) -> np.ndarray:
+    """Redo the plain update with the prior, for the groups that have a ceiling and have samples."""
+    plan = step.plans[place]
+    if "ceilings" not in plan.learnt or plan.recipe.nodes <= 2:
         return moved
-    moved, nodes, samples, counts = map(to_host, (moved, nodes, sums.samples, sums.counts))
-    ratios, objective = assignment.ratios, sums.objective
-    for reference in np.flatnonzero((ceilings > 0) & (counts[layout.starts[:-1]] > 0) & (layout.sizes > 2)):
-        own = slice(*layout.starts[reference : reference + 2])
-        means = samples[own, : nodes.shape[1]] / counts[own, None] * ratios[reference]
-        usual, step = counts[own].mean(), layout.steps[reference]
-        inertia = objective[reference] * assignment.units[reference // assignment.copies, 1] / usual
-        _fit(
-            means, counts[own] / usual, inertia, ceilings[reference], bool(layout.rules[reference, CLOSED]), moved[own]
+    assignment, _ = step.match()
+    before = to_host(step.nodes)
+    samples = to_host(step.sums.samples)[:, : moved.shape[2]]
+    counts = to_host(step.sums.counts)
+    objective = step.sums.objective
+    for group, reference in enumerate(step.references_of(place)):
+        own = slice(*step.layout.starts[reference : reference + 2])
+        if counts[own.start] <= 0:
+            continue
+        usual = counts[own].mean()
+        fit_under_ceiling(
+            means=samples[own] / counts[own, None] * assignment.ratios[reference],
+            counts=counts[own] / usual,
+            inertia=objective[reference] * assignment.units[group, 1] / usual,
+            most_turning=plan.learnt["ceilings"][group],
+            closed=bool(plan.recipe.closed),
+            steering=step.aligner.frame.steering,
+            out=moved[group],
         )
-        moved[own] = (1 - step) * nodes[own] + step * moved[own]
+        share = step.layout.steps[reference]
+        moved[group] = (1 - share) * before[own] + share * moved[group]
     return moved
+
+
+SMOOTH = Method(
+    start=once_for_all_seeds(_start), update=_update, matches=True, options=("step", "init"), lead="sot", adopt=_adopt
+)

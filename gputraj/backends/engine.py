@@ -1,7 +1,7 @@
 """From data and the users' choice of hardware to an `Aligner`."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import fields
+from dataclasses import replace
 from typing import Any
 
 import numba
@@ -15,6 +15,8 @@ from gputraj.backends.chunked.workers import Cluster, Slot, Threads, Workers, ac
 from gputraj.data.trajectories import Trajectories
 from gputraj.support import checks, reporting, threads
 from gputraj.support.options import MemoryLimit, Precision
+
+_LEAST_ROOM = 2**26  # bytes of working memory that any job may have; Python itself takes more
 
 
 def parse_bytes(size: int | str | None) -> int | None:
@@ -47,8 +49,6 @@ class Engine:
         Bytes, or a size such as "2GB", for each process; three quarters of the machine's by default.
     """
 
-    OPTIONS = ("backend", "dtype", "n_jobs", "memory_limit")
-
     def __init__(
         self,
         backend: str = "auto",
@@ -64,18 +64,16 @@ class Engine:
         self._limit = parse_bytes(memory_limit)
         self.memory_limit = self._limit or default_memory_limit()
 
-    @staticmethod
-    def split(options: dict[str, Any], others: Any = None) -> tuple["Engine", dict[str, Any]]:
-        """An engine from its share of the options, and the rest, which must be fields of the dataclass `others`."""
-        rest = {name: value for name, value in options.items() if name not in Engine.OPTIONS}
-        checks.known_options(rest, [*(field.name for field in (fields(others) if others else ())), *Engine.OPTIONS])
-        return Engine(**{name: options[name] for name in options if name not in rest}), rest
+    def require_room(self, what: str, size: float, advice: str) -> None:
+        """Refuse a job whose working memory, beside its samples, would pass the limit."""
+        checks.require_memory(what, size, max(self.memory_limit, _LEAST_ROOM), advice)
 
     def frame(self, data: Trajectories, others: Sequence[Trajectories] = (), origin: np.ndarray | None = None) -> Frame:
         if len(set(data.units)) > 1:
             raise ValueError(
                 f"the channels are in different units ({', '.join(sorted({u or 'none' for u in data.units}))}), "
-                "so their distances cannot be added; scale them, or take channels of one unit"
+                "so their distances cannot be added; take channels of one unit, or scale them "
+                "(--scale z or --factor; scale= or factors= in load)"
             )
         return Frame.fit([data, *others], self.dtype, origin)
 
@@ -83,13 +81,19 @@ class Engine:
         return describe_machine(self.backend, channels, self.jobs, self._limit, cells * (channels + 3))
 
     def aligner(
-        self, data: Trajectories, nodes: float, others: Sequence[Trajectories] = (), origin: np.ndarray | None = None
+        self,
+        data: Trajectories,
+        nodes: float,
+        others: Sequence[Trajectories] = (),
+        origin: np.ndarray | None = None,
+        carried: int = 0,
     ) -> Aligner:
         """An aligner for `data`, each trajectory of which will meet about so many nodes in a pass.
 
-        `others` are the curves from outside the data that it will be aligned with.
+        `others` are the curves from outside the data that it will be aligned with. The last `carried` channels steer
+        no warp.
         """
-        return self.in_frame(data, nodes, self.frame(data, others, origin))
+        return self.in_frame(data, nodes, replace(self.frame(data, others, origin), carried=carried))
 
     def in_frame(self, data: Trajectories, nodes: float, frame: Frame) -> Aligner:
         channels = len(data.channels)

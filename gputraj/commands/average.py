@@ -5,6 +5,7 @@ from typing import Annotated
 import gputraj as gt
 from gputraj.commands import options
 from gputraj.commands.options import (
+    AlignOn,
     Balance,
     By,
     Closed,
@@ -31,11 +32,12 @@ def average(
     computing: Keywords,
     by: By = None,
     where: Where = None,
-    method: Method = "sot",
+    method: Method = None,
+    align_on: AlignOn = None,
     nodes: Nodes = 100,
     closed: Closed = False,
     trim: Annotated[float, option("The worst-fitting share to leave out, up to 0.5.")] = 0,
-    step: Annotated[float, option("The share of the way that nodes move in an iteration.")] = 1,
+    step: Annotated[float | None, option("The share of the way that SOT's nodes move in an iteration.")] = None,
     weights: Weights = None,
     balance: Balance = None,
     overwrite: Overwrite = False,
@@ -44,22 +46,15 @@ def average(
     from gputraj.commands.average_report import report_means
     from gputraj.commands.running import data_from, reported
 
-    groups, shares = listed(by), given(weights=weights, balance=balance)
+    groups = listed(by)
+    shares = given(weights=weights, balance=balance)
+    recipe = given(
+        method=method, align_on=listed(align_on), nodes=nodes, closed=closed, trim=trim, step=step, **warping
+    )
     with reported(
         "average", out, overwrite, computing, inputs=inputs, by=groups, where=where, **reading, **shares
     ) as report:
-        data, checkpoint = data_from(inputs, reading, where), report.folder.checkpoint
-        means = gt.average_by(
-            data,
-            groups,
-            method,
-            nodes,
-            closed=closed,
-            trim=trim,
-            step=step,
-            checkpoint=checkpoint,
-            **shares,
-            **warping,
-            **computing,
-        )
-        report_means(report, data, groups, means, gt.variance_by(data, means, groups, **shares, **computing))
+        data = data_from(inputs, reading, where)
+        means = gt.average_by(data, groups, checkpoint=report.folder.checkpoint, **recipe, **shares, **computing)
+        variances = gt.variance_by(data, means, groups, **shares, **computing)
+        report_means(report, data, groups, means, variances)

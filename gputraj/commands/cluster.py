@@ -1,6 +1,6 @@
 """`gputraj cluster`."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import gputraj as gt
 from gputraj.commands import options
@@ -8,7 +8,6 @@ from gputraj.commands.options import (
     Closed,
     Inputs,
     Keywords,
-    Method,
     Out,
     Overwrite,
     Where,
@@ -33,7 +32,12 @@ def cluster(
         option("A metadata column of known classes, for ARI and NMI.", "--label", "--labels", metavar="COLUMN"),
     ] = None,
     where: Where = None,
-    method: Method = "sot",
+    method: Annotated[
+        str | None,
+        option(
+            "Of the centres: sot, dba, smooth, linear or elastic. By default sot, and the report shows elastic means."
+        ),
+    ] = None,
     nodes: Annotated[int | None, option("Points on a centre; by default the median length, up to 100.")] = None,
     closed: Closed = False,
     repeats: Annotated[int, option("Seeds for each k; stability compares them.")] = 3,
@@ -44,7 +48,8 @@ def cluster(
     from gputraj.commands.cluster_report import report_clusters
     from gputraj.commands.running import data_from, reported
 
-    ks, seed = whole_numbers("-k", clusters), warping.pop("seed", 0)
+    ks = whole_numbers("-k", clusters)
+    seed = warping.pop("seed", 0)
     own = given(
         truth=label,
         method=method,
@@ -58,11 +63,15 @@ def cluster(
     with reported("cluster", out, overwrite, computing, inputs=inputs, k=ks, where=where, **reading, **own) as report:
         data = data_from(inputs, reading, where)
         found = gt.compare_clusterings(data, ks, checkpoint=report.folder.checkpoint, **own, **computing)
-        model, shared = (
-            found.models[found.best],
-            given(band=warping.get("band"), itakura=warping.get("itakura"), **computing),
-        )
-        variances = gt.variance_by(
-            data, dict(enumerate(model.cluster_centers_)), model.labels_, closed=closed, **shared
-        )
-        report_clusters(report, data, found, variances, gt.medoids(data, model.labels_, **shared))
+        model = found.models[found.best]
+        labels = model.labels_
+        limits = given(band=warping.get("band"), itakura=warping.get("itakura"))
+        curves: dict[int, Any] = dict(enumerate(model.cluster_centers_))
+        asked_for_dtw = method in ("sot", "dba", "smooth") or {"radius", "matching"} & set(warping)
+        if asked_for_dtw:
+            variances = gt.variance_by(data, curves, labels, closed=closed, **limits, **computing)
+        else:
+            shown = given(method=method, nodes=nodes, closed=closed)
+            curves = gt.average_by(data, labels, **shown, **limits, **computing)
+            variances = gt.variance_by(data, curves, labels, **computing)
+        report_clusters(report, data, found, variances, gt.medoids(data, labels, **limits, **computing))

@@ -23,7 +23,8 @@ _NOTE = (
 
 def _by_metadata(data: Trajectories, labels: np.ndarray) -> pd.DataFrame:
     """A row for each value of each category, with its count in each cluster."""
-    clusters, rows = labels.max() + 1, []
+    clusters = labels.max() + 1
+    rows = []
     for name, column in data.meta.items():
         codes, values = pd.factorize(column, use_na_sentinel=False)
         if name not in _BOOKKEEPING and 1 < len(values) <= min(_MOST_VALUES, len(data) - 1):
@@ -35,11 +36,9 @@ def _by_metadata(data: Trajectories, labels: np.ndarray) -> pd.DataFrame:
 def report_clusters(
     report: Report, data: Trajectories, found: Clusterings, variances: dict[Any, Variance], medoids: dict[Any, int]
 ) -> None:
-    model, spreads, keys = (
-        found.models[found.best],
-        list(variances.values()),
-        pd.DataFrame({"cluster": range(found.best)}),
-    )
+    model = found.models[found.best]
+    spreads = list(variances.values())
+    keys = pd.DataFrame({"cluster": range(found.best)})
     draw_spreads(
         report,
         "centres.png",
@@ -75,10 +74,8 @@ def report_clusters(
         | {f"k{k}": each.labels_ for k, each in found.models.items() if len(found.models) > 1}
     )
     report.csv("labels.csv", [trajectory_table(data, np.arange(len(data)), labels)])
-    report.backend, report.figures = (
-        model.backend_,
-        {"trajectories": len(data), "best_k": found.best, "units": data.units, "scores": found.table},
-    )
+    report.backend = model.backend_
+    report.figures = {"trajectories": len(data), "best_k": found.best, "units": data.units, "scores": found.table}
     best = found.table.set_index("k").loc[found.best]
     scores = {"silhouette": "silhouette", "stability": "stability over seeds", "ari": "ARI with the labels"}
     text = ", ".join(f"{words} {best[name]:.2f}" for name, words in scores.items() if pd.notna(best.get(name)))
@@ -87,5 +84,6 @@ def report_clusters(
         if len(found.table) > 1
         else f"{found.best} clusters of"
     )
-    weak = " That silhouette is low: the clusters overlap." * bool(best["silhouette"] < 0.2)
-    report.finding = f"{choice} {len(data):,} trajectories{': ' * bool(text)}{text}.{weak}"
+    report.finding = f"{choice} {len(data):,} trajectories{f': {text}' if text else ''}."
+    if best["silhouette"] < 0.2:
+        report.finding += " That silhouette is low: the clusters overlap."

@@ -22,14 +22,13 @@ def demo(
     ] = None,
     overwrite: Overwrite = False,
 ) -> None:
-    """Average synthetic rowing strokes by SOT and by DBA. It needs no files."""
+    """Average synthetic rowing strokes by SOT, by DBA and elastically. It needs no files."""
     from gputraj.commands.running import reported
     from gputraj.commands.sweep_report import report_demo
 
-    names = (Path("gputraj-demo" + f"-{k}" * (k > 1)) for k in itertools.count(1))
-    with reported(
-        "demo", out or next(name for name in names if overwrite or not name.exists()), overwrite, computing
-    ) as report:
+    names = (Path("gputraj-demo" if k == 1 else f"gputraj-demo-{k}") for k in itertools.count(1))
+    out = out or next(name for name in names if overwrite or not name.exists())
+    with reported("demo", out, overwrite, computing) as report:
         data = gt.rowing_strokes()
-        sweep = gt.run_sweep(data, ["sot", "dba"], closed=True, **computing)
+        sweep = gt.run_sweep(data, ["sot", "dba", "elastic"], closed=True, **computing)
         report_demo(report, data, sweep, [gt.variance(data, mean, **computing) for mean in sweep.means])

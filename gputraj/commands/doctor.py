@@ -17,7 +17,8 @@ def _results_on(backend: "Backend") -> list[Any]:
     data = gt.rowing_strokes(40)
     results = [gt.distances(data, backend=backend), gt.align(data[0], data[1], band=0.2, backend=backend).path]
     for dtype in ("float32", "float64"):
-        mean = gt.average(data, closed=True, max_iter=5, backend=backend, dtype=dtype)
+        results.append(gt.average(data, "elastic", backend=backend, dtype=dtype).nodes)
+        mean = gt.average(data, "sot", closed=True, max_iter=5, backend=backend, dtype=dtype)
         results += [mean.nodes, mean.history]
     return results
 

@@ -5,12 +5,14 @@ from typing import Annotated
 import gputraj as gt
 from gputraj.commands import options
 from gputraj.commands.options import (
+    AlignOn,
     Closed,
     Inputs,
     Keywords,
     Out,
     Overwrite,
     Where,
+    given,
     listed,
     option,
 )
@@ -23,9 +25,11 @@ def export(
     warping: Keywords,
     reading: Keywords,
     computing: Keywords,
+    warp: Annotated[bool, option("Warp first, onto the elastic mean. Options about warps imply it.", "--warp")] = False,
     method: Annotated[
-        str, option("linear normalises time only; sot, dba or smooth warp onto such a mean, for movements of one kind.")
-    ] = "linear",
+        str | None, option("The mean to warp onto: elastic, sot, dba or smooth. linear only normalises time.")
+    ] = None,
+    align_on: AlignOn = None,
     points: Annotated[int, option("Points in each observation.", "--points", "--nodes")] = 101,
     by: Annotated[
         list[str] | None, option("Average each group, such as subject, into one observation.", metavar="COLUMNS")
@@ -39,30 +43,16 @@ def export(
     from gputraj.commands.running import data_from, reported
 
     groups = listed(by)
-    if warping and method == "linear":
-        raise ValueError(f"--{next(iter(warping))} applies to warping; add --method sot")
-    with reported(
-        "export",
-        out,
-        overwrite,
-        computing,
-        inputs=inputs,
-        method=method,
-        points=points,
-        by=groups,
-        where=where,
-        **reading,
-    ) as report:
-        data, template = data_from(inputs, reading, where), None
-        if method != "linear":
-            template = gt.average(
-                data,
-                method,
-                points,
-                closed=closed,
-                balance=groups or None,
-                checkpoint=report.folder.checkpoint,
-                **warping,
-                **computing,
-            )
+    recipe = given(align_on=listed(align_on), **warping)
+    warped = method != "linear" and bool(warp or method or align_on or warping)
+    if not warped and (warp or recipe):
+        flag = next(iter(recipe), "warp").replace("_", "-")
+        raise ValueError(f"--{flag} has no effect when time is only normalised; warp with --warp, or leave it out")
+    recipe |= given(method=method, closed=closed, balance=groups)
+    about = {"inputs": inputs, "method": "linear", "points": points, "by": groups, "where": where}
+    with reported("export", out, overwrite, computing, **about, **reading) as report:
+        data = data_from(inputs, reading, where)
+        template = None
+        if warped:
+            template = gt.average(data, nodes=points, checkpoint=report.folder.checkpoint, **recipe, **computing)
         report_export(report, gt.normalise(data, template, points=points, by=groups, **computing), template)

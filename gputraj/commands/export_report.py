@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from gputraj.averaging.average import Mean
+from gputraj.averaging.mean import Mean
 from gputraj.commands.average_report import note_means
 from gputraj.commands.html.figures import panels
 from gputraj.commands.html.page import Report

@@ -24,7 +24,13 @@ Where = Annotated[
     list[str] | None, option("Take only these, such as side=left or subject=1,2.", metavar="COLUMN=VALUES")
 ]
 Closed = Annotated[bool, option("The curves are cycles, which end where they start.", "--closed")]
-Method = Annotated[str, option("sot, dba, smooth, or linear for no warping.")]
+Method = Annotated[
+    str | None,
+    option("elastic (the default), sot, dba, smooth, or linear for no warping. SOT's own options select sot."),
+]
+AlignOn = Annotated[
+    list[str] | None, option("The markers or channels that steer the warps; the others ride along.", metavar="NAMES")
+]
 Nodes = Annotated[int, option("Points on a mean.")]
 Weights = Annotated[str | None, option("A metadata column of weights.", metavar="COLUMN")]
 Balance = Annotated[str | None, option("Give each value of this column, such as subject, one share.", metavar="COLUMN")]
@@ -159,7 +165,7 @@ def warping(
     itakura: Annotated[float | None, option("The greatest slope of a warp.")] = None,
     max_iter: Annotated[int | None, option("The most iterations; 100 by default.")] = None,
     tol: Annotated[float | None, option("Stop when the objective changes by less than this share.")] = None,
-    seed: Annotated[int | None, option("Picks the start; 0 by default.")] = None,
+    seed: Annotated[int | None, option("Picks the start of sot and dba, or of k-means; 0 by default.")] = None,
 ) -> Keywords:
     """Warping"""
     return given(radius=radius, matching=matching, band=band, itakura=itakura, max_iter=max_iter, tol=tol, seed=seed)

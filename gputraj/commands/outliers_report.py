@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gputraj.averaging.average import Mean
-from gputraj.commands.average_report import note_means
+from gputraj.averaging.mean import Mean
+from gputraj.commands.average_report import is_path, note_means
 from gputraj.commands.html.figures import legend, panels
 from gputraj.commands.html.page import Report
 from gputraj.commands.html.scene import scene_of
@@ -16,22 +16,29 @@ from gputraj.data.trajectories import Trajectories
 from gputraj.plotting import View, colour, evenly, thinned
 from gputraj.statistics.outliers import FLAG_SCORE
 
-_DRAWN, _DOTS = 6, 3000
+_DRAWN = 6
+_DOTS = 3000
 _NOTE = (
     "shape is the RMS distance from the group's trimmed mean, and timing the RMS difference in phase; their scores "
-    "are robust SDs "
-    "above the group's median. worst, sample, phase and time (seconds into the file) describe the farthest step."
+    "are robust SDs above the group's median. worst, sample, phase and time (seconds into the file) describe the "
+    "farthest sample."
 )
 
 
 def _draw_worst(report: Report, data: Trajectories, worst: pd.DataFrame, means: list[Mean]) -> None:
     figure, axes = panels([trajectory_title(data, row) for row in worst.index], 3)
     for ax, (row, found), mean in zip(axes, worst.iterrows(), means, strict=True):
-        curve, sample = data[int(row)], int(found["sample"])
+        curve = data[int(row)]
+        sample = int(found["sample"])
         view = View.of(np.concatenate([mean.nodes, curve]), data.channels, data.units)
+        if not is_path(view, data):
+            offsets = np.abs(curve[sample] - mean.nodes[int(found["node"])]) * mean.mix.gains
+            view = View.of(curve, data.channels, data.units, int(offsets.argmax()))
+        if mean.timed:
+            view = view.timed()
         view.curve(ax, mean.nodes, mean.closed, color=colour(0), label="trimmed mean")
         view.curve(ax, thinned(curve, 5000), color=colour(1), linewidth=1, label="trajectory")
-        ax.plot(*view.points(curve)[sample], "o", color="k", fillstyle="none", label="farthest step")
+        ax.plot(*view.points(curve)[sample], "o", color="k", fillstyle="none", label="farthest sample")
     legend(figure)
     report.picture("worst.png", figure, "The trajectories that fit worst, each over its group's mean.")
 
@@ -56,8 +63,12 @@ def report_outliers(
     ordered = table[list(dict.fromkeys([*first, *ours, *table]))]
     report.table("outliers.csv", ordered.reset_index(), "All trajectories, worst first", _NOTE)
     note_means(report, own[0])
-    top, flagged = table.iloc[0], int(table["flagged"].sum())
+    top = table.iloc[0]
+    flagged = int(table["flagged"].sum())
     report.figures |= {"trajectories": len(table), "flagged": flagged}
+    if pd.isna(top["score"]):
+        report.finding = "No group has the three trajectories that it takes to tell which are unusual."
+        return
     when = f"{top['time']:.2f} s into its file, " if "time" in ours and pd.notna(top["time"]) else ""
     report.finding = (
         f"{flagged:,} of {len(table):,} trajectories are flagged; none was deleted. The least typical is "

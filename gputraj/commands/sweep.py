@@ -72,7 +72,7 @@ def sweep(
     reading: Keywords,
     computing: Keywords,
     methods: Annotated[
-        str, option("Any of sot, dba, smooth and linear; sot,dba by default.", "--methods", "--method")
+        str, option("Any of elastic, sot, dba, smooth and linear; sot,dba by default.", "--methods", "--method")
     ] = "",
     nodes: Annotated[str, option("Such as 25,50,100.")] = "",
     radii: Annotated[str, option("Of SOT's neighbourhood, such as 1,2,5.", "--radii", "--radius")] = "",

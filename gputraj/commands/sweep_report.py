@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from gputraj.averaging.sweeps import SETTINGS, Sweep
-from gputraj.commands.average_report import samples_of, write_curves
+from gputraj.commands.average_report import method_title, samples_of, write_curves
 from gputraj.commands.html.figures import legend, panels, some_of
 from gputraj.commands.html.page import Report
 from gputraj.commands.html.scene import scene_of
@@ -18,7 +18,10 @@ from gputraj.plotting import METHOD_COLOURS, View
 from gputraj.statistics.variance import Variance
 from gputraj.support import checks
 
-_MOST_GROUPS, _MOST_ROWS, _MOST_SIZES, _MOST_LINES = 8, 4, 4, 40
+_MOST_GROUPS = 8
+_MOST_ROWS = 4
+_MOST_SIZES = 4
+_MOST_LINES = 40
 _NOTE = (
     "inertia is the sum of squared DTW distances, the same measure for all methods; heldout_inertia is that of unseen "
     "trajectories, scaled to the group. length_ratio and range_kept are over the median trajectory's; turning_angle "
@@ -103,7 +106,7 @@ def _draw_histories(report: Report, sweep: Sweep, unit: str, titles: list[str], 
                 mean.history,
                 color=METHOD_COLOURS[mean.method],
                 linewidth=1,
-                marker="." * (len(mean.history) == 1) or None,
+                marker="." if len(mean.history) == 1 else None,
                 label=mean.method,
             )
         ax.set(xlabel="iteration", ylabel=f"objective ({unit}²)" if unit else "objective", ylim=(0, None))
@@ -111,7 +114,8 @@ def _draw_histories(report: Report, sweep: Sweep, unit: str, titles: list[str], 
     report.picture(
         "inertia.png",
         figure,
-        "Each method's own objective by iteration. SOT's counts the neighbours too, so compare shapes, not heights.",
+        "Each method's own objective by iteration. SOT's counts the neighbours too, and the elastic mean's has no "
+        "unit, so compare shapes, not heights.",
     )
 
 
@@ -122,15 +126,14 @@ def _write_tables(report: Report, data: Trajectories, sweep: Sweep) -> pd.DataFr
     report.csv(
         "history.csv", [node_table(keys, [mean.history[:, None] for mean in sweep.means], ["objective"], "iteration")]
     )
-    report.backend, report.figures = (
-        sweep.means[0].backend,
-        {"trajectories": len(data), "units": data.units, "rows": sweep.table[:1000]},
-    )
+    report.backend = sweep.means[0].backend
+    report.figures = {"trajectories": len(data), "units": data.units, "rows": sweep.table[:1000]}
     return keys
 
 
 def report_sweep(report: Report, data: Trajectories, by: Any, sweep: Sweep) -> None:
-    count, names = len(sweep.lengths), checks.names(by)
+    count = len(sweep.lengths)
+    names = checks.names(by)
     rows = list(np.arange(len(sweep.table)).reshape(count, -1)[:_MOST_GROUPS])
     titles = [group_title(sweep.groups[own[0]], names) for own in rows]
     labels = group_labels(data, by)[0]
@@ -150,17 +153,19 @@ def report_sweep(report: Report, data: Trajectories, by: Any, sweep: Sweep) -> N
     )
     finest = sorted((sweep.means[row] for row in rows[0]), key=lambda mean: len(mean.nodes))
     report.scene = scene_of(data.take(np.flatnonzero(labels == 0)), {mean.method: mean.nodes for mean in finest})
-    groups = f" in each of {count:,} groups" * (count > 1)
+    groups = f" in each of {count:,} groups" if count > 1 else ""
     report.finding = f"{len(rows[0])} settings{groups}, on {len(data):,} trajectories. {_comparison(sweep.table)}"
 
 
 def report_demo(report: Report, data: Trajectories, sweep: Sweep, variances: list[Variance]) -> None:
-    figure, axes = panels([mean.method.upper() for mean in sweep.means], 1, 3.3)
+    figure, axes = panels([method_title(mean.method) for mean in sweep.means], 1, 2.8)
     for ax, mean, variance in zip(axes, sweep.means, variances, strict=True):
         View.of(mean.nodes, data.channels, data.units).sample(ax, data)
         variance.plot(ax, color=METHOD_COLOURS[mean.method])
-    report.picture("mean.png", figure, "The two means over the synthetic strokes, each with one SD across it.")
+    report.picture("mean.png", figure, "The means over the synthetic strokes, each with one SD across it.")
     _write_tables(report, data, sweep)
     write_curves(report, "mean.csv", sweep.table[["method"]], variances)
     report.scene = scene_of(data, {mean.method: mean.nodes for mean in sweep.means})
-    report.finding = f"SOT beside DBA, on {len(data)} synthetic rowing strokes. {_comparison(sweep.table)}"
+    report.finding = (
+        f"SOT and DBA beside the elastic mean, on {len(data)} synthetic rowing strokes. {_comparison(sweep.table)}"
+    )

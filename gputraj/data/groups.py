@@ -7,6 +7,14 @@ from typing import Any
 import numpy as np
 
 from gputraj.data.trajectories import Trajectories
+from gputraj.support.compiled.jit import jit
+
+
+@jit
+def _add_rows(rows: np.ndarray, labels: np.ndarray, shares: np.ndarray, out: np.ndarray) -> None:
+    for member in range(len(rows)):
+        for column in range(rows.shape[1]):
+            out[labels[member], column] += shares[member] * rows[member, column]
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +38,17 @@ class Groups:
     @cached_property
     def sizes(self) -> np.ndarray:
         return np.bincount(self.labels, minlength=self.count)
+
+    @cached_property
+    def mass(self) -> np.ndarray:
+        """Each group's total weight."""
+        return np.bincount(self.labels, self.weights, self.count)
+
+    def only(self, chosen: np.ndarray) -> "Groups":
+        """The groups that a mask picks, numbered anew."""
+        kept = chosen[self.labels]
+        numbers = np.cumsum(chosen) - 1
+        return Groups(self.rows[kept], numbers[self.labels[kept]], self.weights[kept], int(chosen.sum()))
 
     def take(self, members: np.ndarray) -> "Groups":
         return Groups(self.rows[members], self.labels[members], self.weights[members], self.count)
@@ -62,6 +81,19 @@ class Groups:
         order = np.lexsort((values, self.labels))
         return values[order[(np.cumsum(self.sizes) - self.sizes // 2 - 1)[self.labels]]]
 
+    def weighted_median(self, values: np.ndarray) -> np.ndarray:
+        """For each group, the least of its members' values at which half of its weight is reached."""
+        order = np.lexsort((values, self.labels))
+        reached = np.cumsum((self.weights / self.mass[self.labels])[order])
+        return values[order[np.searchsorted(reached, np.arange(self.count) + 0.5 - 1e-9)]]
+
+    def mean(self, values: np.ndarray) -> np.ndarray:
+        """The weighted mean, in each group, of an array with a row for each member."""
+        means = np.zeros((self.count, *values.shape[1:]))
+        shares = self.weights / self.mass[self.labels]
+        _add_rows(values.reshape(len(values), -1), self.labels, shares, means.reshape(self.count, -1))
+        return means
+
     def total(self, values: np.ndarray) -> np.ndarray:
         """(groups, copies): the weighted sums of (members, copies) values."""
         return np.stack([np.bincount(self.labels, self.weights * column, self.count) for column in values.T], axis=1)
@@ -83,7 +115,8 @@ def group_labels(data: Trajectories, by: Any) -> tuple[np.ndarray, list[Any], li
         names = list(dict.fromkeys(names))
         columns = [data.column(name) for name in names]
     elif len(names) == len(data):
-        names, columns = ["group"], [pd.Series(names)]
+        columns = [pd.Series(names)]
+        names = ["group"]
     else:
         raise ValueError(f"by must name metadata columns, or give {len(data)} labels, not {len(names)}")
     table = pd.DataFrame(dict(enumerate(columns)))

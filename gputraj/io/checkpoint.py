@@ -13,18 +13,20 @@ import xxhash
 from gputraj.alignment.protocol import to_host
 from gputraj.data.trajectories import Trajectories
 from gputraj.io.durable import replacing
-from gputraj.support.resuming import FORGETFUL, Memory
+from gputraj.support.resuming import NO_CHECKPOINT, Checkpoint
 
-_FORMAT = 1
+_FORMAT = 2
 _MARK = "gputraj_checkpoint"
 SECONDS_BETWEEN_SAVES = 1.0
 
 
-class Checkpoint(Memory):
+class FileCheckpoint(Checkpoint):
     """Saved after each iteration, but at most once a second, and when the loop ends or is interrupted."""
 
     def __init__(self, path: Path, job: str) -> None:
-        self.path, self.job, self.saved_at = path, job, time.monotonic()
+        self.path = path
+        self.job = job
+        self.saved_at = time.monotonic()
         self.recalled: dict[str, np.ndarray] = {}
         self.unsaved: dict[str, Any] = {}
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -43,7 +45,7 @@ class Checkpoint(Memory):
         if time.monotonic() - self.saved_at >= SECONDS_BETWEEN_SAVES:
             self._save()
 
-    def __exit__(self, *_: object) -> None:
+    def flush(self) -> None:
         if self.unsaved:
             self._save()
 
@@ -54,16 +56,17 @@ class Checkpoint(Memory):
         arrays[_MARK] = self.job
         with replacing(self.path) as file:
             np.savez(file, **arrays)
-        self.unsaved, self.saved_at = {}, time.monotonic()
+        self.unsaved = {}
+        self.saved_at = time.monotonic()
 
 
-def memory_at(path: str | os.PathLike | None, data: Trajectories, *settings: Any) -> Memory:
-    """The memory of a job. `settings` are arrays, or values whose repr says all about them."""
+def checkpoint_at(path: str | os.PathLike | None, data: Trajectories, *settings: Any) -> Checkpoint:
+    """The checkpoint of a job. `settings` are arrays, or values whose repr says all about them."""
     if path is None:
-        return FORGETFUL
+        return NO_CHECKPOINT
     digest = xxhash.xxh3_128(f"{_FORMAT} {data.fingerprint()}".encode())
     for setting in settings:
         with np.printoptions(threshold=sys.maxsize, floatmode="unique"):
             digest.update(setting.tobytes() if isinstance(setting, np.ndarray) else repr(setting).encode())
         digest.update(b"\0")
-    return Checkpoint(Path(path).expanduser(), digest.hexdigest())
+    return FileCheckpoint(Path(path).expanduser(), digest.hexdigest())

@@ -51,8 +51,3 @@ def member_weights(data: Trajectories, weights: Any, balance: Any = None, labels
     _, shares = np.unique(balanced + labels * len(data), return_inverse=True)
     totals = np.bincount(shares, values)
     return values / np.where(totals > 0, totals, 1)[shares]
-
-
-def require_memory(what: str, size: float, limit: int, advice: str) -> None:
-    if size > limit:
-        raise ValueError(f"{what} needs {size / 1e9:,.3g} GB, over the memory limit of {limit / 1e9:,.3g} GB; {advice}")

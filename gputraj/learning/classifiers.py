@@ -95,10 +95,7 @@ class NearestCentroid(ClassifierMixin, Estimator):
         data = as_data(X)
         classes, codes = _classes(data, y)
         settings = self._settings("method", "nodes", "closed", "max_iter", "backend", "dtype", "n_jobs", "memory_limit")
-        if self.radius is not None:
-            settings["radius"] = self.radius
-        if self.method != "linear":  # a linear mean warps nothing, but predicting does
-            settings |= self._settings("band", "itakura")
+        settings |= self._settings("radius", "band", "itakura")
         means = average_by(data, codes, weights=sample_weight, seed=self.random_state or 0, **settings)
         self.classes_ = classes
         self.centroids_ = np.array([mean.nodes for mean in means.values()])

@@ -12,13 +12,14 @@ from sklearn.utils.validation import check_is_fitted
 
 from gputraj.data.forms import TrajectoriesLike
 from gputraj.data.trajectories import Trajectories, matched
-from gputraj.io.inputs import as_data, require_memory
+from gputraj.io.inputs import as_data
 from gputraj.learning.estimators import Estimator, RandomState
 from gputraj.learning.seeding import draw_sample
 from gputraj.retrieval.distances import distances
 from gputraj.scoring.choice import ScoreMethod, Scoring
 from gputraj.scoring.similarity import dissimilarity
 from gputraj.support import checks
+from gputraj.support.checks import require_memory
 from gputraj.support.options import Backend, MemoryLimit, Precision
 
 _RESTARTS = 5

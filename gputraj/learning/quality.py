@@ -1,30 +1,45 @@
 """How good a clustering is, and which number of clusters to take."""
 
-import os
+from __future__ import annotations
+
+from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import partial
 from itertools import combinations
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 from sklearn import metrics
 
-from gputraj.backends.engine import Engine
+from gputraj.averaging.recipe import MatchingName, MethodName
+from gputraj.data.forms import Grouping, TrajectoriesLike
 from gputraj.data.groups import Groups, group_labels
-from gputraj.data.trajectories import Trajectories
-from gputraj.io.checkpoint import memory_at
+from gputraj.io.checkpoint import checkpoint_at
 from gputraj.io.inputs import as_data
-from gputraj.learning.kmeans import KMeans
+from gputraj.learning.kmeans import KMeans, Seeding
 from gputraj.retrieval.distances import distances
 from gputraj.support import checks, reporting
+from gputraj.support.options import Backend, FilePath, MemoryLimit, Precision
 from gputraj.support.resuming import Chapters
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 SILHOUETTE_SAMPLE = 1000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Clusterings:
-    """A `table` with a row for each k, the fitted `models` by k, and the `best` k by silhouette."""
+    """A `table` with a row for each k, the fitted `models` by k, and the `best` k by silhouette.
+
+    Examples
+    --------
+    >>> import gputraj as gt
+    >>> found = gt.compare_clusterings([[0, 0], [0, 1], [9, 9], [9, 8], [9, 7]], [2, 3])
+    >>> found.best, list(found.models)
+    (2, [2, 3])
+    """
 
     table: pd.DataFrame
     models: dict[int, KMeans]
@@ -36,7 +51,7 @@ class Clusterings:
     def to_frame(self) -> pd.DataFrame:
         return self.table
 
-    def plot(self, ax: Any = None) -> Any:
+    def plot(self, ax: Axes | None = None) -> Axes:
         """Draw the scores against k. Returns the axes."""
         from gputraj import plotting
 
@@ -48,9 +63,16 @@ class Clusterings:
         return ax
 
 
-def _sampled_distances(data: Trajectories, size: int, options: dict[str, Any]) -> tuple[np.ndarray, np.ndarray]:
-    rows = np.sort(np.random.default_rng(0).permutation(len(data))[: checks.whole("sample_size", size, 3)])
-    return rows, distances(data.take(rows), **options)
+def _sampled_rows(count: int, size: int) -> np.ndarray:
+    return np.sort(np.random.default_rng(0).permutation(count)[: checks.whole("sample_size", size, 3)])
+
+
+def _is_distance_matrix(data: object) -> bool:
+    """Series that are square, symmetric, never negative and 0 on the diagonal do not arise by chance."""
+    if not isinstance(data, np.ndarray) or data.ndim != 2 or data.dtype.kind not in "fiu":
+        return False
+    square = 1 < len(data) == data.shape[1]
+    return square and not data.diagonal().any() and bool((data >= 0).all()) and np.allclose(data, data.T)
 
 
 def _silhouette(matrix: np.ndarray, labels: np.ndarray) -> float:
@@ -58,80 +80,216 @@ def _silhouette(matrix: np.ndarray, labels: np.ndarray) -> float:
     return float(metrics.silhouette_score(matrix, labels, metric="precomputed")) if defined else np.nan
 
 
-def silhouette(data: Any, labels: Any, sample_size: int = SILHOUETTE_SAMPLE, **options: Any) -> float:
-    """The mean silhouette by DTW distance, of a fixed random sample if there are more than `sample_size`.
+def silhouette(
+    data: TrajectoriesLike,
+    labels: Grouping,
+    sample_size: int = SILHOUETTE_SAMPLE,
+    *,
+    band: float | None = None,
+    itakura: float | None = None,
+    backend: Backend = "auto",
+    dtype: Precision = "auto",
+    n_jobs: int | None = None,
+    memory_limit: MemoryLimit = None,
+) -> float:
+    """The mean silhouette by DTW distance, from -1 to 1; NaN for a single cluster.
 
-    `labels` is as `by` in `average_by`, and the options are those of `distances`. NaN for a single cluster.
+    Parameters
+    ----------
+    data
+        Trajectories, or the square matrix of their distances.
+    labels
+        Each one's cluster, as `by` in `average_by`.
+    sample_size
+        Of more trajectories than this, a fixed random sample is measured.
+    band, itakura, backend, dtype, n_jobs, memory_limit
+        As in `distances`.
+
+    Examples
+    --------
+    >>> import gputraj as gt
+    >>> gt.silhouette([[0, 0], [0, 0, 0], [5, 5], [5, 5, 5]], [0, 0, 1, 1])
+    1.0
     """
+    if isinstance(data, np.ndarray) and _is_distance_matrix(data):
+        if band is not None or itakura is not None:
+            raise ValueError("this is a matrix of distances, so limits on a warp would have no effect")
+        rows = _sampled_rows(len(data), sample_size)
+        codes = group_labels(as_data(data[:, :1]), labels)[0]
+        return _silhouette(data[np.ix_(rows, rows)], codes[rows])
     data = as_data(data)
     codes = group_labels(data, labels)[0]
-    rows, matrix = _sampled_distances(data, sample_size, options)
+    rows = _sampled_rows(len(data), sample_size)
+    matrix = distances(
+        data.take(rows),
+        band=band,
+        itakura=itakura,
+        backend=backend,
+        dtype=dtype,
+        n_jobs=n_jobs,
+        memory_limit=memory_limit,
+    )
     return _silhouette(matrix, codes[rows])
 
 
-def medoids(data: Any, by: Any = None, sample_size: int = 300, **options: Any) -> dict[Any, int]:
+def medoids(
+    data: TrajectoriesLike,
+    by: Grouping = None,
+    sample_size: int = 300,
+    *,
+    band: float | None = None,
+    itakura: float | None = None,
+    backend: Backend = "auto",
+    dtype: Precision = "auto",
+    n_jobs: int | None = None,
+    memory_limit: MemoryLimit = None,
+) -> dict[Any, int]:
     """For each group, the row of the trajectory with the least summed DTW distance to the others.
 
-    Of a larger group, `sample_size` evenly spaced members are compared. The options are those of `distances`.
+    Parameters
+    ----------
+    data, by
+        As in `average_by`.
+    sample_size
+        Of a larger group, so many evenly spaced members are compared.
+    band, itakura, backend, dtype, n_jobs, memory_limit
+        As in `distances`.
+
+    Examples
+    --------
+    >>> import gputraj as gt
+    >>> gt.medoids([[0, 0], [1, 1], [5, 5]])
+    {None: 1}
     """
     data = as_data(data)
     labels, keys, _ = group_labels(data, by)
     sample = Groups.of(labels, np.ones(len(data)), keys).thinned(checks.whole("sample_size", sample_size))
-    members = (sample.rows[own] for own in sample.members())
-    return {
-        key: int(rows[distances(data.take(rows), **options).sum(axis=1).argmin()])
-        for key, rows in zip(keys, members, strict=True)
-    }
+    found = {}
+    for key, members in zip(keys, sample.members(), strict=True):
+        rows = sample.rows[members]
+        matrix = distances(
+            data.take(rows),
+            band=band,
+            itakura=itakura,
+            backend=backend,
+            dtype=dtype,
+            n_jobs=n_jobs,
+            memory_limit=memory_limit,
+        )
+        found[key] = int(rows[matrix.sum(axis=1).argmin()])
+    return found
+
+
+def _objective(model: KMeans) -> float:
+    return model.inertia_ if model.batch_size or not model.n_iter_ else model.history_[-1]
 
 
 def compare_clusterings(
-    data: Any,
-    ks: Any,
+    data: TrajectoriesLike,
+    ks: int | Iterable[int],
     *,
-    truth: Any = None,
+    truth: Grouping = None,
     repeats: int = 3,
     random_state: int = 0,
-    checkpoint: str | os.PathLike | None = None,
-    **options: Any,
+    checkpoint: FilePath | None = None,
+    method: MethodName = "sot",
+    nodes: int | None = None,
+    radius: float | None = None,
+    closed: bool = False,
+    matching: MatchingName | None = None,
+    band: float | None = None,
+    itakura: float | None = None,
+    init: Seeding = "k-means++",
+    n_init: int | None = None,
+    batch_size: int | None = None,
+    max_iter: int = 100,
+    tol: float = 3e-4,
+    backend: Backend = "auto",
+    dtype: Precision = "auto",
+    n_jobs: int | None = None,
+    memory_limit: MemoryLimit = None,
 ) -> Clusterings:
-    """Fit `KMeans` with these options for each k.
+    """Fit `KMeans` for each number of clusters, and score the results.
 
     Parameters
     ----------
+    data
+        As in `average`.
+    ks
+        The numbers of clusters.
     truth
         Known labels, or their column, for the adjusted Rand index (`ari`) and normalised mutual information (`nmi`).
-    repeats
-        Seeds for each k. `stability` is the mean adjusted Rand index between their labels, and the model with the
-        least objective is kept.
+    repeats, random_state
+        So many seeds for each k, counting up from this one. `stability` is the mean adjusted Rand index between their
+        labels, and the model with the least objective is kept.
     checkpoint
         A file from which an interrupted comparison of the same data and settings goes on.
+    method, nodes, radius, closed, matching, band, itakura, init, n_init, batch_size, max_iter, tol
+        As in `KMeans`.
+    backend, dtype, n_jobs, memory_limit
+        As in `average`.
+
+    Examples
+    --------
+    >>> import gputraj as gt
+    >>> gt.compare_clusterings(gt.rowing_strokes(12), [2, 3], nodes=10).table["k"].tolist()
+    [2, 3]
     """
-    data, ks = as_data(data), sorted({checks.whole("k", k) for k in np.ravel(ks)})
-    if not ks or ks[-1] > len(data):
+    data = as_data(data)
+    counts = sorted({checks.whole("k", k) for k in (ks if isinstance(ks, Iterable) else [ks])})
+    if not counts or counts[-1] > len(data):
         raise ValueError(f"k must be from 1 to the number of trajectories, {len(data)}")
+    first_seed = checks.whole("the seed", random_state, 0)
+    seeds = range(first_seed, first_seed + checks.whole("repeats", repeats))
     known = None if truth is None else group_labels(data, truth)[0]
-    shared = {name: options[name] for name in ("band", "itakura", *Engine.OPTIONS) if name in options}
-    rows, matrix = _sampled_distances(data, SILHOUETTE_SAMPLE, shared)
-    records, models, random_state = [], {}, checks.whole("the seed", random_state, 0)
+    k_means = partial(
+        KMeans,
+        method=method,
+        nodes=nodes,
+        radius=radius,
+        closed=closed,
+        matching=matching,
+        band=band,
+        itakura=itakura,
+        init=init,
+        n_init=n_init,
+        batch_size=batch_size,
+        max_iter=max_iter,
+        tol=tol,
+        backend=backend,
+        dtype=dtype,
+        n_jobs=n_jobs,
+        memory_limit=memory_limit,
+    )
+    chapters = Chapters(checkpoint_at(checkpoint, data, "clusterings", k_means(counts[0]).identity(data)))
+    rows = _sampled_rows(len(data), SILHOUETTE_SAMPLE)
+    matrix = distances(
+        data.take(rows),
+        band=band,
+        itakura=itakura,
+        backend=backend,
+        dtype=dtype,
+        n_jobs=n_jobs,
+        memory_limit=memory_limit,
+    )
     weights = np.ones(len(data))
-    chapters = Chapters(memory_at(checkpoint, data, "clusterings", KMeans(**options).identity(data)))
-    for done, k in enumerate(ks, 1):
-        seeds = range(random_state, random_state + checks.whole("repeats", repeats))
-        fits = [
-            KMeans(k, random_state=seed, **options).resume(data, weights, chapters.open(f"{k} {seed}"))
-            for seed in seeds
-        ]
-        models[k] = model = min(
-            fits, key=lambda fit: fit.inertia_ if fit.batch_size or not fit.n_iter_ else fit.history_[-1]
-        )
+    records = []
+    models = {}
+    for done, k in enumerate(counts, 1):
+        fits = [k_means(k, random_state=seed).resume(data, weights, chapters.open(f"{k} {seed}")) for seed in seeds]
+        models[k] = model = min(fits, key=_objective)
         agreements = [metrics.adjusted_rand_score(a.labels_, b.labels_) for a, b in combinations(fits, 2)]
-        records.append({"k": k, "inertia": model.inertia_, "silhouette": _silhouette(matrix, model.labels_[rows])})
-        records[-1] |= {"stability": np.mean(agreements or np.nan), "smallest": np.bincount(model.labels_).min()}
+        record = {
+            "k": k,
+            "inertia": model.inertia_,
+            "silhouette": _silhouette(matrix, model.labels_[rows]),
+            "stability": np.mean(agreements) if agreements else np.nan,
+            "smallest": np.bincount(model.labels_).min(),
+        }
         if known is not None:
-            records[-1] |= {
-                "ari": metrics.adjusted_rand_score(known, model.labels_),
-                "nmi": metrics.normalized_mutual_info_score(known, model.labels_),
-            }
-        reporting.report("Cluster counts", done, len(ks))
+            record["ari"] = metrics.adjusted_rand_score(known, model.labels_)
+            record["nmi"] = metrics.normalized_mutual_info_score(known, model.labels_)
+        records.append(record)
+        reporting.report("Cluster counts", done, len(counts))
     table = pd.DataFrame(records)
-    return Clusterings(table, models, ks[int(table["silhouette"].fillna(-2).argmax())])
+    return Clusterings(table, models, counts[int(table["silhouette"].fillna(-2).argmax())])

@@ -44,11 +44,11 @@ def seed_centres(
     if len(numbers) < clusters:
         raise ValueError(f"there are only {len(numbers)} distinct trajectories, too few for {clusters} clusters")
     trials = 2 + int(np.log(clusters)) if spread else 1
-    matching, layout = (
-        aligner.match(aligner.assign(np.arange(len(sample)), copies=runs * trials)),
-        Layout.of([shape._replace(plain=True)], runs * trials),
-    )
-    least, free, chosen = np.full((runs, len(sample)), np.inf), np.ones((runs, len(sample)), bool), []
+    matching = aligner.match(aligner.assign(np.arange(len(sample)), copies=runs * trials))
+    layout = Layout.of([shape._replace(plain=True)], runs * trials)
+    least = np.full((runs, len(sample)), np.inf)
+    free = np.ones((runs, len(sample)), bool)
+    chosen = []
     for step in range(clusters):
         odds = np.cumsum(weights * free * (least + 1e-30 if step and spread else 1), axis=1)
         draws = random.random((runs, trials if step else 1)) * odds[:, -1:]

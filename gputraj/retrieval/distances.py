@@ -17,8 +17,9 @@ from gputraj.backends.engine import Engine
 from gputraj.data.conversion import as_pair
 from gputraj.data.forms import TrajectoriesLike
 from gputraj.data.trajectories import Trajectories, as_trajectories, matched
-from gputraj.io.inputs import as_data, require_memory
+from gputraj.io.inputs import as_data
 from gputraj.retrieval.pairwise import distance_matrix, references_of
+from gputraj.support.checks import require_memory
 from gputraj.support.options import Backend, FilePath, MemoryLimit, Precision
 
 if TYPE_CHECKING:

@@ -9,11 +9,11 @@ import numpy as np
 
 from gputraj.backends.engine import Engine
 from gputraj.data.trajectories import Trajectories
-from gputraj.io.inputs import require_memory
 from gputraj.retrieval.nearest import cheapest, merged
 from gputraj.scoring.choice import Scoring
 from gputraj.scoring.scorers import Job, pair_scores
 from gputraj.support import threads
+from gputraj.support.checks import require_memory
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -7,20 +7,31 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from gputraj.alignment.comparison import Target
+from gputraj.alignment.deviations import parts
+from gputraj.alignment.protocol import Batch
+from gputraj.alignment.warping import FREE, Warping
 from gputraj.averaging.linear import linear_means
 from gputraj.averaging.recipe import MOST_NODES
 from gputraj.backends.engine import Engine
 from gputraj.data.curves import stretch_all
+from gputraj.data.forms import CurveLike, Grouping, TrajectoriesLike
 from gputraj.data.groups import Groups, group_labels
+from gputraj.data.mixing import Mix
 from gputraj.data.trajectories import Trajectories, offsets_of
-from gputraj.io.inputs import as_data, require_memory
-from gputraj.statistics.moments import moments, warped
-from gputraj.statistics.variance import compare
+from gputraj.io.inputs import as_curves, as_data
+from gputraj.statistics.moments import moments
+from gputraj.statistics.pairing import pair_up
 from gputraj.support import checks
+from gputraj.support.checks import require_memory
 from gputraj.support.columns import apart, beside, key_table, numbered
+from gputraj.support.options import Backend, MemoryLimit, Precision
 
 if TYPE_CHECKING:
     import pandas as pd
+    from matplotlib.axes import Axes
+
+_USUAL_POINTS = 101
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -35,6 +46,17 @@ class Normalised:
         `(observations, points)`: the phase, from 0 to 1 of its own duration, at which each passes each point.
     meta
         A row for each observation.
+    channels, units
+        Those of the data.
+    timed
+        Whether the points are evenly spaced in time. Those of a template made by DTW are not.
+
+    Examples
+    --------
+    >>> import gputraj as gt
+    >>> gt.normalise([[0, 2], [0, 1, 4]], points=3).values[..., 0]
+    array([[0., 1., 2.],
+           [0., 1., 4.]])
     """
 
     values: np.ndarray
@@ -42,6 +64,7 @@ class Normalised:
     meta: pd.DataFrame
     channels: tuple[str, ...]
     units: tuple[str, ...]
+    timed: bool = True
 
     def __repr__(self) -> str:
         return "<Normalised: {:,} observations, {} points, {} channels>".format(*self.values.shape)
@@ -51,20 +74,23 @@ class Normalised:
         import pandas as pd
 
         count, points, width = self.values[rows].shape
-        observations, point = np.repeat(np.arange(len(self.meta))[rows], points), np.tile(np.arange(points), count)
-        table = pd.DataFrame(self.values[rows].reshape(-1, width), columns=list(self.channels))
-        own = pd.DataFrame(
+        observations = np.repeat(np.arange(len(self.meta))[rows], points)
+        point = np.tile(np.arange(points), count)
+        values = pd.DataFrame(self.values[rows].reshape(-1, width), columns=list(self.channels))
+        axis = pd.DataFrame(
             {"point": point, "percent": point * 100 / max(points - 1, 1), "warp": self.warps[rows].ravel()}
         )
-        return numbered(
-            "observation", observations, beside(self.meta.iloc[observations], own.join(apart(table, own, "_value")))
-        )
+        table = beside(self.meta.iloc[observations], axis.join(apart(values, axis, "_value")))
+        return numbered("observation", observations, table)
 
-    def plot(self, ax: Any = None, channel: int | str = 0, **style: Any) -> Any:
+    def plot(self, ax: Axes | None = None, channel: int | str = 0, **style: Any) -> Axes:
         """Draw one channel of up to 200 observations from 0 to 100%. Returns the axes."""
         from gputraj import plotting
 
-        view, ax = plotting.View.of(self.values[0], self.channels, self.units, channel), plotting.axes(ax)
+        view = plotting.View.of(self.values[0], self.channels, self.units, channel)
+        if self.timed:
+            view = view.timed()
+        ax = plotting.axes(ax)
         for row in plotting.evenly(len(self.values), 200):
             view.curve(ax, self.values[row], **{"linewidth": 0.7, **style})
         return ax
@@ -82,52 +108,98 @@ def _group_meta(data: Trajectories, labels: np.ndarray, keys: list[Any], names: 
     """The keys, the other columns that are constant within every group, and the groups' sizes."""
     import pandas as pd
 
-    table, grouped = key_table(keys, names), data.meta.groupby(labels)
+    table = key_table(keys, names)
+    grouped = data.meta.groupby(labels)
     constant = [name for name in data.meta if name not in names and grouped[name].nunique(dropna=False).max() == 1]
     firsts = data.meta[constant].iloc[np.unique(labels, return_index=True)[1]].reset_index(drop=True)
     return beside(table.join(firsts), pd.DataFrame({"trajectories": np.bincount(labels)}))
 
 
-def normalise(data: Any, template: Any = None, *, points: int = 101, by: Any = None, **options: Any) -> Normalised:
-    """Warp trajectories onto one template, or stretch them to `points` evenly spaced in time.
+def _group_means(data: Trajectories, groups: Groups, points: int, engine: Engine) -> np.ndarray:
+    mix = Mix.of(data)
+    aligner = engine.aligner(mix.view(data), 0)
+    return mix.leave(aligner.frame.leave(linear_means(aligner, groups, [points])[points]))
+
+
+def _values_and_phases(batch: Batch, target: Target) -> np.ndarray:
+    """(members, nodes, channels + 1)."""
+    nodes = target.curves.nodes
+    offsets, _, phases = parts(target.deviations(batch), nodes.shape[2])
+    return np.concatenate([nodes[batch.labels] + offsets, phases[..., None]], axis=2)
+
+
+def normalise(
+    data: TrajectoriesLike,
+    template: CurveLike | None = None,
+    *,
+    points: int | None = None,
+    by: Grouping = None,
+    band: float | None = None,
+    itakura: float | None = None,
+    backend: Backend = "auto",
+    dtype: Precision = "auto",
+    n_jobs: int | None = None,
+    memory_limit: MemoryLimit = None,
+) -> Normalised:
+    """Warp trajectories onto one template, or stretch them to points evenly spaced in time.
 
     Parameters
     ----------
+    data
+        As in `average`.
     template
-        A `Mean` or its nodes. Each point is then the mean of the samples that DTW matches to a node.
+        A `Mean`; the trajectories are aligned as its own were. With an elastic one, each is read at the moment when
+        it passes each node. With one made by DTW, or plain nodes, a point is the mean of the samples matched to a node.
+    points
+        101 by default, or as many as the template has nodes.
     by
         Average the trajectories of each group, such as each subject, into one observation.
     band, itakura, backend, dtype, n_jobs, memory_limit
         As in `variance`.
+
+    Examples
+    --------
+    >>> import gputraj as gt
+    >>> data = gt.rowing_strokes(5)
+    >>> warped = gt.normalise(data, gt.average(data, nodes=101))
+    >>> warped.values.shape, warped.warps.shape
+    ((5, 101, 3), (5, 101))
     """
+    engine = Engine(backend, dtype, n_jobs, memory_limit)
+    warping = Warping(band, itakura)
     data = as_data(data)
     labels, keys, names = group_labels(data, by)
-    checks.known_options(options, ["band", "itakura", *Engine.OPTIONS])
-    engine = Engine.split(options if template is None else {k: v for k, v in options.items() if k in Engine.OPTIONS})[0]
-    points = (
-        checks.whole("points", points, 2, MOST_NODES) if template is None else len(getattr(template, "nodes", template))
-    )
-    count, width = len(keys) if names else len(data), len(data.channels)
-    require_memory(
-        f"{count:,} observations",
-        16 * count * points * (width + 1),
-        engine.memory_limit,
-        "average them by subject, or select fewer",
-    )
     if template is None:
-        warps = np.broadcast_to(np.linspace(0, 1, points), (count, points))
+        if warping != FREE:
+            raise ValueError("with no template nothing is warped, so limits on a warp would have no effect")
+        points = checks.whole("points", _USUAL_POINTS if points is None else points, 2, MOST_NODES)
+    else:
+        nodes = int(as_curves([template], data, "the template").lengths[0])
+        if points not in (None, nodes):
+            raise ValueError(f"the template has {nodes} nodes, but points is {points}; make it with nodes={points}")
+        points = nodes
+    count = len(keys) if names else len(data)
+    width = len(data.channels)
+    needed = 16 * count * points * (width + 1)
+    require_memory(f"{count:,} observations", needed, engine.memory_limit, "average them by subject, or select fewer")
+    meta = _group_meta(data, labels, keys, names) if names else data.meta.copy()
+
+    if template is None:
         if names:
-            aligner, groups = engine.aligner(data, 0), Groups.of(labels, np.ones(len(data)), keys)
-            values = aligner.frame.leave(linear_means(aligner, groups, [points])[points])
+            values = _group_means(data, Groups.of(labels, np.ones(len(data)), keys), points, engine)
         else:
             values = _stretched(data, points)
+        warps = np.broadcast_to(np.linspace(0, 1, points), (count, points))
+        return Normalised(values, warps, meta, data.channels, data.units)
+
+    pairing = pair_up(data, dict.fromkeys(keys, template), by, engine, warping=warping)
+    if names:
+        found = moments(pairing.comparison)
+        values = found.aligned
+        warps = found.phase
     else:
-        comparison = compare(data, dict.fromkeys(keys, template), by, **options)[0]
-        if names:
-            values, warps = moments(comparison)[:2]
-        else:
-            both = comparison.each_member(warped, points, width + 1)
-            values, warps = both[..., :-1], both[..., -1].copy()
-        values = comparison.aligner.frame.leave(values)
-    meta = _group_meta(data, labels, keys, names) if names else data.meta.copy()
-    return Normalised(values, warps, meta, data.channels, data.units)
+        both = pairing.comparison.each_member(_values_and_phases, points, width + 1)
+        values = both[..., :-1]
+        warps = both[..., -1].copy()
+    timed = any(mean.timed for mean in pairing.means)
+    return Normalised(pairing.leave(values), warps, meta, data.channels, data.units, timed)

@@ -72,3 +72,8 @@ def weights_for(count: int, weights: Any) -> np.ndarray:
     if not values.any():
         raise ValueError("all weights are 0")
     return values
+
+
+def require_memory(what: str, size: float, limit: int, advice: str) -> None:
+    if size > limit:
+        raise ValueError(f"{what} needs {size / 1e9:,.3g} GB, over the memory limit of {limit / 1e9:,.3g} GB; {advice}")

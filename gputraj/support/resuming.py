@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 
-class Memory:
-    """Keeps nothing; `gputraj.io.checkpoint` keeps it in a file. Loops run inside `with memory:`."""
+class Checkpoint:
+    """This one keeps nothing; `gputraj.io.checkpoint` has one in a file. Loops run inside `with checkpoint:`."""
 
     def recall(self) -> dict[str, np.ndarray]:
         """The state that an earlier run of the same job left, if any."""
@@ -15,41 +15,47 @@ class Memory:
     def keep(self, **state: Any) -> None:
         """Take the state after an iteration. The loop must not change these arrays afterwards."""
 
+    def flush(self) -> None:
+        """Save whatever has been kept since the last save."""
+
     def __enter__(self) -> None:
         return None
 
-    def __exit__(self, *_: object) -> None:
-        return None
+    def __exit__(self, failure: object, *_: object) -> None:
+        self.flush()
 
 
-FORGETFUL = Memory()
+NO_CHECKPOINT = Checkpoint()
+
+
+def section(state: dict[str, np.ndarray], prefix: str) -> dict[str, np.ndarray]:
+    """The entries whose names start with a prefix, without it."""
+    return {name.removeprefix(prefix): value for name, value in state.items() if name.startswith(prefix)}
 
 
 class Chapters:
-    """Shares one memory among loops that run one after another."""
+    """Shares one checkpoint among loops that run one after another."""
 
-    def __init__(self, memory: Memory) -> None:
-        self.memory, self.state = memory, dict(memory.recall())
+    def __init__(self, checkpoint: Checkpoint) -> None:
+        self.checkpoint = checkpoint
+        self.state = dict(checkpoint.recall())
 
-    def open(self, name: str) -> Memory:
+    def open(self, name: str) -> Checkpoint:
         return _Chapter(self, f"{name}/")
 
 
-class _Chapter(Memory):
+class _Chapter(Checkpoint):
     def __init__(self, book: Chapters, prefix: str) -> None:
-        self.book, self.prefix = book, prefix
+        self.book = book
+        self.prefix = prefix
 
     def recall(self) -> dict[str, np.ndarray]:
-        return {
-            key.removeprefix(self.prefix): value
-            for key, value in self.book.state.items()
-            if key.startswith(self.prefix)
-        }
+        return section(self.book.state, self.prefix)
 
     def keep(self, **state: Any) -> None:
-        self.book.state |= {self.prefix + key: value for key, value in state.items()}
-        self.book.memory.keep(**self.book.state)
+        self.book.state |= {self.prefix + name: value for name, value in state.items()}
+        self.book.checkpoint.keep(**self.book.state)
 
-    def __exit__(self, failure: object, *_: object) -> None:  # type: ignore[override]
+    def __exit__(self, failure: object, *_: object) -> None:
         if failure:
-            self.book.memory.__exit__()
+            self.book.checkpoint.flush()

@@ -16,7 +16,18 @@ from weakref import WeakValueDictionary
 import numpy as np
 
 from gputraj.alignment.frame import Frame
-from gputraj.alignment.protocol import Aligner, Assignment, Batch, Digest, Matching, References, Sums, add, to_host
+from gputraj.alignment.protocol import (
+    Aligner,
+    Assignment,
+    Batch,
+    Digest,
+    Matching,
+    Onto,
+    References,
+    Sums,
+    add,
+    to_host,
+)
 from gputraj.backends.choice import Machine, describe_machine
 from gputraj.backends.chunked.workers import Handle, Slot, Workers
 from gputraj.backends.cuda import device
@@ -95,10 +106,10 @@ class ShardMatching:
     def costs(self, block: int, references: References, digest: Digest | None) -> np.ndarray:
         return self._ask(block, lambda matching: matching.costs(references, digest))
 
-    def map(self, block: int, function: Callable[[Batch], Any], references: References | None) -> list[Any]:
+    def map(self, block: int, function: Callable[[Batch], Any], references: Onto) -> list[Any]:
         return self._ask(block, lambda matching: list(matching.map(function, references)))
 
-    def total(self, function: Callable[[Batch], np.ndarray], references: References | None) -> np.ndarray:
+    def total(self, function: Callable[[Batch], np.ndarray], references: Onto) -> np.ndarray:
         return reduce(add, (self._ask(block, lambda m: m.total(function, references)) for block in self.parts))
 
     def sums(self, references: References, active: np.ndarray | None) -> Sums | int:
@@ -213,12 +224,10 @@ class ChunkedMatching(Matching):
     def sums(self, references: References, active: np.ndarray | None = None) -> Sums:
         return self.workers.total(ShardMatching.sums, self.handles, references, active)
 
-    def map(
-        self, function: Callable[[Batch], Any], references: References | None = None
-    ) -> Iterator[tuple[np.ndarray, Any]]:
+    def map(self, function: Callable[[Batch], Any], references: Onto = None) -> Iterator[tuple[np.ndarray, Any]]:
         for members, answers in self._each_block(ShardMatching.map, function, references):
             for places, answer in answers:
                 yield members[places], answer
 
-    def total(self, function: Callable[[Batch], np.ndarray], references: References | None = None) -> np.ndarray:
+    def total(self, function: Callable[[Batch], np.ndarray], references: Onto = None) -> np.ndarray:
         return self.workers.total(ShardMatching.total, self.handles, function, references)

@@ -15,11 +15,14 @@ from gputraj.alignment.protocol import (
     Batch,
     Digest,
     Matching,
+    Onto,
     References,
     Sums,
     add,
     require_feasible,
 )
+from gputraj.alignment.templates import Templates
+from gputraj.backends.cpu.elastic.kernel import Series, find_warps
 from gputraj.backends.cpu.kernel import (
     COSTS,
     LABEL,
@@ -114,6 +117,7 @@ class CpuMatching(Matching):
             channels=samples.shape[1],
             itemsize=samples.itemsize,
             traced=traced,
+            carried=self.aligner.frame.carried,
         )
 
     def _cut(self, work: np.ndarray, target: float) -> list[slice]:
@@ -228,26 +232,48 @@ class CpuMatching(Matching):
             call()
         return outputs.costs[:, 0], outputs.paths
 
-    def map(
-        self, function: Callable[[Batch], Any], references: References | None = None
-    ) -> Iterator[tuple[np.ndarray, Any]]:
-        samples = self.aligner.samples
-        extent = self._extent(references.layout, traced=True) if references else None
+    def _batch(self, members: slice | np.ndarray) -> tuple[np.ndarray, Batch]:
+        """Some members' places in the assignment, and the members, not yet aligned."""
+        starts, lengths, labels, places = self.table[members].T.copy()
+        return places, Batch(self.aligner.samples, starts, lengths, labels, self.weights[members])
+
+    def _runs(self, lengths: np.ndarray, nodes: int) -> list[slice]:
+        """The members of each call of a mapped function."""
+        values = (lengths + nodes) * float(self.aligner.samples.shape[1])
+        return self._cut(values, min(max(values.sum() / (2 * self.aligner.jobs), _CACHED_VALUES), _MAPPED_VALUES))
+
+    def _map_traced(self, function: Callable[[Batch], Any], references: References) -> Iterator[tuple[np.ndarray, Any]]:
+        extent = self._extent(references.layout, traced=True)
         stop = new_stop()
 
         def run_on(run: slice) -> tuple[np.ndarray, Any]:
-            starts, lengths, labels, places = self.table[run].T.copy()
-            if references and extent:
-                costs, paths = self._trace(run, references, extent, stop)
-            else:
-                costs = np.empty(0, samples.dtype)
-                paths = np.empty((0, 0), np.int32)
-            return places, function(Batch(samples, starts, lengths, labels, self.weights[run], costs, paths))
+            places, batch = self._batch(run)
+            costs, paths = self._trace(run, references, extent, stop)
+            return places, function(batch._replace(costs=costs, paths=paths))
 
-        nodes = extent.nodes if extent else 0
-        values = (self.table[:, LENGTH] + nodes) * float(samples.shape[1])
-        target = min(max(values.sum() / (2 * self.aligner.jobs), _CACHED_VALUES), _MAPPED_VALUES)
         try:
-            yield from threads.stream(run_on, self._cut(values, target), self.aligner.jobs)
+            yield from threads.stream(run_on, self._runs(self.table[:, LENGTH], extent.nodes), self.aligner.jobs)
         finally:
             stop[0] = 1  # nobody waits for what the threads may still be tracing
+
+    def _map_warped(self, function: Callable[[Batch], Any], templates: Templates) -> Iterator[tuple[np.ndarray, Any]]:
+        order = np.argsort(templates.of_label[self.table[:, LABEL]], kind="stable")
+
+        def run_on(run: slice) -> tuple[np.ndarray, Any]:
+            places, batch = self._batch(order[run])
+            found = find_warps(Series(batch.samples, batch.starts, batch.lengths, batch.labels), templates)
+            return places, function(batch._replace(costs=found.misfits, warps=found.positions))
+
+        return threads.stream(run_on, self._runs(self.table[order, LENGTH], templates.grid), self.aligner.jobs)
+
+    def map(self, function: Callable[[Batch], Any], references: Onto = None) -> Iterator[tuple[np.ndarray, Any]]:
+        if isinstance(references, References):
+            return self._map_traced(function, references)
+        if isinstance(references, Templates):
+            return self._map_warped(function, references)
+
+        def run_on(run: slice) -> tuple[np.ndarray, Any]:
+            places, batch = self._batch(run)
+            return places, function(batch)
+
+        return threads.stream(run_on, self._runs(self.table[:, LENGTH], 0), self.aligner.jobs)

@@ -38,7 +38,7 @@ def _trace(
     channels = samples.shape[1]
     pair = Pair(pointer(samples), length, pointer(records), nodes, width, channels, read_limits(pointer(limits)))
     # Made again here, since Numba takes a microsecond to recognise a named tuple that Python passes.
-    extent = Extent(length, 0, nodes, pair.limits.band, channels, samples.itemsize, True)
+    extent = Extent(length, 0, nodes, pair.limits.band, channels, samples.itemsize, True, 0)
     space = lay_out(pointer(memory), extent, samples[0, 0], pointer(stop))
     return align_pair(space.scratch, pair, space.column, space.checkpoints, extent.traced, pointer(path))
 
@@ -46,14 +46,14 @@ def _trace(
 def path_bytes(length: int, nodes: int, channels: int, warping: Warping, dtype: str) -> int:
     """The working memory in which a pair's path is traced. "auto" is taken as float32, which it nearly always is."""
     itemsize = 8 if dtype == "float64" else 4
-    return bytes_for(Extent(length, 0, nodes, warping.limits.band, channels, itemsize, True))
+    return bytes_for(Extent(length, 0, nodes, warping.limits.band, channels, itemsize, True, 0))
 
 
 def align_one(samples: np.ndarray, length: int, records: np.ndarray, warping: Warping) -> tuple[float, np.ndarray]:
     """The cost and path of the first `length` prepared samples against one reference."""
     nodes = len(records)
     limits = warping.limits
-    extent = Extent(length, 0, nodes, limits.band, samples.shape[1], samples.itemsize, True)
+    extent = Extent(length, 0, nodes, limits.band, samples.shape[1], samples.itemsize, True, 0)
     require_feasible(length, nodes, limits.band, traced=True)
     path = np.empty(nodes, np.int32)
     trace = partial(_trace, samples, length, records, np.array(limits[:]), working_memory(extent), path)

@@ -53,18 +53,21 @@ class Scratch(NamedTuple):
     ranges: Pointer  # [sample][first, last]: the columns that the band allows
     shapes: Pointer  # [lane][SHAPE_FIELDS], float64: what `set_ranges` needs to know
     stop: Pointer  # one byte, which another thread sets to have the work given up
+    carried: int  # so many channels at the end take no part in the cost
 
 
-def _emit_local_costs(vectors: Vectors, costs: Any, samples: Value, nodes: Any, channels: Value) -> None:
-    """costs[r][s] = offset of node r + its squared distance from sample s."""
+def _emit_local_costs(
+    vectors: Vectors, costs: Any, samples: Value, nodes: Any, channels: Value, steering: Value
+) -> None:
+    """costs[r][s] = offset of node r + its squared distance from sample s, in the steering channels."""
     builder = vectors.builder
     rows = [vectors.at(samples, builder.mul(channels, index(s))) for s in range(TILE)]
     for node, column in zip(nodes, costs, strict=True):
         offset = vectors.load(node, channels)
         for cost in column:
             builder.store(offset, cost)
-    builder.assume(builder.icmp_signed(">", channels, index(0)))
-    with cgutils.for_range(builder, channels) as loop:
+    builder.assume(builder.icmp_signed(">", steering, index(0)))
+    with cgutils.for_range(builder, steering) as loop:
         centres = [vectors.load(node, loop.index) for node in nodes]
         for s, row in enumerate(rows):
             value = vectors.load(row, loop.index)
@@ -118,6 +121,7 @@ def _sweep(traced: bool) -> Any:
             edge = [cgutils.alloca_once_value(builder, vectors.load(memory.edge, s)) for s in range(TILE + 1)]
             costs = [[cgutils.alloca_once(builder, vectors.real) for _ in range(TILE)] for _ in range(_AT_ONCE)]
             record = builder.add(count, index(2))
+            steering = builder.sub(count, memory.carried)
             with cgutils.for_range(builder, stop, start=start) as loop:
                 early = builder.icmp_signed("<", loop.index, clear_start)
                 late = builder.icmp_signed(">=", loop.index, clear_stop)
@@ -126,7 +130,7 @@ def _sweep(traced: bool) -> Any:
                     first = builder.add(builder.mul(loop.index, index(TILE)), index(part))
                     columns = [builder.add(first, index(r)) for r in range(_AT_ONCE)]
                     nodes = [vectors.at(memory.nodes, builder.mul(column, record)) for column in columns]
-                    _emit_local_costs(vectors, costs, strip, nodes, count)
+                    _emit_local_costs(vectors, costs, strip, nodes, count, steering)
                     with builder.if_then(builder.or_(early, late), likely=False):
                         _emit_mask(vectors, costs, memory.ranges, first)
                     weights = [vectors.at(node, builder.add(count, index(1))) for node in nodes]

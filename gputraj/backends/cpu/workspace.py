@@ -26,6 +26,7 @@ class Extent(NamedTuple):
     channels: int
     itemsize: int
     traced: bool
+    carried: int
 
 
 class Workspace(NamedTuple):
@@ -138,5 +139,5 @@ def lay_out(memory: Pointer, extent: Extent, real: float, stop: Pointer) -> Work
         bound=advance(costs, count),
     )
     # The row and the column each have an entry before their first.
-    scratch = Scratch(samples, nodes, advance(row, count), edge, bits, ranges, shapes, stop)
+    scratch = Scratch(samples, nodes, advance(row, count), edge, bits, ranges, shapes, stop, extent.carried)
     return Workspace(scratch, lanes, paths, advance(column, 1), checkpoints, running)

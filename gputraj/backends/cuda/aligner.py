@@ -16,11 +16,14 @@ from gputraj.alignment.protocol import (
     Digest,
     Matching,
     Native,
+    Onto,
     References,
     Sums,
     require_feasible,
 )
+from gputraj.alignment.templates import Templates
 from gputraj.alignment.warping import FREE
+from gputraj.backends.cpu.elastic.space import numbers_needed
 from gputraj.backends.cuda import device
 from gputraj.backends.cuda.plan import Work, plan
 from gputraj.backends.members import member_table, place_blocks
@@ -31,6 +34,7 @@ from gputraj.support.compiled.exact import LIMBS
 MOST_SCRATCH = 2**33
 _MAPPED_MEMBERS = 2**11
 _BLOCK = 256
+_WARP = 32
 _RUN = 32  # jobs that a thread adds up between atomics
 
 
@@ -88,7 +92,7 @@ class CudaAligner(Aligner):
         return CudaMatching(self, assignment)
 
     def kernel(self, name: str, variant: device.Variant | None = None) -> device.Kernel:
-        return device.kernel(name, self.frame.dtype, self.channels, variant)
+        return device.kernel(name, self.frame.dtype, self.channels, variant, self.frame.carried)
 
     def upload(self, layout: Layout) -> _DeviceLayout:
         if layout not in self._layouts:
@@ -231,9 +235,9 @@ class CudaMatching(Matching):
         return Sums(sums, counts, limbs.get())
 
     def _map_on_host(
-        self, function: Callable[[Batch], Any], places: np.ndarray, costs: np.ndarray, paths: np.ndarray
+        self, function: Callable[[Batch], Any], places: np.ndarray, **found: np.ndarray
     ) -> Iterator[tuple[np.ndarray, Any]]:
-        """Run the function over some members, whose costs and paths are empty if there were no references."""
+        """Run the function over some members, with the fields of `Batch` that their alignment `found`."""
         aligner = self.aligner
         assignment = self.assignment
 
@@ -246,8 +250,7 @@ class CudaMatching(Matching):
                 lengths=part.lengths,
                 labels=assignment.labels[own],
                 weights=assignment.weights[own],
-                costs=costs[run] if len(costs) else costs,
-                paths=paths[run] if len(paths) else paths,
+                **{name: values[run] for name, values in found.items()},
             )
             return own, function(batch)
 
@@ -255,16 +258,47 @@ class CudaMatching(Matching):
         runs = np.array_split(np.argsort(assignment.rows[places]), -(-len(places) // _MAPPED_MEMBERS))
         return threads.stream(run_on, runs, aligner.jobs)
 
-    def map(
-        self, function: Callable[[Batch], Any], references: References | None = None
-    ) -> Iterator[tuple[np.ndarray, Any]]:
-        """Paths are found on the device; the function runs on the host's threads."""
+    def _map_warped(self, function: Callable[[Batch], Any], templates: Templates) -> Iterator[tuple[np.ndarray, Any]]:
+        frame = self.aligner.frame
+        grid = templates.grid
+        own_scratch = numbers_needed(grid, frame.steering)  # a thread's numbers are laid out as a lane's are
+        warps_at_once = max(self.memory // (_WARP * (own_scratch + grid + 1) * frame.dtype.itemsize), 1)
+        at_once = _WARP * min(warps_at_once, -(-len(self.order) // _WARP))
+        uploaded = {name: self.cupy.asarray(array) for name, array in templates._asdict().items()}
+        scratch = self.cupy.empty(at_once * own_scratch, frame.dtype)
+        positions = self.cupy.empty((at_once, grid), frame.dtype)
+        misfits = self.cupy.empty(at_once, frame.dtype)
+        for first in range(0, len(self.order), at_once):
+            places = self.order[first : first + at_once]
+            count = len(places)
+            self.aligner.kernel("warp_members").launch(
+                threads=count,
+                block=_WARP,
+                members=self.members[first : first + count],
+                count=count,
+                samples=self.aligner.samples,
+                grid=grid,
+                wave_count=len(templates.projection),
+                **uploaded,
+                scratch=scratch,
+                own_scratch=own_scratch,
+                positions=positions,
+                misfits=misfits,
+            )
+            yield from self._map_on_host(function, places, costs=misfits[:count].get(), warps=positions[:count].get())
+
+    def map(self, function: Callable[[Batch], Any], references: Onto = None) -> Iterator[tuple[np.ndarray, Any]]:
+        """Paths and warps are found on the device; the function runs on the host's threads."""
         if references is None:
-            no_costs = np.empty(0, self.aligner.frame.dtype)
-            yield from self._map_on_host(function, self.order, no_costs, np.empty((0, 0), np.int32))
+            yield from self._map_on_host(function, self.order)
+            return
+        if isinstance(references, Templates):
+            yield from self._map_warped(function, references)
             return
         for launched in self._align(references, self.aligner.upload(references.layout).all_active):
             first = launched.jobs.first_job
             size = launched.jobs.jobs
             places = self.order[launched.members][first : first + size]
-            yield from self._map_on_host(function, places, launched.costs[:size].get(), launched.paths[:size].get())
+            yield from self._map_on_host(
+                function, places, costs=launched.costs[:size].get(), paths=launched.paths[:size].get()
+            )

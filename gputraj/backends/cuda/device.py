@@ -11,6 +11,8 @@ MOST_CHANNELS = 1024
 OPTIONS = ("--std=c++17", "--fmad=false")
 ALIGN_FILES = ("common.cu", "bands.cu", "recurrence.cu", "align.cu")
 NODE_FILES = ("common.cu", "sums.cu", "nodes.cu")
+ELASTIC_FILES = ("common.cu", "elastic.cu")
+_FILES = {"align": ALIGN_FILES, "warp_members": ELASTIC_FILES}
 _SCALARS = {"int": np.int32, "int64": np.int64, "double": np.float64}
 INSTALL = (
     'install the "cuda12" or "cuda13" extra to match the driver that nvidia-smi shows, '
@@ -68,14 +70,18 @@ class Variant(NamedTuple):
     banded: bool
 
 
-def source(dtype: np.dtype, channels: int, variant: Variant | None = None) -> str:
-    """The text of one module. CuPy's cache ignores included headers, so the files are concatenated."""
-    macros: dict[str, Any] = {"REAL": "float" if dtype == np.float32 else "double", "CHANNELS": channels}
+def source(name: str, dtype: np.dtype, channels: int, variant: Variant | None = None, carried: int = 0) -> str:
+    """The text of a kernel's module. CuPy's cache ignores included headers, so the files are concatenated."""
+    macros: dict[str, Any] = {
+        "REAL": "float" if dtype == np.float32 else "double",
+        "CHANNELS": channels,
+        "STEERING": channels - carried,
+    }
     if variant:
-        macros |= {name.upper(): int(value) for name, value in variant._asdict().items()}
+        macros |= {field.upper(): int(value) for field, value in variant._asdict().items()}
     folder = resources.files("gputraj") / "kernels"
-    texts = [(folder / name).read_text("utf-8") for name in (ALIGN_FILES if variant else NODE_FILES)]
-    return "".join(f"#define {name} {value}\n" for name, value in macros.items()) + "\n".join(texts)
+    texts = [(folder / file).read_text("utf-8") for file in _FILES.get(name, NODE_FILES)]
+    return "".join(f"#define {macro} {value}\n" for macro, value in macros.items()) + "\n".join(texts)
 
 
 class Kernel:
@@ -102,5 +108,5 @@ class Kernel:
 
 
 @cache
-def kernel(name: str, dtype: np.dtype, channels: int, variant: Variant | None = None) -> Kernel:
-    return Kernel(name, source(dtype, channels, variant))
+def kernel(name: str, dtype: np.dtype, channels: int, variant: Variant | None = None, carried: int = 0) -> Kernel:
+    return Kernel(name, source(name, dtype, channels, variant, carried))

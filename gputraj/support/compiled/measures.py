@@ -3,6 +3,7 @@
 import numpy as np
 
 from gputraj.support.compiled.jit import helper
+from gputraj.support.compiled.simd import Pointer
 
 
 @helper
@@ -54,3 +55,22 @@ def turns(curve: np.ndarray, closed: bool) -> tuple[float, int]:
             previous = j
             previous_square = square
     return total / max(count, 1), reversals
+
+
+@helper
+def onto_grid(samples: np.ndarray, start: int, length: int, grid: int, channels: int, out: Pointer, step: int) -> None:
+    """Resample a trajectory's first channels at so many evenly spaced points, measured from its first sample.
+
+    Where samples lie closer than the points, an inner point is the mean of readings spread over its cell. Channel `c`
+    of point `p` goes to `out[(p * channels + c) * step]`. kernels/elastic.cu does the same.
+    """
+    spacing = (length - 1) / (grid - 1)
+    for point in range(grid):
+        readings = max(int(np.ceil(spacing)), 1) if 0 < point < grid - 1 else 1
+        share = 1 / readings
+        for channel in range(channels):
+            total = 0.0
+            for reading in range(readings):
+                position = (point + ((reading + 0.5) * share - 0.5)) * spacing
+                total += sample_at(samples, start, length, position, channel) - samples[start, channel]
+            out[(point * channels + channel) * step] = total * share

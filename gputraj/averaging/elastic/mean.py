@@ -1,0 +1,88 @@
+"""From templates to the mean: centre the warps, and read each trajectory at its own."""
+
+from functools import partial
+
+import numpy as np
+
+from gputraj.alignment.comparison import even_positions, warped_positions
+from gputraj.alignment.protocol import Aligner, Batch
+from gputraj.alignment.templates import Registration, Templates, grid_for
+from gputraj.averaging.elastic.refinement import learn_refinement
+from gputraj.averaging.elastic.sample import Sample, standardised
+from gputraj.averaging.elastic.velocities import LEAST_FALL, inverse, learn_velocities
+from gputraj.averaging.readings import mean_readings
+from gputraj.averaging.recipe import Recipe
+from gputraj.averaging.step import Estimate, Job, Learnt, Method, once_for_all_seeds, refit
+from gputraj.data.curves import stretch
+from gputraj.data.groups import Groups
+from gputraj.support import reporting, threads
+from gputraj.support.compiled.exact import units_for
+
+SAMPLE_MEMBERS = 128
+"""A template only has to be like the mean. Every trajectory still has its vote."""
+_SLAB_VALUES = 2**21  # groups are learnt together, so many at a time that their arrays stay about this size
+
+
+def _learn(aligner: Aligner, sample: Groups, recipe: Recipe, init: np.ndarray | None) -> Learnt:
+    grid = grid_for(recipe.nodes)
+    curves = Sample.of(aligner, sample, grid)
+    start = None
+    if init is not None:
+        own = standardised(stretch(init[:, : aligner.frame.steering], grid)[None]).astype(aligner.frame.dtype)
+        labels = np.arange(sample.count)
+        singles = Groups(labels, labels, np.ones(sample.count), sample.count)
+        start = Sample(np.repeat(own, sample.count, axis=0), np.zeros(sample.count), singles)
+    searched = learn_velocities(curves, recipe, start)
+    registration = learn_refinement(curves, searched, recipe.warping)
+    return registration._asdict() | {"history": searched.history, "converged": searched.converged}
+
+
+def _learn_in_slabs(aligner: Aligner, groups: Groups, recipe: Recipe, init: np.ndarray | None) -> Learnt:
+    sample = groups.thinned(SAMPLE_MEMBERS)
+    grid = grid_for(recipe.nodes)
+    values = grid * ((sample.sizes + grid // 4) * aligner.frame.steering + grid)
+    slabs = np.cumsum(values) // _SLAB_VALUES
+    parts = []
+    with threads.alone():
+        for slab in np.unique(slabs):
+            parts.append(_learn(aligner, sample.only(slabs == slab), recipe, init))
+            reporting.report("Templates", int((slabs <= slab).sum()), groups.count)
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+
+def _warp_sums(batch: Batch, units: np.ndarray) -> np.ndarray:
+    sums = np.zeros((len(units), batch.warps.shape[1]), np.int64)
+    terms = np.rint(batch.warps * (batch.weights * units[batch.labels])[:, None]).astype(np.int64)
+    firsts = np.flatnonzero(np.diff(batch.labels, prepend=-1))
+    np.add.at(sums, batch.labels[firsts], np.add.reduceat(terms, firsts))
+    return sums
+
+
+def _mean_clocks(aligner: Aligner, groups: Groups, templates: Templates) -> np.ndarray:
+    """(groups, grid): the weighted mean of all members' warps."""
+    units = units_for(groups.mass * templates.grid)
+    sums = aligner.match(aligner.assign_groups(groups)).total(partial(_warp_sums, units=units), templates)
+    return sums / (units * groups.mass)[:, None]
+
+
+def _fit(aligner: Aligner, groups: Groups, recipe: Recipe, init: np.ndarray | None = None) -> Estimate:
+    learnt = _learn_in_slabs(aligner, groups, recipe, init)
+    templates = Registration.of(learnt).templates(recipe.warping, aligner.frame.dtype)
+    times = even_positions(np.array([templates.grid]), recipe.nodes)[0]
+    positions = inverse(_mean_clocks(aligner, groups, templates), times)
+    nodes = mean_readings(aligner, groups, partial(warped_positions, nodes=positions), recipe.nodes, templates)
+    return Estimate(nodes, learnt | {"positions": positions})
+
+
+def _start(job: Job, recipe: Recipe) -> Estimate:
+    return _fit(job.aligner, job.groups, recipe, job.init)
+
+
+ELASTIC = Method(
+    start=once_for_all_seeds(_start),
+    update=partial(refit, _fit),
+    matches=False,
+    options=("init",),
+    least_tol=LEAST_FALL,
+    lead="sot",
+)

@@ -4,6 +4,7 @@ import errno
 import json
 import os
 import shutil
+from contextlib import nullcontext
 from itertools import count
 from pathlib import Path
 
@@ -115,6 +116,16 @@ def test_own_folders_and_the_working_folder_survive(results, monkeypatch, inside
     run(results, NEW)
     assert tables_in(results) == NEW and os.path.samestat(before, results.stat())
     assert (results / "figures").is_dir() != inside
+
+
+@pytest.mark.parametrize("overwrite", [False, True])
+def test_a_run_that_finishes_second_replaces_the_first_only_if_asked(tmp_path, overwrite):
+    run(tmp_path / "ready", NEW)
+    folder = Folder(tmp_path / "r", overwrite)
+    with nullcontext() if overwrite else pytest.raises(FileExistsError), folder.writing():
+        shutil.copytree(tmp_path / "ready", folder.draft, dirs_exist_ok=True)
+        run(tmp_path / "r", OLD)
+    assert tables_in(tmp_path / "r") == (NEW if overwrite else OLD) and not list(tmp_path.rglob("*.draft"))
 
 
 def test_only_abandoned_drafts_are_cleared(tmp_path):

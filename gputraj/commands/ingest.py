@@ -48,7 +48,7 @@ def ingest(
         outcome = ingest_into(inputs, out, check=folder.spare, n_jobs=jobs, **writing, **reading)
     for remark in outcome.remarks(_SHOWN):
         say(remark)
-    if report or outcome.previews or outcome.left_out or place.exists():
+    if report or outcome.previews or outcome.left_out or outcome.roles or place.exists():
         from gputraj.commands.ingest_report import report_ingest
 
         with folder.writing():

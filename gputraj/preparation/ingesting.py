@@ -23,6 +23,7 @@ from gputraj.support import checks
 from gputraj.support.options import FilePath
 
 _BATCH_VALUES = 2**21
+_FAILURES = (UNREADABLE, OTHER_CHANNELS, MISSING)
 _SETTLED = ("pattern", "bearing", "anchors", "paces")
 
 
@@ -152,16 +153,13 @@ def _append(loader: Loader, edit: Edit, identities: _Identities, changed: Change
 
 def _require_whole(loader: Loader, location: Location, old: Manifest, identities: _Identities) -> None:
     """An archive is replaced only by an ingest in which no file fails that did not fail before."""
-    failures = [
-        row
-        for row in loader.outcome.left_out
-        if row.kind in (UNREADABLE, OTHER_CHANNELS, MISSING) and row.file not in loader.fruitful
-    ]
+    failures = [row for row in loader.outcome.left_out if row.kind in _FAILURES and row.file not in loader.fruitful]
     if not failures:
         return
     contents = Contents.open(location, old)
     holdings = _Holdings(contents.parts, identities)
-    failed_before = set(contents.dropped()["file"])
+    dropped = contents.dropped()
+    failed_before = set(dropped["file"][dropped["kind"].isin(_FAILURES)])
     losses = [
         row
         for row in failures

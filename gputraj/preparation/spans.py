@@ -177,7 +177,7 @@ def find_spans(recording: Recording, side: Side, pattern: Pattern | None) -> tup
             cycles = np.empty((0, 2))
             reason = str(error)
         if not len(cycles):
-            reason = in_take(take, len(takes), reason or _why_uncut(track, take, cut))
+            reason = _in_take(take, len(takes), reason or _why_uncut(track, take, cut))
             dropped.append(Dropped(start=0, stop=last, kind=UNCUT, reason=reason))
         elif cut.kind != "event":
             dropped += _hidden_ends(side, take, cycles)
@@ -185,7 +185,7 @@ def find_spans(recording: Recording, side: Side, pattern: Pattern | None) -> tup
     return Spans.of(np.repeat(takes, [len(cycles) for cycles in found]), np.concatenate(found), track), dropped
 
 
-def in_take(take: int, takes: int, reason: str) -> str:
+def _in_take(take: int, takes: int, reason: str) -> str:
     return f"trajectory {take}: {reason}" if takes > 1 else reason
 
 
@@ -231,6 +231,6 @@ def judge_spans(spans: Spans, side: Side, rate: float | None) -> tuple[np.ndarra
         else:
             where = "outside the limits" if side.how.duration else "far from the median"
             reason = f"it lasts {lasting(stop - start, rate)}, {where}"
-        reason = in_take(take, len(side.track.takes), reason)
+        reason = _in_take(take, len(side.track.takes), reason)
         dropped.append(Dropped(start=start, stop=stop, kind=GAP if is_gap else DURATION, reason=reason))
     return ~bad, dropped

@@ -150,7 +150,7 @@ def _usual_signals(recording: Recording) -> list[Signal]:
     return signals
 
 
-def chosen_from(recording: Recording, how: Preparation) -> list[Choice]:
+def _chosen(recording: Recording, how: Preparation) -> list[Choice]:
     if how.markers:
         return [Choice(*recording.locate(name)) for name in how.markers]
     return [Choice(signal, list(range(len(signal.channels)))) for signal in _usual_signals(recording)]
@@ -190,7 +190,7 @@ def _require_suited_units(track: Track, how: Preparation) -> None:
 
 def _laid_out(recording: Recording, how: Preparation) -> Track:
     """The chosen signals and the one that is cut on, converted to the unit."""
-    chosen = chosen_from(recording, how)
+    chosen = _chosen(recording, how)
     trigger = _trigger(recording, chosen[0], how)
     signals = list({choice.signal.name: choice.signal for choice in [*chosen, trigger]}.values())
     owners: list[str] = []

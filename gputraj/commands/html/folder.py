@@ -112,8 +112,15 @@ class Folder:
             self.draft.rename(self.path)
             sync(self.path.parent)
             return
-        if self._place == self.path:
-            raise FileExistsError(f"{self.shown} was made by another program during this run, so it is left alone")
+        if self._place != self.path:
+            self._replace()
+            return
+        # Another run has made the folder in the meantime, and `_put_back` needs the draft inside it.
+        with drafting(self.path / self.path.name, _put_back) as room:
+            self.draft = self.draft.rename(room / _NEW)
+            self._replace()
+
+    def _replace(self) -> None:
         old = self._earlier_results()
         new = _names_in(self.draft)
         if theirs := (new & _names_in(self.path)) - old:

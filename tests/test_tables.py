@@ -131,6 +131,7 @@ def test_unusual_columns_can_be_named(load):
         (CLEAN + "Total,,3,4,5,6\n", "sums up"),
         ("oops,1.23456,2.34567\n" + files.rows(walks(1)[0]), "line 1, column 1"),
         ("x,y\n", "no columns of numbers"),
+        ('x,y\n1,2\n3,"4\n5,6\n7,8\n', "line 3 opens a quotation mark"),
         ("x,x\n1,2\n3,4\n", "two columns named"),
         ("x,y\n1,2\n3,oops\n5,6\n7,8\n9,9\n", "line 3, column 2"),
         ("x,y\n1,2\n3,4,5\n6,7\n8,9\n", "2 titles, but"),
@@ -140,7 +141,7 @@ def test_unusual_columns_can_be_named(load):
         (b"x,y\n\x81\x8d,1\n", "not text"),
         ("x y\n1 2.5 3.5\n2 4.5 5.5\n", "2 titles, but"),
     ],
-    ids=range(12),
+    ids=range(13),
 )
 def test_what_is_ambiguous_is_named(load, text, message):
     with pytest.raises(ValueError, match=message):

@@ -10,13 +10,22 @@ import numpy as np
 
 from gputraj.data.recording import Recording
 from gputraj.io.formats import Hints
-from gputraj.io.formats.clocks import SteadyClock, even_rate, readings, spread
+from gputraj.io.formats.clocks import SteadyClock, rate_of_steps, readings, spread
 from gputraj.io.formats.columns import Table, parse_columns, text_columns, width_of
 from gputraj.io.formats.headers import HEADER_ROWS, find_header
 from gputraj.io.formats.names import FRAME, ID, LABEL, PART_OF_ID, TIME
-from gputraj.io.formats.roles import CHANNEL, EMPTY, assign_roles, having, hide_lost_points, signals_of
+from gputraj.io.formats.roles import (
+    CHANNEL,
+    CONFIDENCE,
+    EMPTY,
+    STATE,
+    assign_roles,
+    having,
+    hide_lost_points,
+    signals_of,
+)
 from gputraj.io.formats.sheets import Sheet, is_blank
-from gputraj.io.formats.tables import channel_values, tick_of
+from gputraj.io.formats.tables import tick_of
 
 _FIRST_SAMPLES = 24  # settle the columns' roles; no cycle can be found in fewer
 _A_NUMBER = re.compile(r'(?:^|[\s,;|"])[-+]?\.?\d')
@@ -69,8 +78,13 @@ class LineFeed:
         self._time = next(iter(having(self._roles, TIME)), None)
         self._tick = tick_of(self._table, self._time) if self._time else None
         self._counter = next(iter(having(self._roles, FRAME)), self._time)
-        self._clock = SteadyClock(self._readings(self._table, self._counter)) if self._counter else None
-        self._held = [self._samples(self._table)]  # the channels, and then the time
+        if not having(self._roles, CHANNEL):
+            raise ValueError("no column on standard input is a channel; name them (--marker)")
+        needed = set(having(self._roles, CHANNEL, CONFIDENCE, STATE, TIME, FRAME))
+        self._places = {name: place for place, name in enumerate(self._table.columns) if name in needed}
+        numbers = self._numbers(self._table)
+        self._clock = SteadyClock(numbers[self._counter]) if self._counter else None
+        self._held = [self._samples(numbers)]  # the channels, and then the time
         self._arrived = len(self._held[0])
         self.count = 0
 
@@ -108,18 +122,33 @@ class LineFeed:
         columns = parse_columns(sheet, self._header._replace(start=start), self._width, self._texts)
         return Table.of(self._header.titles, columns)
 
-    @staticmethod
-    def _readings(table: Table, name: str) -> np.ndarray:
-        return readings(table.columns[name], name)
+    def _numbers(self, table: Table) -> dict[str, np.ndarray]:
+        numbers = {}
+        for name in self._places:
+            if self._roles[name] in (TIME, FRAME):
+                numbers[name] = readings(table.columns[name], name)
+            else:
+                numbers[name] = table.columns[name].to_numpy(np.float64, na_value=np.nan)
+        return numbers
 
-    def _samples(self, table: Table) -> np.ndarray:
-        channels = having(self._roles, CHANNEL)
-        values = channel_values(table, channels)
-        hide_lost_points(table, self._roles, channels, values)
-        times = self._readings(table, self._time) if self._time else np.zeros(len(values))
-        values = np.column_stack([values, times])
+    def _plain_numbers(self, rows: list[str]) -> dict[str, np.ndarray] | None:
+        """Full rows of plain numbers, as most are. The general way costs 0.5 ms a block, which a live stream feels."""
+        separator = self._first.separator.strip(" ") or None
+        if self._first.decimal == "," or any(len(row.split(separator)) != self._width for row in rows):
+            return None
+        try:
+            values = np.loadtxt(rows, delimiter=separator, comments=None, usecols=list(self._places.values()), ndmin=2)
+        except ValueError:
+            return None
+        return dict(zip(self._places, values.T, strict=True)) if np.isfinite(values).all() else None
+
+    def _samples(self, numbers: dict[str, np.ndarray]) -> np.ndarray:
+        columns = [numbers[name] for name in having(self._roles, CHANNEL)]
+        times = numbers[self._time] if self._time else np.zeros(len(columns[0]))
+        values = np.array([*columns, times]).T
+        hide_lost_points(numbers, self._roles, values)
         if self._clock and self._counter:
-            return spread(values, self._clock.places(self._readings(table, self._counter)))
+            return spread(values, self._clock.places(numbers[self._counter]))
         return values
 
     def _read(self, count: int) -> bool:
@@ -127,8 +156,11 @@ class LineFeed:
         lines = list(islice(self._lines, count))
         rows = ["" if line.startswith("#") else line for line in lines]
         if not all(map(is_blank, rows)):
-            sheet = self._first.continued("\n".join(rows) + "\n", self._next_line)
-            self._held.append(self._samples(self._parsed(sheet, 0)))
+            numbers = self._plain_numbers(rows)
+            if numbers is None:
+                sheet = self._first.continued("\n".join(rows) + "\n", self._next_line)
+                numbers = self._numbers(self._parsed(sheet, 0))
+            self._held.append(self._samples(numbers))
             self._arrived += len(self._held[-1])
         self._next_line += len(lines)
         return bool(lines)
@@ -149,8 +181,7 @@ class LineFeed:
         return Recording(signals, self._rate(held[: len(values), -1]))
 
     def _rate(self, times: np.ndarray) -> float | None:
-        known = np.flatnonzero(np.isfinite(times))
-        if self._tick is None or not len(known):
+        if self._tick is None:
             return self._header.rate
-        bridged = np.interp(np.arange(known[0], known[-1] + 1), known, times[known] - times[known[0]])
-        return even_rate(bridged * self._tick)
+        known = np.flatnonzero(np.isfinite(times))
+        return rate_of_steps(np.diff(times[known]) / np.diff(known) * self._tick)

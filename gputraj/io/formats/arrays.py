@@ -54,7 +54,10 @@ def from_series(
 def _size_in_memory(file: IO[bytes], stored: int) -> int:
     """From an array's header. NumPy would allocate whatever that claims."""
     read_header = npy.read_array_header_1_0 if npy.read_magic(file) == (1, 0) else npy.read_array_header_2_0
-    shape, _, dtype = read_header(file)
+    try:
+        shape, _, dtype = read_header(file)
+    except ValueError as error:
+        raise ValueError(f"its header is damaged ({error})") from None
     if dtype.hasobject:
         raise ValueError(
             "it holds Python objects, which are unsafe to load; save an NPZ with an array for each trajectory"

@@ -12,6 +12,7 @@ _DATE_AND_TIME = r"\d{1,4}[-/.]\d\d?[-/.]\d{1,4}[T ]\d\d?[:.]\d\d.*"
 _UNIX_TIMES = (0.9e9, 2.6e9)  # seconds, in the years 1998 to 2052
 _ROUNDING = 0.26  # how far, in steps, a step of an even clock may be off
 _FIRST_STEPS = 10_000  # are enough to show that a clock is uneven
+_LARGEST_READING = 1e30
 _DAY = 86_400
 
 
@@ -66,8 +67,9 @@ def readings(column: pd.Series, name: str) -> np.ndarray:
         raise ValueError(f"row {column.isna().argmax() + 1} of the data has no {name}")
     if column.dtype.kind in "fiu":
         values = column.to_numpy(np.float64)
-        if not np.isfinite(values).all():
-            raise ValueError(f"row {np.isfinite(values).argmin() + 1} of the data has an infinite {name}")
+        if max(values.max(), -values.min()) > _LARGEST_READING:
+            row = np.abs(values).argmax()
+            raise ValueError(f"row {row + 1} of the data has a {name} of {values[row]:g}")
         return _unwrapped(_unwrapped(values, 2**16), 2**32)
     try:
         if column.dtype.kind == "m":

@@ -4,10 +4,11 @@ import re
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from gputraj.data.recording import Recording, from_columns
 from gputraj.io.formats import Hints
-from gputraj.io.formats.clocks import with_gaps
+from gputraj.io.formats.clocks import readings, with_gaps
 from gputraj.io.formats.sheets import Sheet, separator_of
 
 _PARTS = {"quaternion": "wxyz", "vec3": "xyz"}  # of the values that one cell holds, by the header's DataType
@@ -100,10 +101,9 @@ def read_storage(path: Path, _: Hints) -> Recording:
     rows = settings.get("nrows", settings.get("datarows", ""))
     claimed = int(rows) if rows.isdecimal() else None
     sheet.require_whole(len(table), claimed)
-    if not np.isfinite(table[:, 0]).all():
-        raise ValueError(f"row {np.isfinite(table[:, 0]).argmin() + 1} of the data has no time")
-    table = table[np.argsort(table[:, 0], kind="stable")]
-    values, _lengths, rate = with_gaps(table[:, 1:], np.array([len(table)]), None, table[:, 0])
+    times = readings(pd.Series(table[:, 0]), "time")
+    order = np.argsort(times, kind="stable")
+    values, _lengths, rate = with_gaps(table[order, 1:], np.array([len(table)]), None, times[order])
     if claimed == len(table):
         claimed = len(values)
     return Recording(from_columns(names, values, units), rate, claimed_frames=claimed)

@@ -1,7 +1,7 @@
 """What each column of a plain table is. A role needs both a title that suggests it and values that fit it."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -277,18 +277,21 @@ def assign_roles(table: Table, hints: Hints) -> dict[str, str]:
     return roles
 
 
-def hide_lost_points(table: Table, roles: dict[str, str], names: Sequence[str], values: np.ndarray) -> list[str]:
-    """Puts NaN where the tracker says that it lost a point, and gives a note of it. `names` are `values`' columns."""
+def hide_lost_points(
+    columns: Mapping[str, pd.Series | np.ndarray], roles: dict[str, str], values: np.ndarray
+) -> list[str]:
+    """Puts NaN into `values`, the channels, where the tracker says that it lost a point; and gives a note of it."""
     judges = having(roles, CONFIDENCE, STATE)
     if not judges:
         return []
+    names = having(roles, CHANNEL)
     points = points_among(names)
     places = {name: column for column, name in enumerate(names)}
     hidden = 0
     for name in judges:
         about = _ABOUT_A_POINT.fullmatch(folded(name))
         assert about
-        scores = table.columns[name].to_numpy(np.float64, na_value=np.nan)
+        scores = np.asarray(columns[name], np.float64)
         lost = scores < _LEAST_CONFIDENCE if roles[name] == CONFIDENCE else scores == 0
         for coordinate in points.get(about["stem"] or POSITION, []):
             values[lost, places[coordinate]] = np.nan

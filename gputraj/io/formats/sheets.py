@@ -146,6 +146,13 @@ class Sheet:
                 )
         return lines
 
+    def _require_closed_quotes(self, start: int, stop: int) -> None:
+        """An open one would swallow the rows after it. A quote within a cell, as for inches, opens nothing."""
+        for row in range(start, stop):
+            line = self.lines[row]
+            if line.count('"') % 2 and self.separator + '"' in _QUOTED.sub("", self.separator + line):
+                raise ValueError(f"line {self.line_number(row)} opens a quotation mark and does not close it")
+
     def _decimal_mark(self, body: str, start: int, stop: int, texts: Collection[int]) -> str:
         if self.decimal:
             return self.decimal
@@ -187,6 +194,8 @@ class Sheet:
         if start >= stop:
             raise ValueError("it has no rows of numbers")
         body = "\n".join(self._fitted(start, stop, width, ragged))
+        if '"' in body:
+            self._require_closed_quotes(start, stop)
         decimal = self._decimal_mark(body, start, stop, texts)
         content = pa.py_buffer(body.encode() + b"\n")
         reading = {"use_threads": False, "block_size": min(len(content) + 1, 2**30)}

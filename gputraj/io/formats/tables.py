@@ -202,7 +202,7 @@ def _metadata(table: Table, roles: dict[str, str], lengths: np.ndarray) -> pd.Da
     return meta
 
 
-def channel_values(table: Table, names: list[str]) -> np.ndarray:
+def _channel_values(table: Table, names: list[str]) -> np.ndarray:
     """(rows, channels), with NaN where a cell is empty."""
     is_single = all(table.columns[name].dtype == np.float32 for name in names)
     values = np.empty((len(names), len(table)), np.float32 if is_single else np.float64)
@@ -233,12 +233,12 @@ def _recording(table: Table, hints: Hints) -> Recording:
     notes = _settle_metadata(table, roles, rows, hints)
 
     channels = having(roles, CHANNEL)
-    values = channel_values(table, channels)
+    values = _channel_values(table, channels)
     if not clocks:
         _refuse_unordered(table, roles, rows, values, hints)
     if not hints.names_columns and not table.headerless:
         _refuse_hidden_counter(channels, values)
-    notes += hide_lost_points(table, roles, channels, values)
+    notes += hide_lost_points(table.columns, roles, values)
 
     frames = clocks[frame][rows.order] if frame else None
     tick = tick_of(table, time) if time else None

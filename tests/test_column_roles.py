@@ -235,3 +235,8 @@ def test_tracks_under_an_unusual_title_are_never_merged(saved):
     with pytest.raises(ValueError, match="--id jersey"):
         gt.read(path)
     assert np.array_equal(gt.load(path, id="jersey")[1], POINTS[1::2])
+
+
+def test_the_ingest_report_lists_the_roles(saved, command):
+    command("ingest", saved({"time": TIME} | XYZ), "-o", "a.zarr", "--report", "report")
+    assert pd.read_csv("report/columns.csv").to_numpy().tolist()[:2] == [["time", "time", 1], ["x", "channel", 1]]

@@ -245,6 +245,14 @@ def test_a_stream_is_read_as_a_file_is(tmp_path, way):
     np.testing.assert_array_equal(streamed["position"], gt.read(tmp_path / "t.csv")["position"])
 
 
+def test_empty_rows_of_a_stream_with_no_clock_are_gaps():
+    values = walks(1, 2, 90, 90)[0]
+    values[[3, 4, 60, 61, 62]] = np.nan
+    feed = LineFeed(["x,y", *files.rows(values).splitlines()], Hints())
+    assert feed.advance(100)
+    np.testing.assert_array_equal(feed.since(0)["position"], values)
+
+
 def test_a_stream_names_its_bad_line():
     lines = ["x,y", *(f"{k}.5,1" for k in range(60)), "3,oops", "4,5"]
     feed = LineFeed(lines, Hints())

@@ -1,5 +1,6 @@
 """Live feedback, as lines of JSON."""
 
+import io
 import json
 import sys
 import time
@@ -41,7 +42,8 @@ def stream(
     if source == "-":
         if format or speed:
             raise ValueError("standard input is a plain table at its own pace, so --format and --speed do not apply")
-        sys.stdin.reconfigure(errors="replace")  # type: ignore[union-attr]
+        if isinstance(sys.stdin, io.TextIOWrapper):
+            sys.stdin.reconfigure(errors="replace")  # a caption may be in any encoding
         feed = LineFeed(sys.stdin, Hints(time=clock, channels=how.markers))
         for name, role in feed.unused.items():
             say(f"column {name} is not a channel ({role}); --marker would make it one")

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -61,6 +62,7 @@ def point(name: str, values: np.ndarray, unit: str, kind: str) -> Signal:
     return Signal(name, values, tuple(f"{bare(name)}.{axis}" for axis in "xyz"), standard(unit), kind)
 
 
+@lru_cache(4096)  # thousands of small files have the same few names
 def stem_and_axis(name: str) -> tuple[str, str]:
     """`heel_x`, `HeelX` and `x_heel` are the x of a heel. A name with no axis gives itself and ""."""
     match = _AXIS_LAST.fullmatch(name) or _AXIS_FIRST.fullmatch(name) or _NUMBERED_PART.fullmatch(name)

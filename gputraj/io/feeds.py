@@ -83,6 +83,9 @@ class LineFeed:
         needed = set(having(self._roles, CHANNEL, CONFIDENCE, STATE, TIME, FRAME))
         self._places = {name: place for place, name in enumerate(self._table.columns) if name in needed}
         numbers = self._numbers(self._table)
+        if not self._counter:  # its empty rows are gaps, which the first look at it left out
+            line = self._first.line_number(self._header.start)
+            numbers = self._block(first_lines[line - 1 :], line) or numbers
         self._clock = SteadyClock(numbers[self._counter]) if self._counter else None
         self._held = [self._samples(numbers)]  # the channels, and then the time
         self._arrived = len(self._held[0])
@@ -151,15 +154,29 @@ class LineFeed:
             return spread(values, self._clock.places(numbers[self._counter]))
         return values
 
+    def _row(self, line: str) -> str:
+        """Where no clock shows what was lost, a row of nothing but separators is a gap."""
+        if line.startswith("#"):
+            return ""
+        if not self._counter and line.strip(" ") and is_blank(line):
+            return self._first.separator.join(["NaN"] * self._width)
+        return line
+
+    def _block(self, lines: list[str], first_line: int) -> dict[str, np.ndarray]:
+        """The numbers of each needed column; nothing if the lines hold no rows."""
+        rows = list(map(self._row, lines))
+        if all(map(is_blank, rows)):
+            return {}
+        numbers = self._plain_numbers(rows)
+        if numbers is not None:
+            return numbers
+        sheet = self._first.continued("\n".join(rows) + "\n", first_line)
+        return self._numbers(self._parsed(sheet, 0))
+
     def _read(self, count: int) -> bool:
         """Up to so many more lines. False if there are none."""
         lines = list(islice(self._lines, count))
-        rows = ["" if line.startswith("#") else line for line in lines]
-        if not all(map(is_blank, rows)):
-            numbers = self._plain_numbers(rows)
-            if numbers is None:
-                sheet = self._first.continued("\n".join(rows) + "\n", self._next_line)
-                numbers = self._numbers(self._parsed(sheet, 0))
+        if numbers := self._block(lines, self._next_line):
             self._held.append(self._samples(numbers))
             self._arrived += len(self._held[-1])
         self._next_line += len(lines)

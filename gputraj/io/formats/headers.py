@@ -185,7 +185,7 @@ def _stated_rate(lines: list[str]) -> float | None:
 def find_header(sheet: Sheet) -> Header:
     count = len(sheet.lines)
     require_few_columns(len(sheet.cells(count // 2)))
-    first_sampled = min(count // 2, HEADER_ROWS)
+    first_sampled = min((count - 1) // 2, HEADER_ROWS)
     sample = [sheet.cells(row) for row in range(first_sampled, count, max(count // 50, 1))]
     head = [_head_row(sheet, row) for row in range(min(count, HEADER_ROWS))]
     width = max(map(len, sample + head))

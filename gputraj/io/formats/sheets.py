@@ -35,6 +35,8 @@ def separator_of(lines: Sequence[str]) -> str:
     for mark in "\t;|, ":
         if sum(mark in line for line in sample) > 0.6 * len(sample):
             return mark
+    if len(lines) == 2 and "," in lines[0]:  # too few to tell a short row from decimal commas
+        return ","
     return ";"
 
 
@@ -128,9 +130,7 @@ class Sheet:
         counts = np.array([(_QUOTED.sub("", line) if '"' in line else line).count(mark) + 1 for line in lines])
         expected = counts[:-1].min(initial=width) if self.whole else width
         if counts[-1] < expected and stop == len(self.lines) and not ragged:
-            raise ValueError(
-                f"it is cut off in line {self.line_number(stop - 1)}, which has {counts[-1]} of {width} values"
-            )
+            raise ValueError(f"it is cut off: line {self.line_number(stop - 1)} has {counts[-1]} of {width} values")
         if np.maximum(width - counts, 0).sum() > 2**24 + 20 * counts.sum():
             raise ValueError(f"its rows have far fewer than the {width} values that its header announces")
         for row in np.flatnonzero(counts != width).tolist():

@@ -16,10 +16,12 @@ from gputraj.averaging.elastic.sample import Sample, read_at, standardised
 from gputraj.averaging.elastic.velocities import Searched, warped_velocities
 
 _ROUNDS = 3
-_CAUTION = 1.5  # on the prior: real residuals are not as independent as the model has them
+_CAUTION = 1.25  # on the prior: real residuals are not as independent as the model has them
 _LEAST_POWER = 1e-7  # of a residual, in squared RMS radii
 _LEAST_WAVE = 1e-6  # the variance of a wave's size, in squared cells
-_HARMLESS_LOSS, _WORST_LOSS = 0.002, 0.005  # in the match of velocities, where 1 is perfect
+# Two ramps from no trust to full trust; either is enough.
+_LOSS_OF_MATCH = (0.004, 0.002)  # in the match of velocities, where 1 is perfect
+_FALL_OF_RESIDUALS = (0.25, 0.6)  # in the mean log power of their slower waves
 
 
 class _Steps(NamedTuple):
@@ -45,30 +47,48 @@ def _steadied(spectra: np.ndarray, width: float) -> np.ndarray:
     return np.exp(np.log(spectra)[:, None] @ _blur(spectra.shape[1], width))[:, 0]
 
 
-def _residual_power(sample: Sample, aligned: np.ndarray, shapes: np.ndarray) -> np.ndarray:
-    """(groups, frequencies): of what is left of the curves after their share of the group's shape."""
-    own_shapes = shapes.astype(aligned.dtype)[sample.labels]
-    residuals = aligned - np.einsum("ngc,ngc->n", aligned, own_shapes)[:, None, None] * own_shapes
-    spectra = _cosines(aligned.shape[1]).astype(aligned.dtype) @ residuals
-    power = sample.groups.mean(np.einsum("nfc,nfc->nf", spectra, spectra)) / aligned.shape[2]
-    return _steadied(power + _LEAST_POWER, 1.0)
+class _Aligned(NamedTuple):
+    """Each group's sample, read at its warps."""
+
+    means: np.ndarray  # (groups, grid, channels)
+    shapes: np.ndarray  # the same, of unit norm
+    power: np.ndarray  # (groups, frequencies): of what is left of the curves after their share of the shape
+
+    @staticmethod
+    def of(sample: Sample, warps: np.ndarray) -> "_Aligned":
+        curves = standardised(read_at(sample.curves, warps))
+        means = sample.groups.mean(curves)
+        norms = np.sqrt((means**2).sum(axis=(1, 2), keepdims=True))
+        shapes = means / np.where(norms > 0, norms, 1)
+        own_shapes = shapes.astype(curves.dtype)[sample.labels]
+        own_shapes *= np.einsum("ngc,ngc->n", curves, own_shapes)[:, None, None]
+        curves -= own_shapes
+        spectra = _cosines(curves.shape[1]).astype(curves.dtype) @ curves
+        power = sample.groups.mean(np.einsum("nfc,nfc->nf", spectra, spectra)) / curves.shape[2]
+        return _Aligned(means, shapes, power + _LEAST_POWER)
 
 
-def _steps(sample: Sample, warps: np.ndarray, prior: np.ndarray) -> _Steps:
-    aligned = standardised(read_at(sample.curves, warps))
-    means = sample.groups.mean(aligned)
-    groups, grid, channels = means.shape
+def _prior(sample: Sample, warps: np.ndarray, doubt: np.ndarray) -> np.ndarray:
+    """(groups, waves): the variance of each wave of the warps."""
+    grid = warps.shape[1]
+    sizes = np.einsum("ng,gw->nw", warps - np.arange(grid), sine_waves(grid)) * (2 / (grid - 1))
+    # Fitted sizes are shrunk by the prior that they were fitted with (MacKay's update).
+    variances = sample.groups.mean(sizes**2) / np.maximum(1 - doubt, 0.05) + _LEAST_WAVE
+    # Timing may vary in a single wave, which its quiet neighbours must not pull down.
+    return np.maximum(variances, _steadied(variances, 1.5))
+
+
+def _steps(aligned: _Aligned, prior: np.ndarray) -> _Steps:
+    groups, grid, channels = aligned.means.shape
     waves = sine_waves(grid)
     count = waves.shape[1]
-    norms = np.sqrt((means**2).sum(axis=(1, 2), keepdims=True))
-    shapes = means / np.where(norms > 0, norms, 1)
     cosines = _cosines(grid)
-    precision = (cosines.T / _residual_power(sample, aligned, shapes)[:, None]) @ cosines
+    precision = (cosines.T / _steadied(aligned.power, 1.0)[:, None]) @ cosines
 
     # How an aligned curve changes with each wave of its warp, and last with its size.
     effects = np.empty((groups, grid, channels, count + 1))
-    effects[..., :count] = np.gradient(means, axis=1)[..., None] * waves[:, None]
-    effects[..., count] = shapes
+    effects[..., :count] = np.gradient(aligned.means, axis=1)[..., None] * waves[:, None]
+    effects[..., count] = aligned.shapes
     weighted = (precision @ effects.reshape(groups, grid, -1)).reshape(groups, -1, count + 1).transpose(0, 2, 1)
     normal = weighted @ effects.reshape(groups, -1, count + 1)
     stiffness = _CAUTION / prior
@@ -85,22 +105,27 @@ def _match(sample: Sample, searched: Searched, warps: np.ndarray) -> np.ndarray:
     return (means * searched.registration.velocities).sum(axis=2).mean(axis=1)
 
 
+def _ramp(values: np.ndarray, ends: tuple[float, float]) -> np.ndarray:
+    return np.clip((values - ends[0]) / (ends[1] - ends[0]), 0, 1)
+
+
 def learn_refinement(sample: Sample, searched: Searched, warping: Warping) -> Registration:
-    """Where curves differ much in shape, the steps explain shape as timing. That shows as a worse match of the
-    velocities, and the group's refinement is then trusted less, or not at all.
+    """Where people differ much in shape, the steps can explain shape as timing.
+
+    The velocities then match worse, and the residuals hardly fall. Such a group's refinement is trusted less, or not
+    at all.
     """
-    warps = searched.warps
-    grid = warps.shape[1]
     dtype = sample.curves.dtype
     registration = searched.registration._replace(trust=np.ones(sample.groups.count))
+    warps = searched.warps
+    before = aligned = _Aligned.of(sample, warps)
     doubt = np.zeros(1)
     for _ in range(_ROUNDS):
-        sizes = np.einsum("ng,gw->nw", warps - np.arange(grid), sine_waves(grid)) * (2 / (grid - 1))
-        # Fitted sizes are shrunk by the prior that they were fitted with (MacKay's update).
-        prior = _steadied(sample.groups.mean(sizes**2) / np.maximum(1 - doubt, 0.05) + _LEAST_WAVE, 1.5)
-        steps = _steps(sample, warps, prior)
+        steps = _steps(aligned, _prior(sample, warps, doubt))
         doubt = steps.doubt
         registration = registration._replace(gains=steps.gains.astype(dtype), pulls=steps.pulls.astype(dtype))
         warps = sample.warp(registration.templates(warping, dtype)).positions.astype(np.float64)
+        aligned = _Aligned.of(sample, warps)
     loss = _match(sample, searched, searched.warps) - _match(sample, searched, warps)
-    return registration._replace(trust=np.clip((_WORST_LOSS - loss) / (_WORST_LOSS - _HARMLESS_LOSS), 0, 1))
+    fall = np.log(before.power / aligned.power)[:, : doubt.shape[1]].mean(axis=1)
+    return registration._replace(trust=np.maximum(_ramp(loss, _LOSS_OF_MATCH), _ramp(fall, _FALL_OF_RESIDUALS)))

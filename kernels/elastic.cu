@@ -73,17 +73,20 @@ __device__ inline void onto_grid(const Space& space, const REAL* samples, int64 
     const double spacing = double(length - 1) / (space.grid - 1);
     for (int point = 0; point < space.grid; ++point) {
         const int readings = 0 < point && point < space.grid - 1 ? max(int(ceil(spacing)), 1) : 1;
-        const double share = 1.0 / readings;
-        for (int channel = 0; channel < STEERING; ++channel) {
-            double total = 0;
-            for (int reading = 0; reading < readings; ++reading) {
-                const double position = (point + ((reading + 0.5) * share - 0.5)) * spacing;
-                const int64 before = min(int64(position), length - 1);
-                const double low = samples[before * CHANNELS + channel];
-                const double high = samples[min(before + 1, length - 1) * CHANNELS + channel];
-                total += low + (position - before) * (high - low) - samples[channel];
+        const double weight = 1.0 / readings;
+        const Own out = space.curve + point * STEERING;
+        for (int channel = 0; channel < STEERING; ++channel) out[channel] = 0;
+        for (int reading = 0; reading < readings; ++reading) {
+            const double position = (point + ((reading + 0.5) * weight - 0.5)) * spacing;
+            const int64 before = min(int64(position), length - 1);
+            const double share = position - before;
+            const REAL* low = samples + before * CHANNELS;
+            const REAL* high = samples + min(before + 1, length - 1) * CHANNELS;
+            for (int channel = 0; channel < STEERING; ++channel) {
+                double value = low[channel];
+                value += share * (high[channel] - value);
+                out[channel] += (value - samples[channel]) * weight;
             }
-            space.curve[point * STEERING + channel] = REAL(total * share);
         }
     }
 }
@@ -139,10 +142,11 @@ __device__ inline void fill_row(const Space& space, const Template& target, int 
     const Own totals = space.rows, straight = totals + grid, codes = space.codes + row * space.words;
     const Own slanted_above = totals + (2 + row % 2) * grid, slanted_two_above = totals + (3 - row % 2) * grid;
     REAL from_straight = UNREACHED, from_faster = UNREACHED, from_slower = UNREACHED, next_slower = UNREACHED;
+    const REAL* velocity = target.velocities + row * STEERING;
     REAL left = UNREACHED;
     int word = 0;
     for (int cell = 0; cell < grid; ++cell) {
-        const REAL product = product_of(target.velocities + row * STEERING, STEERING, space.velocities + cell * STEERING);
+        const REAL product = product_of(velocity, STEERING, space.velocities + cell * STEERING);
         const REAL above = totals[cell];
         const REAL by_straight = fused(product, HALF, from_straight);
         const REAL by_slant = fused(product, SLANT_WEIGHT, larger(from_slower, from_faster));

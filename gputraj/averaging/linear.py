@@ -20,7 +20,8 @@ def _positions(batch: Batch, sizes: list[int]) -> np.ndarray:
 def linear_means(aligner: Aligner, groups: Groups, sizes: list[int]) -> dict[int, np.ndarray]:
     """For each node count, the (groups, nodes, channels) means, from one pass."""
     sizes = sorted(set(sizes))
-    means = mean_readings(aligner, groups, partial(_positions, sizes=sizes), sum(sizes))
+    assignment = aligner.assign_groups(groups)
+    means = mean_readings(aligner.match(assignment), assignment, partial(_positions, sizes=sizes), sum(sizes))
     return dict(zip(sizes, np.split(means, np.cumsum(sizes)[:-1], axis=1), strict=True))
 
 

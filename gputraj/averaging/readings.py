@@ -5,11 +5,10 @@ from functools import partial
 
 import numpy as np
 
-from gputraj.alignment.protocol import Aligner, Batch
+from gputraj.alignment.protocol import Assignment, Batch, Matching
 from gputraj.alignment.templates import Templates
-from gputraj.data.groups import Groups
 from gputraj.support.compiled.jit import jit
-from gputraj.support.compiled.measures import sample_at
+from gputraj.support.compiled.simd import advance, pointer
 
 Positions = Callable[[Batch], np.ndarray]
 """A picklable function that gives the (members, points) positions, in samples, at which a batch is read."""
@@ -25,11 +24,20 @@ def _add_readings(
     positions: np.ndarray,
     sums: np.ndarray,
 ) -> None:
+    points, channels = sums.shape[1:]
     for member in range(len(labels)):
-        for point in range(sums.shape[1]):
-            for channel in range(sums.shape[2]):
-                value = sample_at(samples, starts[member], lengths[member], positions[member, point], channel)
-                sums[labels[member], point, channel] += np.int64(np.rint(value * gains[member]))
+        first = advance(pointer(samples), starts[member] * channels)
+        last = lengths[member] - 1
+        gain = gains[member]
+        for point in range(points):
+            before = min(int(positions[member, point]), last)
+            share = positions[member, point] - before
+            low = advance(first, before * channels)
+            high = advance(first, min(before + 1, last) * channels)
+            total = advance(pointer(sums), (labels[member] * points + point) * channels)
+            for channel in range(channels):
+                value = np.float64(low[channel])
+                total[channel] += np.int64(np.rint((value + share * (high[channel] - value)) * gain))
 
 
 def _sums(batch: Batch, positions_of: Positions, points: int, units: np.ndarray) -> np.ndarray:
@@ -41,12 +49,10 @@ def _sums(batch: Batch, positions_of: Positions, points: int, units: np.ndarray)
 
 
 def mean_readings(
-    aligner: Aligner, groups: Groups, positions_of: Positions, points: int, templates: Templates | None = None
+    matching: Matching, assignment: Assignment, positions_of: Positions, points: int, templates: Templates | None = None
 ) -> np.ndarray:
-    """(groups, points, channels): the weighted means of the members, each interpolated at its own positions."""
-    assignment = aligner.assign_groups(groups)
+    """(labels, points, channels): the weighted means of the members, each interpolated at its own positions."""
     units = assignment.units[:, 0]
-    sums = aligner.match(assignment).total(
-        partial(_sums, positions_of=positions_of, points=points, units=units), templates
-    )
-    return sums / (units * groups.mass)[:, None, None]
+    sums = matching.total(partial(_sums, positions_of=positions_of, points=points, units=units), templates)
+    mass = np.bincount(assignment.labels, assignment.weights, len(units))
+    return sums / (units * mass)[:, None, None]

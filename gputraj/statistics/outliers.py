@@ -201,9 +201,7 @@ def outliers(
         return _rank_against(data, pairing, usual)
 
     like = pairing.means[0] if pairing.means else None
-    own = own_means(
-        method=like.method if like else "sot", nodes=pairing.nodes.shape[1], align_on=pairing.mix.steering
-    )
+    own = own_means(method=like.method if like else "sot", nodes=pairing.nodes.shape[1], align_on=pairing.mix.steering)
     _, _, about_own = _against_own_group(paired(own))
     misfits, lags, about_given = _against_own_group(pairing)
     return _table(

@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 from gputraj.alignment.comparison import even_positions, warped_positions
-from gputraj.alignment.protocol import Aligner, Batch
+from gputraj.alignment.protocol import Aligner, Batch, Matching
 from gputraj.alignment.templates import Registration, Templates, grid_for
 from gputraj.averaging.elastic.refinement import learn_refinement
 from gputraj.averaging.elastic.sample import Sample, standardised
@@ -58,10 +58,10 @@ def _warp_sums(batch: Batch, units: np.ndarray) -> np.ndarray:
     return sums
 
 
-def _mean_clocks(aligner: Aligner, groups: Groups, templates: Templates) -> np.ndarray:
+def _mean_clocks(matching: Matching, groups: Groups, templates: Templates) -> np.ndarray:
     """(groups, grid): the weighted mean of all members' warps."""
     units = units_for(groups.mass * templates.grid)
-    sums = aligner.match(aligner.assign_groups(groups)).total(partial(_warp_sums, units=units), templates)
+    sums = matching.total(partial(_warp_sums, units=units), templates)
     return sums / (units * groups.mass)[:, None]
 
 
@@ -69,8 +69,10 @@ def _fit(aligner: Aligner, groups: Groups, recipe: Recipe, init: np.ndarray | No
     learnt = _learn_in_slabs(aligner, groups, recipe, init)
     templates = Registration.of(learnt).templates(recipe.warping, aligner.frame.dtype)
     times = even_positions(np.array([templates.grid]), recipe.nodes)[0]
-    positions = inverse(_mean_clocks(aligner, groups, templates), times)
-    nodes = mean_readings(aligner, groups, partial(warped_positions, nodes=positions), recipe.nodes, templates)
+    assignment = aligner.assign_groups(groups)
+    matching = aligner.match(assignment)
+    positions = inverse(_mean_clocks(matching, groups, templates), times)
+    nodes = mean_readings(matching, assignment, partial(warped_positions, nodes=positions), recipe.nodes, templates)
     return Estimate(nodes, learnt | {"positions": positions})
 
 

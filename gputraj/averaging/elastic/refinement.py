@@ -127,5 +127,5 @@ def learn_refinement(sample: Sample, searched: Searched, warping: Warping) -> Re
         warps = sample.warp(registration.templates(warping, dtype)).positions.astype(np.float64)
         aligned = _Aligned.of(sample, warps)
     loss = _match(sample, searched, searched.warps) - _match(sample, searched, warps)
-    fall = np.log(before.power / aligned.power)[:, : doubt.shape[1]].mean(axis=1)
+    fall = np.log(before.power / aligned.power)[:, : sine_waves(warps.shape[1]).shape[1]].mean(axis=1)
     return registration._replace(trust=np.maximum(_ramp(loss, _LOSS_OF_MATCH), _ramp(fall, _FALL_OF_RESIDUALS)))

@@ -9,6 +9,8 @@ from gputraj.averaging.elastic.sample import Sample, read_at
 from gputraj.averaging.recipe import Recipe
 
 MOST_ROUNDS = 12
+_CLOSE_MATCH = 0.08  # the misfit up to which a template keeps all its detail
+_PASSES_BY_MISFIT = 60
 LEAST_FALL = 0.01  # of the misfit; a smaller one moves the warps by less than the grid resolves
 
 
@@ -38,6 +40,19 @@ def inverse(clocks: np.ndarray, times: np.ndarray) -> np.ndarray:
 def _unit(velocities: np.ndarray) -> np.ndarray:
     sizes = np.sqrt((velocities**2).sum(axis=2).mean(axis=1))
     return velocities / np.where(sizes > 0, sizes, 1)[:, None, None]
+
+
+def _without_ripples(templates: np.ndarray, misfits: np.ndarray) -> np.ndarray:
+    """Smooth the templates of groups that match badly.
+
+    Much of their detail is chance. Each trajectory would lay its own tremors onto it, and the mean would then show it.
+    """
+    grid = templates.shape[1]
+    passes = np.nan_to_num(np.maximum(misfits - _CLOSE_MATCH, 0)) * _PASSES_BY_MISFIT * (grid / 100) ** 2
+    for done in range(int(np.ceil(passes.max()))):
+        share = np.clip(passes - done, 0, 1)[:, None, None] / 4
+        templates[:, 1:-1] += share * np.diff(templates, 2, axis=1)
+    return templates
 
 
 def _blank(sample: Sample) -> Registration:
@@ -93,6 +108,7 @@ def learn_velocities(sample: Sample, recipe: Recipe, start: Sample | None) -> Se
         # The next template runs on the group's mean clock.
         positions = inverse(sample.groups.mean(warps), np.arange(warps.shape[1]))
         centred = read_at(warps[..., None], positions[sample.labels])[..., 0]
-        means = _unit(sample.groups.mean(warped_velocities(velocities, centred)))
+        means = sample.groups.mean(warped_velocities(velocities, centred))
+        means = _unit(_without_ripples(means, history[:, turn]))
         registration.velocities[~converged] = means[~converged]
     return Searched(registration, warps, velocities, history, converged)

@@ -22,7 +22,7 @@ from gputraj.alignment.protocol import (
     require_feasible,
 )
 from gputraj.alignment.templates import Templates
-from gputraj.backends.cpu.elastic.kernel import Series, find_warps
+from gputraj.backends.cpu.elastic.kernel import Series, Warps, find_warps
 from gputraj.backends.cpu.kernel import (
     COSTS,
     LABEL,
@@ -96,6 +96,8 @@ class CpuMatching(Matching):
         self.weights = assignment.weights[order]
         self.longest = int(lengths.max())
         self._unused = np.empty((0, 0), aligner.samples.dtype)
+        self._warped: Templates | None = None
+        self._warps: dict[int, Warps] = {}
 
     def _members(self, run: slice) -> Members:
         return Members(self.aligner.samples, self.table[run], self.weights[run], self.assignment.units)
@@ -258,10 +260,20 @@ class CpuMatching(Matching):
 
     def _map_warped(self, function: Callable[[Batch], Any], templates: Templates) -> Iterator[tuple[np.ndarray, Any]]:
         order = np.argsort(templates.of_label[self.table[:, LABEL]], kind="stable")
+        # A mean asks for the same warps twice. They are kept where they are small beside the samples.
+        if self._warped is not templates:
+            self._warped = templates
+            self._warps = {}
+        known = self._warps
+        worth_keeping = 2 * len(order) * templates.grid <= self.aligner.samples.size
 
         def run_on(run: slice) -> tuple[np.ndarray, Any]:
             places, batch = self._batch(order[run])
-            found = find_warps(Series(batch.samples, batch.starts, batch.lengths, batch.labels), templates)
+            found = known.get(run.start)
+            if found is None:
+                found = find_warps(Series(batch.samples, batch.starts, batch.lengths, batch.labels), templates)
+            if worth_keeping:
+                known[run.start] = found
             return places, function(batch._replace(costs=found.misfits, warps=found.positions))
 
         return threads.stream(run_on, self._runs(self.table[order, LENGTH], templates.grid), self.aligner.jobs)

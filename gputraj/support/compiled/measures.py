@@ -3,7 +3,7 @@
 import numpy as np
 
 from gputraj.support.compiled.jit import helper
-from gputraj.support.compiled.simd import Pointer
+from gputraj.support.compiled.simd import Pointer, advance, pointer
 
 
 @helper
@@ -64,13 +64,20 @@ def onto_grid(samples: np.ndarray, start: int, length: int, grid: int, channels:
     Where samples lie closer than the points, an inner point is the mean of readings spread over its cell. Channel `c`
     of point `p` goes to `out[(p * channels + c) * step]`. kernels/elastic.cu does the same.
     """
+    first = advance(pointer(samples), start * samples.shape[1])
     spacing = (length - 1) / (grid - 1)
     for point in range(grid):
         readings = max(int(np.ceil(spacing)), 1) if 0 < point < grid - 1 else 1
-        share = 1 / readings
+        weight = 1 / readings
         for channel in range(channels):
-            total = 0.0
-            for reading in range(readings):
-                position = (point + ((reading + 0.5) * share - 0.5)) * spacing
-                total += sample_at(samples, start, length, position, channel) - samples[start, channel]
-            out[(point * channels + channel) * step] = total * share
+            out[(point * channels + channel) * step] = 0
+        for reading in range(readings):
+            position = (point + ((reading + 0.5) * weight - 0.5)) * spacing
+            before = min(int(position), length - 1)
+            share = position - before
+            low = advance(first, before * samples.shape[1])
+            high = advance(first, min(before + 1, length - 1) * samples.shape[1])
+            for channel in range(channels):
+                value = np.float64(low[channel])
+                value += share * (high[channel] - value)
+                out[(point * channels + channel) * step] += (value - first[channel]) * weight

@@ -26,6 +26,7 @@ from .preparation.load import ingest as ingest
 from .preparation.load import load as load
 from .retrieval.distances import Alignment as Alignment
 from .retrieval.distances import align as align
+from .retrieval.distances import distance as distance
 from .retrieval.distances import distances as distances
 from .scoring.similarity import score_pairs as score_pairs
 from .scoring.similarity import scorers as scorers

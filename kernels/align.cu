@@ -1,4 +1,4 @@
-// Costs and paths. Needs HEIGHT (samples in a strip), TEAM (threads to an alignment), TRACED and BANDED.
+// Costs and paths. Needs HEIGHT (samples in a strip), TEAM (threads to an alignment), TRACED, BANDED and CHARGED.
 //
 // With many alignments a team is one thread, and no barrier is needed. With few or long ones, a warp or a
 // block takes consecutive strips, each thread a node behind the one before, whose bottom cost it is handed.
@@ -57,7 +57,8 @@ extern "C" __global__ void __launch_bounds__(BLOCK) align(
         return allowed(min(i, length - 1), length - 1, size - 1, limits[reference]);
     };
 
-    Strip<REAL, CHANNELS, HEIGHT, BANDED> strip;
+    Strip<REAL, CHANNELS, HEIGHT, BANDED, CHARGED> strip;
+    if (CHARGED) strip.charge = limits[reference].charge;
     Range known = {0, -1};  // the nodes for which `row` holds the costs above this round's samples
     for (int top = 0; top < length; top += TEAM * HEIGHT) {
         const int i = top + rank * HEIGHT;

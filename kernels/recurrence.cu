@@ -7,13 +7,14 @@ __device__ inline unsigned append_less(unsigned word, float a, float b) {
 }
 __device__ inline unsigned append_less(unsigned word, double a, double b) { return word << 1 | (a < b); }
 
-template <class Real, int Channels, int Height, bool Banded> struct Strip {
+template <class Real, int Channels, int Height, bool Banded, bool Charged> struct Strip {
     // Samples that would not fit the registers are indexed in a loop, which puts them in local memory.
     static constexpr int UNROLLED = Channels * Height * sizeof(Real) <= 800 ? Channels : 2;
 
     Real samples[Height][Channels];
     Real left[Height];  // the costs at the previous node
     Real corner;        // the cost above them
+    Real charge;        // of a step off the diagonal
     int first[Height], width[Height];
 
     // Reads up to Height - 1 samples past a trajectory's end; those rows are never used.
@@ -60,7 +61,8 @@ template <class Real, int Channels, int Height, bool Banded> struct Strip {
 #pragma unroll
         for (int s = 0; s < Height; ++s) {
             if (Banded && unsigned(node - first[s]) > unsigned(width[s])) local[s] = infinite<Real>();
-            Real best = least(least(diagonal, left[s]), above);
+            if (Charged) above += charge;
+            Real best = least(least(diagonal, Charged ? left[s] + charge : left[s]), above);
             word = append_less(append_less(word, best, diagonal), best, above);
             diagonal = left[s];
             left[s] = above = fused(with_weight.at[(Channels + 1) % N], local[s], best);

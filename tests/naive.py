@@ -32,7 +32,7 @@ def allowed(i, j, n, m, band=None, itakura=None):
     return all(p <= slope * q for p, q in [(a, b), (b, a), (side - a, side - b), (side - b, side - a)])
 
 
-def dtw(x, nodes, weights=None, band=None, itakura=None):
+def dtw(x, nodes, weights=None, band=None, itakura=None, charge=0):
     """The cost and path of x against nodes, with the neighbourhood summed literally."""
     x, nodes = (np.asarray(a, float).reshape(len(a), -1) for a in (x, nodes))
     n, m = len(x), len(nodes)
@@ -44,11 +44,12 @@ def dtw(x, nodes, weights=None, band=None, itakura=None):
     for i in range(n):
         for j in range(m):
             if free or allowed(i, j, n, m, band, itakura):
-                total[i + 1][j + 1] = local[i][j] + min(total[i][j], total[i][j + 1], total[i + 1][j])
+                total[i + 1][j + 1] = local[i][j] + min(total[i][j], total[i][j + 1] + charge, total[i + 1][j] + charge)
     path, i, j = [], n, m
     while i > 0:
         path.append((i - 1, j - 1))
-        i, j = min([(i - 1, j - 1), (i - 1, j), (i, j - 1)], key=lambda cell: total[cell[0]][cell[1]])
+        steps = [(i - 1, j - 1, 0), (i - 1, j, charge), (i, j - 1, charge)]
+        i, j, _ = min(steps, key=lambda step: total[step[0]][step[1]] + step[2])
     return total[n][m], path[::-1]
 
 

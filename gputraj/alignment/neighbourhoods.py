@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gputraj.alignment.warping import FREE, Warping
+from gputraj.alignment.frame import Frame
+from gputraj.alignment.warping import FREE, Warping, charge_in
 from gputraj.data.trajectories import offsets_of
 from gputraj.support.compiled.bands import LIMIT_FIELDS, Limits
 from gputraj.support.compiled.exact import padded
@@ -19,6 +20,8 @@ from gputraj.support.compiled.jit import helper, jit
 RADIUS, CLOSED, PLAIN, PROFILE = range(4)
 """The columns of `Layout.rules`."""
 _BAND = Limits._fields.index("band")
+_SLOPE = Limits._fields.index("slope")
+_CHARGE = Limits._fields.index("charge")
 
 
 def triangle(radius: float, nodes: int) -> tuple[float, ...]:
@@ -92,6 +95,23 @@ class Layout:
     @cached_property
     def widest_band(self) -> float:
         return float(self.limits[:, _BAND].max())
+
+    @cached_property
+    def banded(self) -> bool:
+        """Whether some curve's band or slope excludes cells."""
+        return bool((self.limits[:, _BAND] < 1).any() or self.limits[:, _SLOPE].any())
+
+    @cached_property
+    def charged(self) -> bool:
+        return bool(self.limits[:, _CHARGE].any())
+
+    def limits_in(self, frame: Frame) -> np.ndarray:
+        """The limits as the kernels take them, with the charges in the frame's unit."""
+        if not self.charged:
+            return self.limits
+        limits = self.limits.copy()
+        limits[:, _CHARGE] = charge_in(frame, limits[:, _CHARGE])
+        return limits
 
     def plain(self) -> "Layout":
         """The same curves, matched by plain DTW."""

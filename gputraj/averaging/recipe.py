@@ -62,5 +62,5 @@ class Recipe:
     def describe(self) -> dict[str, Any]:
         """The settings under the names that users give them."""
         settings = asdict(self)
-        limits = settings.pop("warping")
-        return settings | limits
+        del settings["warping"]
+        return settings | {"band": self.band, "itakura": self.itakura}

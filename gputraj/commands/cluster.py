@@ -5,6 +5,7 @@ from typing import Annotated, Any
 import gputraj as gt
 from gputraj.commands import options
 from gputraj.commands.options import (
+    Charge,
     Closed,
     Inputs,
     Keywords,
@@ -40,6 +41,7 @@ def cluster(
     ] = None,
     nodes: Annotated[int | None, option("Points on a centre; by default the median length, up to 100.")] = None,
     closed: Closed = False,
+    charge: Charge = None,
     repeats: Annotated[int, option("Seeds for each k; stability compares them.")] = 3,
     batch_size: Annotated[int | None, option("Use mini-batches of this size.")] = None,
     overwrite: Overwrite = False,
@@ -55,6 +57,7 @@ def cluster(
         method=method,
         nodes=nodes,
         closed=closed,
+        charge=charge,
         repeats=repeats,
         batch_size=batch_size,
         random_state=seed,
@@ -74,4 +77,5 @@ def cluster(
             shown = given(method=method, nodes=nodes, closed=closed)
             curves = gt.average_by(data, labels, **shown, **limits, **computing)
             variances = gt.variance_by(data, curves, labels, **computing)
-        report_clusters(report, data, found, variances, gt.medoids(data, labels, **limits, **computing))
+        medoids = gt.medoids(data, labels, **limits, **given(charge=charge), **computing)
+        report_clusters(report, data, found, variances, medoids)

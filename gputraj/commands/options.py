@@ -31,6 +31,9 @@ Method = Annotated[
 AlignOn = Annotated[
     list[str] | None, option("The markers or channels that steer the warps; the others ride along.", metavar="NAMES")
 ]
+Charge = Annotated[
+    float | None, option("What each DTW step off the diagonal costs, in the data's squared unit. It restrains warping.")
+]
 Nodes = Annotated[int, option("Points on a mean.")]
 Weights = Annotated[str | None, option("A metadata column of weights.", metavar="COLUMN")]
 Balance = Annotated[str | None, option("Give each value of this column, such as subject, one share.", metavar="COLUMN")]

@@ -32,7 +32,7 @@ def _classes(data: Trajectories, y: Any) -> tuple[np.ndarray, np.ndarray]:
 
 
 class NearestCentroid(ClassifierMixin, Estimator):
-    """Average each class, and give a new trajectory the class whose mean is nearest by plain DTW.
+    """Average each class, and give a new trajectory the class whose mean is nearest by DTW.
 
     Parameters
     ----------
@@ -40,6 +40,8 @@ class NearestCentroid(ClassifierMixin, Estimator):
         Of the means, as in `average`.
     band, itakura
         Limits on the warps, both in averaging and in predicting.
+    charge
+        As in `distances`, for the distance from a new trajectory to each mean.
     random_state
         The `seed` of `average`.
     backend, dtype, n_jobs, memory_limit
@@ -70,6 +72,7 @@ class NearestCentroid(ClassifierMixin, Estimator):
         closed: bool = False,
         band: float | None = None,
         itakura: float | None = None,
+        charge: float = 0.0,
         max_iter: int = 100,
         random_state: int | None = 0,
         backend: Backend = "auto",
@@ -83,6 +86,7 @@ class NearestCentroid(ClassifierMixin, Estimator):
         self.closed = closed
         self.band = band
         self.itakura = itakura
+        self.charge = charge
         self.max_iter = max_iter
         self.random_state = random_state
         self.backend = backend
@@ -94,6 +98,7 @@ class NearestCentroid(ClassifierMixin, Estimator):
         """`y` and `sample_weight` have a value for each trajectory, or name a metadata column."""
         data = as_data(X)
         classes, codes = _classes(data, y)
+        self._warping()  # checks the charge now, rather than at the first prediction
         settings = self._settings("method", "nodes", "closed", "max_iter", "backend", "dtype", "n_jobs", "memory_limit")
         settings |= self._settings("radius", "band", "itakura")
         means = average_by(data, codes, weights=sample_weight, seed=self.random_state or 0, **settings)
@@ -118,7 +123,7 @@ class KNeighborsClassifier(ClassifierMixin, Estimator):
         The number of examples that vote.
     weights
         "uniform", or "distance" for votes in inverse proportion to it.
-    band, itakura, backend, dtype, n_jobs, memory_limit
+    band, itakura, charge, backend, dtype, n_jobs, memory_limit
         As in `distances`.
 
     Attributes
@@ -142,6 +147,7 @@ class KNeighborsClassifier(ClassifierMixin, Estimator):
         weights: Literal["uniform", "distance"] = "uniform",
         band: float | None = None,
         itakura: float | None = None,
+        charge: float = 0.0,
         backend: Backend = "auto",
         dtype: Precision = "auto",
         n_jobs: int | None = None,
@@ -151,6 +157,7 @@ class KNeighborsClassifier(ClassifierMixin, Estimator):
         self.weights = weights
         self.band = band
         self.itakura = itakura
+        self.charge = charge
         self.backend = backend
         self.dtype = dtype
         self.n_jobs = n_jobs

@@ -34,7 +34,7 @@ class Estimator(BaseEstimator):
         return Engine(self.backend, self.dtype, self.n_jobs, self.memory_limit)
 
     def _warping(self) -> Warping:
-        return Warping(self.band, self.itakura)
+        return Warping(self.band, self.itakura, self.charge)
 
     def _random(self) -> np.random.Generator:
         state = self.random_state

@@ -47,6 +47,8 @@ class KMeans(ClusterMixin, TransformerMixin, Estimator):
     method, nodes, radius, closed, matching, band, itakura
         Of the centres, as in `average`. `nodes` is by default that of `init`, or else the median length up to 100.
         "elastic" and "smooth" find their clusters with SOT's centres, and then go on with their own.
+    charge
+        As in `distances`, wherever a trajectory is matched with a centre by DTW.
     init
         "k-means++", "random", or a curve for each centre.
     n_init
@@ -93,6 +95,7 @@ class KMeans(ClusterMixin, TransformerMixin, Estimator):
         matching: MatchingName | None = None,
         band: float | None = None,
         itakura: float | None = None,
+        charge: float = 0.0,
         init: Seeding = "k-means++",
         n_init: int | None = None,
         batch_size: int | None = None,
@@ -112,6 +115,7 @@ class KMeans(ClusterMixin, TransformerMixin, Estimator):
         self.matching = matching
         self.band = band
         self.itakura = itakura
+        self.charge = charge
         self.init = init
         self.n_init = n_init
         self.batch_size = batch_size

@@ -45,12 +45,16 @@ def _square_matrix(given: Any) -> np.ndarray:
 class _FromDistances(ClusterMixin, Estimator):
     def _check_metric(self) -> None:
         if self.metric == "dtw":
-            self._require_defaults(["metric_params"], 'with the metric "dtw", whose options are band and itakura')
+            self._require_defaults(
+                ["metric_params"], 'with the metric "dtw", whose options are band, itakura and charge'
+            )
         elif self.metric == "precomputed":
-            unused = ["metric_params", "band", "itakura", "backend", "dtype", "n_jobs"]
+            unused = ["metric_params", "band", "itakura", "charge", "backend", "dtype", "n_jobs"]
             self._require_defaults(unused, "on precomputed distances")
         else:
-            self._require_defaults(["band", "itakura", "dtype"], 'on a similarity score; it goes with the metric "dtw"')
+            self._require_defaults(
+                ["band", "itakura", "charge", "dtype"], 'on a similarity score; it goes with the metric "dtw"'
+            )
             checks.known_options(self.metric_params or {}, _SCORE_OPTIONS)
 
     def _matrix(self, data: Trajectories, other: Trajectories | None = None) -> np.ndarray:
@@ -60,6 +64,7 @@ class _FromDistances(ClusterMixin, Estimator):
                 other,
                 self.band,
                 itakura=self.itakura,
+                charge=self.charge,
                 backend=self.backend,
                 dtype=self.dtype,
                 n_jobs=self.n_jobs,
@@ -91,7 +96,7 @@ class KMedoids(TransformerMixin, _FromDistances):
         For a method of `similarity`: any of its options `closed`, `ignore`, `mirror` and `plane`.
     sample_size
         With more trajectories than this, medoids come from three samples, and the best on all the data is kept.
-    band, itakura, dtype
+    band, itakura, charge, dtype
         For "dtw", as in `distances`.
     random_state
         Picks the starts and the samples.
@@ -125,6 +130,7 @@ class KMedoids(TransformerMixin, _FromDistances):
         sample_size: int = 2000,
         band: float | None = None,
         itakura: float | None = None,
+        charge: float = 0.0,
         random_state: RandomState = 0,
         backend: Backend = "auto",
         dtype: Precision = "auto",
@@ -137,6 +143,7 @@ class KMedoids(TransformerMixin, _FromDistances):
         self.sample_size = sample_size
         self.band = band
         self.itakura = itakura
+        self.charge = charge
         self.random_state = random_state
         self.backend = backend
         self.dtype = dtype
@@ -224,7 +231,7 @@ class AgglomerativeClustering(_FromDistances):
     linkage
         The distance between two groups: the "average" of those between their members, the longest ("complete"),
         the shortest ("single"), or by Ward's rule ("ward").
-    metric, metric_params, band, itakura, backend, dtype, n_jobs, memory_limit
+    metric, metric_params, band, itakura, charge, backend, dtype, n_jobs, memory_limit
         As in `KMedoids`.
 
     Attributes
@@ -251,6 +258,7 @@ class AgglomerativeClustering(_FromDistances):
         metric_params: dict[str, Any] | None = None,
         band: float | None = None,
         itakura: float | None = None,
+        charge: float = 0.0,
         backend: Backend = "auto",
         dtype: Precision = "auto",
         n_jobs: int | None = None,
@@ -262,6 +270,7 @@ class AgglomerativeClustering(_FromDistances):
         self.metric_params = metric_params
         self.band = band
         self.itakura = itakura
+        self.charge = charge
         self.backend = backend
         self.dtype = dtype
         self.n_jobs = n_jobs

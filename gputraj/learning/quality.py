@@ -87,6 +87,7 @@ def silhouette(
     *,
     band: float | None = None,
     itakura: float | None = None,
+    charge: float = 0.0,
     backend: Backend = "auto",
     dtype: Precision = "auto",
     n_jobs: int | None = None,
@@ -102,7 +103,7 @@ def silhouette(
         Each one's cluster, as `by` in `average_by`.
     sample_size
         Of more trajectories than this, a fixed random sample is measured.
-    band, itakura, backend, dtype, n_jobs, memory_limit
+    band, itakura, charge, backend, dtype, n_jobs, memory_limit
         As in `distances`.
 
     Examples
@@ -112,8 +113,8 @@ def silhouette(
     1.0
     """
     if isinstance(data, np.ndarray) and _is_distance_matrix(data):
-        if band is not None or itakura is not None:
-            raise ValueError("this is a matrix of distances, so limits on a warp would have no effect")
+        if band is not None or itakura is not None or charge:
+            raise ValueError("this is a matrix of distances, so a band, a slope or a charge would have no effect")
         rows = _sampled_rows(len(data), sample_size)
         codes = group_labels(as_data(data[:, :1]), labels)[0]
         return _silhouette(data[np.ix_(rows, rows)], codes[rows])
@@ -124,6 +125,7 @@ def silhouette(
         data.take(rows),
         band=band,
         itakura=itakura,
+        charge=charge,
         backend=backend,
         dtype=dtype,
         n_jobs=n_jobs,
@@ -139,6 +141,7 @@ def medoids(
     *,
     band: float | None = None,
     itakura: float | None = None,
+    charge: float = 0.0,
     backend: Backend = "auto",
     dtype: Precision = "auto",
     n_jobs: int | None = None,
@@ -152,7 +155,7 @@ def medoids(
         As in `average_by`.
     sample_size
         Of a larger group, so many evenly spaced members are compared.
-    band, itakura, backend, dtype, n_jobs, memory_limit
+    band, itakura, charge, backend, dtype, n_jobs, memory_limit
         As in `distances`.
 
     Examples
@@ -171,6 +174,7 @@ def medoids(
             data.take(rows),
             band=band,
             itakura=itakura,
+            charge=charge,
             backend=backend,
             dtype=dtype,
             n_jobs=n_jobs,
@@ -199,6 +203,7 @@ def compare_clusterings(
     matching: MatchingName | None = None,
     band: float | None = None,
     itakura: float | None = None,
+    charge: float = 0.0,
     init: Seeding = "k-means++",
     n_init: int | None = None,
     batch_size: int | None = None,
@@ -224,7 +229,7 @@ def compare_clusterings(
         labels, and the model with the least objective is kept.
     checkpoint
         A file from which an interrupted comparison of the same data and settings goes on.
-    method, nodes, radius, closed, matching, band, itakura, init, n_init, batch_size, max_iter, tol
+    method, nodes, radius, closed, matching, band, itakura, charge, init, n_init, batch_size, max_iter, tol
         As in `KMeans`.
     backend, dtype, n_jobs, memory_limit
         As in `average`.
@@ -251,6 +256,7 @@ def compare_clusterings(
         matching=matching,
         band=band,
         itakura=itakura,
+        charge=charge,
         init=init,
         n_init=n_init,
         batch_size=batch_size,
@@ -267,6 +273,7 @@ def compare_clusterings(
         data.take(rows),
         band=band,
         itakura=itakura,
+        charge=charge,
         backend=backend,
         dtype=dtype,
         n_jobs=n_jobs,

@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _BLOCK = 2048
+_QUICK_PATH_CELLS = 10**6  # up to here, tracing a path costs less than setting up for many pairs
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -37,7 +38,7 @@ class Alignment:
     Attributes
     ----------
     distance
-        The root of the summed squared differences along the path, in the data's unit.
+        The root of the summed squared differences along the path, and of its charges, in the data's unit.
     path
         `(steps, 2)`: at each step, the sample of the first trajectory and the sample of the second that are matched.
     backend
@@ -86,6 +87,7 @@ def align(
     band: float | None = None,
     *,
     itakura: float | None = None,
+    charge: float = 0.0,
     backend: Backend = "auto",
     dtype: Precision = "auto",
     n_jobs: int | None = None,
@@ -97,7 +99,7 @@ def align(
     ----------
     x, y
         `(samples, channels)` or `(samples,)` values. Their lengths may differ.
-    band, itakura, dtype
+    band, itakura, charge, dtype
         As in `distances`.
     backend
         One pair cannot fill a GPU, so "auto" takes the CPU.
@@ -120,7 +122,7 @@ def align(
     [[0, 0], [0, 1], [1, 2], [2, 3], [3, 3]]
     """
     engine = Engine(backend, dtype, n_jobs, memory_limit)
-    warping = Warping(band, itakura)
+    warping = Warping(band, itakura, charge)
     x, y = as_pair(x, y)
     if x.shape[1] != y.shape[1]:
         raise ValueError(f"cannot compare {x.shape[1]} channels with {y.shape[1]}")
@@ -139,6 +141,37 @@ def align(
     return Alignment(math.sqrt(cost) / aligner.frame.scale, unfold(path, len(x)), aligner.backend)
 
 
+def distance(
+    x: ArrayLike,
+    y: ArrayLike,
+    band: float | None = None,
+    *,
+    itakura: float | None = None,
+    charge: float = 0.0,
+    dtype: Precision = "auto",
+) -> float:
+    """The dynamic time warping (DTW) distance between two trajectories. For many pairs, `distances` is far quicker.
+
+    Parameters
+    ----------
+    x, y
+        `(samples, channels)` or `(samples,)` values. Their lengths may differ.
+    band, itakura, charge, dtype
+        As in `distances`.
+
+    Examples
+    --------
+    >>> import gputraj as gt
+    >>> gt.distance([0, 0], [3, 4])
+    5.0
+    """
+    x, y = as_pair(x, y)
+    if len(x) * len(y) <= _QUICK_PATH_CELLS:
+        return align(x, y, band, itakura=itakura, charge=charge, dtype=dtype).distance
+    first, second = (as_trajectories([each], "samples_first") for each in (x, y))
+    return float(distances(first, second, band, itakura=itakura, charge=charge, dtype=dtype, backend="cpu")[0, 0])
+
+
 @overload
 def distances(
     data: TrajectoriesLike,
@@ -146,6 +179,7 @@ def distances(
     band: float | None = None,
     *,
     itakura: float | None = None,
+    charge: float = 0.0,
     out: None = None,
     backend: Backend = "auto",
     dtype: Precision = "auto",
@@ -161,6 +195,7 @@ def distances(
     band: float | None = None,
     *,
     itakura: float | None = None,
+    charge: float = 0.0,
     out: FilePath,
     backend: Backend = "auto",
     dtype: Precision = "auto",
@@ -175,6 +210,7 @@ def distances(
     band: float | None = None,
     *,
     itakura: float | None = None,
+    charge: float = 0.0,
     out: FilePath | None = None,
     backend: Backend = "auto",
     dtype: Precision = "auto",
@@ -196,6 +232,9 @@ def distances(
         of `n` samples, `r / (n - 1)` allows `r` samples either way.
     itakura
         The greatest slope of a path, seen from either end: 2 lets one trajectory get twice as far as the other.
+    charge
+        What each step off the diagonal adds to the sum, in the data's squared unit (amerced DTW; Herrmann and Webb,
+        2023). A path then warps only where that gains more than it costs. A tenth of the data's variance is mild.
     out
         A new folder, for a matrix too large for memory: it is written there in blocks, as a Zarr array.
     backend
@@ -227,11 +266,13 @@ def distances(
     >>> gt.distances([early, late], band=0).round(2)
     array([[0.  , 1.41],
            [1.41, 0.  ]])
+    >>> gt.distances([early], [late], charge=0.125)  # two steps off the diagonal
+    array([[0.5]])
     >>> gt.distances(gt.rowing_strokes(20), out="distances.zarr").shape
     (20, 20)
     """
     engine = Engine(backend, dtype, n_jobs, memory_limit)
-    warping = Warping(band, itakura)
+    warping = Warping(band, itakura, charge)
     first = as_data(data)
     same = other is None
     second = first if same else as_data(other)

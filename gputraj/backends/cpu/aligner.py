@@ -74,11 +74,11 @@ class CpuAligner(Aligner):
         return CpuMatching(self, assignment)
 
 
-def _targets(references: References, active: np.ndarray | None = None) -> Targets:
+def _targets(frame: Frame, references: References, active: np.ndarray | None = None) -> Targets:
     layout = references.layout
     if active is None:
         active = np.ones(len(layout), bool)
-    return Targets(references.records, layout.starts, layout.limits, active)
+    return Targets(references.records, layout.starts, layout.limits_in(frame), active)
 
 
 class CpuMatching(Matching):
@@ -120,6 +120,7 @@ class CpuMatching(Matching):
             itemsize=samples.itemsize,
             traced=traced,
             carried=self.aligner.frame.carried,
+            charged=layout.charged,
         )
 
     def _cut(self, work: np.ndarray, target: float) -> list[slice]:
@@ -160,7 +161,7 @@ class CpuMatching(Matching):
         self, question: int, references: References, outputs: Callable[[], Outputs], active: np.ndarray | None = None
     ) -> list[Outputs]:
         """Run all tasks. Each thread writes to what `outputs` gives it."""
-        targets = _targets(references, active)
+        targets = _targets(self.aligner.frame, references, active)
         extent = self._extent(references.layout, traced=question == SUMS)
         stop = new_stop()
 
@@ -227,7 +228,8 @@ class CpuMatching(Matching):
             bounds=self._unused,
             paths=np.zeros((len(table), extent.nodes), np.int32),
         )
-        call = partial(run_task, members, _targets(references), Task(PATHS), outputs, extent, stop)
+        targets = _targets(self.aligner.frame, references)
+        call = partial(run_task, members, targets, Task(PATHS), outputs, extent, stop)
         if is_long(extent):
             threads.stoppable(call, stop)
         else:

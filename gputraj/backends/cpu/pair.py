@@ -4,6 +4,7 @@ At 100 samples, making `Trajectories`, an assignment and a matching would cost s
 """
 
 import math
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -11,7 +12,7 @@ import numpy as np
 from gputraj.alignment.frame import Frame
 from gputraj.alignment.neighbourhoods import record_width
 from gputraj.alignment.protocol import require_feasible
-from gputraj.alignment.warping import Warping
+from gputraj.alignment.warping import Warping, charge_in
 from gputraj.backends.cpu.running import bytes_for, is_long, new_stop, working_memory
 from gputraj.backends.cpu.wavefront import Pair, align_pair
 from gputraj.backends.cpu.workspace import Extent, lay_out
@@ -38,7 +39,7 @@ def _trace(
     channels = samples.shape[1]
     pair = Pair(pointer(samples), length, pointer(records), nodes, width, channels, read_limits(pointer(limits)))
     # Made again here, since Numba takes a microsecond to recognise a named tuple that Python passes.
-    extent = Extent(length, 0, nodes, pair.limits.band, channels, samples.itemsize, True, 0)
+    extent = Extent(length, 0, nodes, pair.limits.band, channels, samples.itemsize, True, 0, pair.limits.charge > 0)
     space = lay_out(pointer(memory), extent, samples[0, 0], pointer(stop))
     return align_pair(space.scratch, pair, space.column, space.checkpoints, extent.traced, pointer(path))
 
@@ -46,14 +47,14 @@ def _trace(
 def path_bytes(length: int, nodes: int, channels: int, warping: Warping, dtype: str) -> int:
     """The working memory in which a pair's path is traced. "auto" is taken as float32, which it nearly always is."""
     itemsize = 8 if dtype == "float64" else 4
-    return bytes_for(Extent(length, 0, nodes, warping.limits.band, channels, itemsize, True, 0))
+    return bytes_for(Extent(length, 0, nodes, warping.limits.band, channels, itemsize, traced=True))
 
 
 def align_one(samples: np.ndarray, length: int, records: np.ndarray, warping: Warping) -> tuple[float, np.ndarray]:
-    """The cost and path of the first `length` prepared samples against one reference."""
+    """The cost and path of the first `length` prepared samples against one reference. All are in one frame."""
     nodes = len(records)
     limits = warping.limits
-    extent = Extent(length, 0, nodes, limits.band, samples.shape[1], samples.itemsize, True, 0)
+    extent = Extent(length, 0, nodes, limits.band, samples.shape[1], samples.itemsize, traced=True)
     require_feasible(length, nodes, limits.band, traced=True)
     path = np.empty(nodes, np.int32)
     trace = partial(_trace, samples, length, records, np.array(limits[:]), working_memory(extent), path)
@@ -88,5 +89,7 @@ def align_arrays(x: np.ndarray, y: np.ndarray, warping: Warping, dtype: str) -> 
     records = np.zeros((len(y), record_width(channels)), frame.dtype)
     records[:, :channels] = frame.prepare_one(y)[: len(y)]
     records[:, channels + 1] = 1  # the weight; the offset stays 0
+    if warping.charge:
+        warping = replace(warping, charge=float(charge_in(frame, warping.charge)))
     cost, path = align_one(frame.prepare_one(x), len(x), records, warping)
     return math.sqrt(cost) / frame.scale, unfold(path, len(x))

@@ -52,8 +52,10 @@ class Scratch(NamedTuple):
     bits: Pointer  # [strip][tile]: two bits a cell
     ranges: Pointer  # [sample][first, last]: the columns that the band allows
     shapes: Pointer  # [lane][SHAPE_FIELDS], float64: what `set_ranges` needs to know
+    charges: Pointer  # what a step off the diagonal costs
     stop: Pointer  # one byte, which another thread sets to have the work given up
     carried: int  # so many channels at the end take no part in the cost
+    charged: bool  # whether any lane may have a charge; the code without one is quicker
 
 
 def _emit_local_costs(
@@ -92,7 +94,9 @@ def _emit_mask(vectors: Vectors, costs: Any, ranges: Value, first_column: Value)
             builder.store(builder.select(inside, builder.load(cost), infinity), cost)
 
 
-def _emit_recurrence(vectors: Vectors, costs: Any, weights: Any, row: Value, edge: Any, flags: Flags) -> None:
+def _emit_recurrence(
+    vectors: Vectors, costs: Any, weights: Any, row: Value, edge: Any, charge: Value | None, flags: Flags
+) -> None:
     """Advance `row` and `edge` over some columns. The flags are, per cell: dearer diagonal, dearer previous sample."""
     builder = vectors.builder
     before = [builder.load(cell) for cell in edge]
@@ -100,9 +104,15 @@ def _emit_recurrence(vectors: Vectors, costs: Any, weights: Any, row: Value, edg
         after = [vectors.load(row, r)]
         factor = vectors.load(weight)
         for s, cost in enumerate(column):
-            best = vectors.minimum(vectors.minimum(before[s], before[s + 1]), after[s])
-            flags.append_less(best, before[s])
-            flags.append_less(best, after[s])
+            diagonal = before[s]
+            left = before[s + 1]
+            above = after[s]
+            if charge is not None:  # LLVM adds it once to each cell, though two neighbours use the sum
+                left = builder.fadd(left, charge)
+                above = builder.fadd(above, charge)
+            best = vectors.minimum(vectors.minimum(diagonal, left), above)
+            flags.append_less(best, diagonal)
+            flags.append_less(best, above)
             after.append(vectors.call("fma", factor, builder.load(cost), best))
         vectors.store(after[-1], row, r)
         before = after
@@ -110,7 +120,7 @@ def _emit_recurrence(vectors: Vectors, costs: Any, weights: Any, row: Value, edg
         builder.store(value, cell)
 
 
-def _sweep(traced: bool) -> Any:
+def _sweep(traced: bool, charged: bool) -> Any:
     @instruction
     def emit_sweep(_: Any, scratch: Any, samples: Any, bits: Any, channels: Any, tiles: Any) -> Any:
         def emit(_: Any, builder: Any, __: Any, arguments: Any) -> None:
@@ -120,6 +130,7 @@ def _sweep(traced: bool) -> Any:
             vectors = Vectors(builder, samples.dtype)
             edge = [cgutils.alloca_once_value(builder, vectors.load(memory.edge, s)) for s in range(TILE + 1)]
             costs = [[cgutils.alloca_once(builder, vectors.real) for _ in range(TILE)] for _ in range(_AT_ONCE)]
+            charge = vectors.load(memory.charges) if charged else None
             record = builder.add(count, index(2))
             steering = builder.sub(count, memory.carried)
             with cgutils.for_range(builder, stop, start=start) as loop:
@@ -134,7 +145,7 @@ def _sweep(traced: bool) -> Any:
                     with builder.if_then(builder.or_(early, late), likely=False):
                         _emit_mask(vectors, costs, memory.ranges, first)
                     weights = [vectors.at(node, builder.add(count, index(1))) for node in nodes]
-                    _emit_recurrence(vectors, costs, weights, vectors.at(memory.row, first), edge, flags)
+                    _emit_recurrence(vectors, costs, weights, vectors.at(memory.row, first), edge, charge, flags)
                     if traced:  # after each part, or LLVM would put off the comparisons and spill their operands
                         vectors.store(flags.word(), words, loop.index)
             for s, cell in enumerate(edge):
@@ -145,14 +156,21 @@ def _sweep(traced: bool) -> Any:
     return emit_sweep
 
 
-_sweep_costs = _sweep(False)
-_sweep_traced = _sweep(True)
+_sweep_costs = _sweep(traced=False, charged=False)
+_sweep_traced = _sweep(traced=True, charged=False)
+_sweep_charged_costs = _sweep(traced=False, charged=True)
+_sweep_charged_traced = _sweep(traced=True, charged=True)
 
 
 @helper
 def sweep(scratch: Scratch, samples: Pointer, bits: Pointer, channels: int, tiles: Tiles, traced: bool) -> None:
     """Take a strip of samples across some tiles."""
-    if traced:
+    if scratch.charged:
+        if traced:
+            _sweep_charged_traced(scratch, samples, bits, channels, tiles)
+        else:
+            _sweep_charged_costs(scratch, samples, bits, channels, tiles)
+    elif traced:
         _sweep_traced(scratch, samples, bits, channels, tiles)
     else:
         _sweep_costs(scratch, samples, bits, channels, tiles)
@@ -170,6 +188,7 @@ def set_shape(
     shape[_FIRST_COLUMN] = first_column
     for field in range(LIMIT_FIELDS):
         shape[_LIMITS + field] = limits[field]
+    scratch.charges[lane] = limits.charge
 
 
 @helper

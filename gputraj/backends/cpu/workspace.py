@@ -26,7 +26,8 @@ class Extent(NamedTuple):
     channels: int
     itemsize: int
     traced: bool
-    carried: int
+    carried: int = 0
+    charged: bool = False
 
 
 class Workspace(NamedTuple):
@@ -48,6 +49,7 @@ class _Parts(NamedTuple):
     bits: int
     ranges: int
     shapes: int
+    charges: int
     lane_integers: int
     lane_costs: int
     paths: int
@@ -86,6 +88,7 @@ def _measure(extent: Extent) -> _Parts:
         bits=bits,
         ranges=2 * TILE * lanes * 4,
         shapes=SHAPE_FIELDS * lanes * 8,
+        charges=VECTOR_BYTES,
         lane_integers=8 * lanes * 8,
         lane_costs=2 * VECTOR_BYTES,
         paths=paths,
@@ -120,6 +123,7 @@ def lay_out(memory: Pointer, extent: Extent, real: float, stop: Pointer) -> Work
     bits, free = _take(free, size.bits, np.uint32(0))
     ranges, free = _take(free, size.ranges, np.int32(0))
     shapes, free = _take(free, size.shapes, np.float64(0))
+    charges, free = _take(free, size.charges, real)
     integers, free = _take(free, size.lane_integers, np.int64(0))
     costs, free = _take(free, size.lane_costs, real)
     paths, free = _take(free, size.paths, np.int32(0))
@@ -139,5 +143,17 @@ def lay_out(memory: Pointer, extent: Extent, real: float, stop: Pointer) -> Work
         bound=advance(costs, count),
     )
     # The row and the column each have an entry before their first.
-    scratch = Scratch(samples, nodes, advance(row, count), edge, bits, ranges, shapes, stop, extent.carried)
+    scratch = Scratch(
+        samples=samples,
+        nodes=nodes,
+        row=advance(row, count),
+        edge=edge,
+        bits=bits,
+        ranges=ranges,
+        shapes=shapes,
+        charges=charges,
+        stop=stop,
+        carried=extent.carried,
+        charged=extent.charged,
+    )
     return Workspace(scratch, lanes, paths, advance(column, 1), checkpoints, running)

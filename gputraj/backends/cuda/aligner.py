@@ -22,7 +22,6 @@ from gputraj.alignment.protocol import (
     require_feasible,
 )
 from gputraj.alignment.templates import Templates
-from gputraj.alignment.warping import FREE
 from gputraj.backends.cpu.elastic.space import numbers_needed
 from gputraj.backends.cuda import device
 from gputraj.backends.cuda.plan import Work, plan
@@ -98,7 +97,7 @@ class CudaAligner(Aligner):
         if layout not in self._layouts:
             self._layouts[layout] = _DeviceLayout(
                 starts=self.cupy.asarray(layout.starts),
-                limits=self.cupy.asarray(layout.limits),
+                limits=self.cupy.asarray(layout.limits_in(self.frame)),
                 rules=self.cupy.asarray(layout.rules),
                 profiles=self.cupy.asarray(layout.profiles),
                 steps=self.cupy.asarray(layout.steps),
@@ -167,11 +166,19 @@ class CudaMatching(Matching):
         records = self.cupy.asarray(references.records)
         copies = self.assignment.copies
         traced = placed is None
-        banded = bool((layout.limits != FREE.limits).any())
         for members, longest in self.classes:
             require_feasible(longest, layout.largest, layout.widest_band, traced)
             count = members.stop - members.start
-            work = Work(count * copies, longest, layout.largest, aligner.channels, dtype.itemsize, traced, banded)
+            work = Work(
+                jobs=count * copies,
+                length=longest,
+                nodes=layout.largest,
+                channels=aligner.channels,
+                itemsize=dtype.itemsize,
+                traced=traced,
+                banded=layout.banded,
+                charged=layout.charged,
+            )
             chosen = plan(work, self.processors, self.memory)
             rows = self.cupy.empty(chosen.blocks(chosen.jobs) * chosen.block_rows, dtype)
             bits = self.cupy.empty(chosen.blocks(chosen.jobs) * chosen.block_bits, np.uint32)

@@ -68,6 +68,7 @@ class Variant(NamedTuple):
     team: int
     traced: bool
     banded: bool
+    charged: bool = False
 
 
 def source(name: str, dtype: np.dtype, channels: int, variant: Variant | None = None, carried: int = 0) -> str:

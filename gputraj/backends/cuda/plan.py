@@ -20,6 +20,7 @@ class Work(NamedTuple):
     itemsize: int
     traced: bool
     banded: bool
+    charged: bool = False
 
 
 class Plan(NamedTuple):
@@ -57,7 +58,7 @@ def plan(work: Work, processors: int, memory: int) -> Plan:
         at_once = min(memory // block_bytes * sharers, work.jobs, _MOST_JOBS)
         if at_once:
             waves = max(-(-work.jobs // at_once), work.jobs * team / (processors * _BUSY_THREADS))
-            variant = Variant(height, team, work.traced, work.banded)
+            variant = Variant(height, team, work.traced, work.banded, work.charged)
             options.append((steps * step_cost * waves, Plan(variant, block, rows, bits, at_once)))
     if not options:
         raise ValueError(

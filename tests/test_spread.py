@@ -4,6 +4,7 @@ import naive
 import numpy as np
 import pytest
 from motions import circle, walks
+from truths import repetitions, threefold
 
 import gputraj as gt
 
@@ -101,3 +102,86 @@ def test_time_normalising_per_cycle_and_per_subject():
     np.testing.assert_allclose(subjects.values, each.values.reshape(2, 3, 101, 3).mean(axis=1), atol=1e-9)
     assert subjects.meta.to_dict("list") == {"subject": ["a", "b"], "age": [20, 30], "trajectories": [3, 3]}
     assert len(each.to_frame()) == 606
+
+
+def test_the_spread_about_a_linear_mean_is_the_pointwise_one():
+    data = repetitions(2).curves
+    spread = gt.variance(data, gt.average(data, "linear", 51))
+    pointwise = np.var([naive.stretch(each, 51) for each in data], axis=0, ddof=1)
+    np.testing.assert_allclose(spread.channels, pointwise, rtol=1e-4)
+    np.testing.assert_allclose(spread.phase, np.linspace(0, 1, 51), atol=1e-6)
+    assert not spread.timing.any()
+
+
+@pytest.mark.parametrize("method", ["elastic", "sot", "linear"])
+def test_a_weight_counts_as_repeats_in_every_measure(method):
+    data = repetitions(2, count=6).curves
+    weights = [1, 3, 0, 2, 1, 5]
+    repeated = [each for each, times in zip(data, weights, strict=True) for _ in range(times)]
+    mean = gt.average(data, method, nodes=30)
+    found = gt.variance(data, mean, weights=weights)
+    np.testing.assert_allclose(found.by_node(), gt.variance(repeated, mean).by_node(), rtol=1e-4, atol=1e-9)
+    assert found.count == 5
+
+
+def test_the_spread_keeps_its_means_band_unless_given_another(method):
+    data = repetitions(2, threefold).curves
+    mean = gt.average(data, method, band=0.02)
+    kept = gt.variance(data, mean)
+    np.testing.assert_array_equal(kept.timing, gt.variance(data, mean, band=0.02).timing)
+    assert kept.typical()["timing"] < 0.025 < gt.variance(data, mean, band=1).typical()["timing"]
+
+
+def test_the_spread_is_that_of_the_exported_curves(method):
+    data = repetitions(3).curves
+    mean = gt.average(data, method, nodes=40)
+    spread = gt.variance(data, mean)
+    warped = gt.normalise(data, mean)
+    np.testing.assert_allclose(spread.channels, warped.values.var(axis=0, ddof=1), rtol=1e-4)
+    np.testing.assert_allclose(spread.timing, warped.warps.var(axis=0, ddof=1), atol=1e-8)
+    np.testing.assert_allclose(spread.phase, warped.warps.mean(axis=0), atol=1e-6)
+
+
+def test_a_plane_shows_only_the_spread_within_it(method):
+    random = np.random.default_rng(0)
+    radii = random.normal(1, 0.02, 60)
+    heights = random.normal(0, 0.1, 60)
+    data = [np.column_stack([circle(200, r), np.full(200, z)]) for r, z in zip(radii, heights, strict=True)]
+    spread = gt.variance(data, gt.average(data, method, closed=True))
+    assert np.sqrt(spread.in_plane(0, 1).mean()) == pytest.approx(radii.std(ddof=1), rel=0.05)
+    assert spread.typical()["across"] == pytest.approx(np.hypot(radii.std(ddof=1), heights.std(ddof=1)), rel=0.05)
+
+
+def test_a_slanted_line_has_its_spread_in_its_plane():
+    offsets = np.linspace(-0.1, 0.1, 9)
+    along = np.linspace(0, 1, 80)[:, None] * [3, 4]
+    data = [along + offset * np.array([-0.8, 0.6]) for offset in offsets]
+    spread = gt.variance(data, gt.average(data))
+    np.testing.assert_allclose(spread.in_plane(0, 1), offsets.var(ddof=1), rtol=1e-3)
+
+
+def healthy_and_crouched():
+    knees = [25 * each for each in repetitions(2, count=70).curves]
+    return knees[:50], knees[50:60], [each + np.array([25, 0]) for each in knees[60:]]
+
+
+def test_outliers_from_a_norm_are_measured_against_the_norm(method):
+    norm, healthy, crouched = healthy_and_crouched()
+    mean = gt.average(norm, method)
+    assert not gt.outliers(healthy, mean)["flagged"].any()
+    scores = gt.outliers(crouched, mean)["score"]
+    assert scores.median() > 3
+    assert scores.min() > gt.outliers(healthy, mean)["score"].median()
+    assert gt.outliers(crouched[:1], mean)["score"][0] == pytest.approx(scores[0], rel=1e-4)
+
+
+def test_outliers_from_a_plain_curve_do_not_excuse_a_common_offset():
+    norm, healthy, crouched = healthy_and_crouched()
+    curve = gt.average(norm).nodes
+    assert gt.outliers(crouched, curve)["score"].median() > 2 * gt.outliers(healthy, curve)["score"].median()
+
+
+def test_weights_say_what_is_usual_among_outliers():
+    data = [circle(80, 1 + 0.01 * np.sin(k)) for k in range(12)] + [circle(80, 2 + 0.01 * np.sin(k)) for k in range(20)]
+    table = gt.outliers(data, weights=[20] * 12 + [1] * 20).sort_index()
+    assert table["flagged"].tolist() == [False] * 12 + [True] * 20

@@ -79,6 +79,12 @@ class _Timed(Target):
             return even_positions(batch.lengths, self.curves.nodes.shape[1])
         return warped_positions(batch, self.nodes_on_grid)
 
+    def phases(self, batch: Batch) -> np.ndarray:
+        """A single sample has no timing of its own, so it counts as keeping an even pace."""
+        phases = super().phases(batch)
+        phases[batch.lengths == 1] = np.linspace(0, 1, phases.shape[1])
+        return phases
+
     def deviations(self, batch: Batch) -> np.ndarray:
         return measure_at(batch, self.positions(batch), self.curves)
 

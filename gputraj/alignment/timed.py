@@ -60,7 +60,7 @@ def _measure_at(
             after = min(node + 1, size - 1)
             here = positions[member, node]
             middle = (here + positions[member, after]) / 2
-            phases[node] = here / max(length - 1, 1)
+            phases[node] = here / (length - 1) if length > 1 else node / max(size - 1, 1)
             along = 0.0
             for channel in range(channels):
                 place = node * channels + channel

@@ -1,0 +1,118 @@
+"""How true each kind of mean is, and how quick, beside fdasrsf if that is installed.
+
+python scripts/benchmark_means.py [TABLE_OF_CYCLES ...]
+
+The constants of the elastic mean were settled on other movements than those of `SEEDS`.
+"""
+
+import os
+import sys
+import time
+import warnings
+from collections.abc import Callable
+from contextlib import redirect_stdout
+from functools import partial
+from importlib.util import find_spec
+
+os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
+
+import numpy as np
+import truths
+from scipy.ndimage import gaussian_filter1d
+from timing import print_head, print_row, seconds
+from truths import PERCENT, read, repetitions
+
+import gputraj as gt
+
+SEEDS = range(100, 108)
+CYCLES = 2000
+PEER_CYCLES = 100
+"""fdasrsf aligns each curve by itself, so its time for `CYCLES` is taken in proportion."""
+
+Fit = Callable[[list[np.ndarray]], tuple[np.ndarray, np.ndarray]]
+"""From curves to their mean and their warps, at `PERCENT`."""
+
+
+def ours(method: str, curves: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    """The nodes of a DTW mean are not evenly spaced in time, so every mean is read on its own mean clock."""
+    mean = gt.average(curves, method, nodes=len(PERCENT))
+    warps = gt.normalise(curves, mean).warps
+    nodes = np.interp(PERCENT, warps.mean(axis=0), PERCENT)
+    return read(mean.nodes, nodes), read(warps.T, nodes).T
+
+
+def peer_warps(curves: list[np.ndarray], smoothing: float = 0) -> np.ndarray:
+    """fdasrsf aligns functions, or else open curves, here without rotating them. `smoothing` is in % of the cycle."""
+    import fdasrsf
+
+    even = np.stack([read(curve, PERCENT) for curve in curves], axis=2)
+    if smoothing:
+        even = gaussian_filter1d(even, smoothing, axis=0, mode="nearest")
+    with redirect_stdout(None):
+        if even.shape[1] == 1:
+            functions = fdasrsf.fdawarp(even[:, 0], PERCENT)
+            functions.srsf_align(parallel=False, cores=1, verbose=False)
+            return functions.gam.T
+        paths = fdasrsf.fdacurve(even.transpose(1, 0, 2), mode="O", N=len(PERCENT))
+        paths.srvf_align(rotation=False, cores=1)
+        return paths.gams.T
+
+
+def peer(smoothing: float, curves: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    warps = peer_warps(curves, smoothing)
+    warps = read(warps.T, np.interp(PERCENT, warps.mean(axis=0), PERCENT)).T
+    return np.mean([read(curve, warp) for curve, warp in zip(curves, warps, strict=True)], axis=0), warps
+
+
+def accuracy(fits: dict[str, Fit]) -> None:
+    """Mean errors over the seeds: of the mean, in % of the RMS radius, and of the warps, in % of the duration."""
+    cases = {
+        "drifting, 1 channel": partial(repetitions, 1),
+        "the same, 3% noise": partial(repetitions, 1, noise=0.03),
+        "drifting, 3 channels": partial(repetitions, 3),
+        "the same again, 3% noise": partial(repetitions, 3, noise=0.03),
+        "no difference in timing": partial(repetitions, 3, truths.steady),
+        "threefold change of pace": partial(repetitions, 3, truths.threefold),
+        "pauses": partial(repetitions, 3, truths.pausing),
+    }
+    print_head("Repetitions", *fits)
+    for title, make in cases.items():
+        movements = [make(seed=seed) for seed in SEEDS]
+        cells = []
+        for fit in fits.values():
+            mean, warps = 100 * np.mean([truth.errors(*fit(truth.curves)) for truth in movements], axis=0)
+            cells.append(f"{mean:.2f} / {warps:.2f}")
+        print_row(title, *cells)
+
+
+def speed(sets: dict[str, list[np.ndarray]], with_peer: bool) -> None:
+    print_head(f"{CYCLES:,} cycles, one thread", "Channels", "elastic, s", "sot, s", "fdasrsf / elastic")
+    random = np.random.default_rng(0)
+    for title, cycles in sets.items():
+        drawn = [cycles[row] for row in random.integers(len(cycles), size=CYCLES)]
+        curves = [cycle + random.normal(0, 1e-4 * np.ptp(cycle), cycle.shape) for cycle in drawn]
+        elastic = seconds(partial(gt.average, curves, n_jobs=1))
+        sot = seconds(partial(gt.average, curves, "sot", n_jobs=1))
+        ratio = None
+        if with_peer:
+            started = time.process_time()
+            peer_warps(curves[:PEER_CYCLES])
+            ratio = (time.process_time() - started) * CYCLES / PEER_CYCLES / elastic
+        print_row(title, curves[0].shape[1], elastic, sot, ratio)
+
+
+def main(tables: list[str]) -> None:
+    warnings.simplefilter("ignore")
+    with_peer = find_spec("fdasrsf") is not None
+    fits: dict[str, Fit] = {method: partial(ours, method) for method in ("elastic", "linear", "sot", "dba")}
+    if with_peer:
+        fits["fdasrsf"] = partial(peer, 0)
+        fits["fdasrsf, smoothed"] = partial(peer, 1.5)
+    sets = {"one channel": repetitions(1, count=CYCLES).curves, "rowing": list(gt.rowing_strokes(CYCLES))}
+    sets |= {os.path.basename(table): list(gt.load(table)) for table in tables}
+    speed(sets, with_peer)
+    accuracy(fits)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

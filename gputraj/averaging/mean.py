@@ -49,6 +49,8 @@ class Mean:
         "cpu" or "cuda"; "cpu+cuda" on a mixed cluster.
     channels, units
         Those of the data.
+    duration
+        The weighted mean of the trajectories' durations, in seconds; None unless they all have a rate.
     mix, registration, scatter
         What `variance`, `normalise` and `outliers` need in order to treat other data as this mean treated its own.
 
@@ -72,6 +74,7 @@ class Mean:
     mix: Mix
     registration: Registration | None = None
     scatter: Scatter | None = None
+    duration: float | None = None
 
     @property
     def method(self) -> str:
@@ -129,6 +132,7 @@ def means_of(fits: Fits, job: Job, data: Trajectories, mix: Mix) -> Iterator[Mea
     inertia = frame.squared(fits.inertia)
     objectives = frame.squared(fits.history).T
     curves = fits.layout.split(mix.leave(frame.leave(fits.nodes)))
+    durations = job.groups.total(data.durations[job.groups.rows, None])[:, 0] / job.groups.mass
     for reference, nodes in enumerate(curves):
         group, place = divmod(reference, len(fits.plans))
         plan = fits.plans[place]
@@ -150,4 +154,5 @@ def means_of(fits: Fits, job: Job, data: Trajectories, mix: Mix) -> Iterator[Mea
             units=data.units,
             mix=mix,
             registration=None if registration is None else registration.take(slice(group, group + 1)),
+            duration=None if np.isnan(durations[group]) else float(durations[group]),
         )

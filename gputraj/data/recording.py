@@ -44,6 +44,13 @@ class Signal(NamedTuple):
     spare: bool = False  # taken only when it is asked for by name
 
 
+class Bone(NamedTuple):
+    """The names of two joints that a skeleton holds at a fixed distance."""
+
+    parent: str
+    child: str
+
+
 def bare(name: str) -> str:
     """A name without its subject."""
     return name.rpartition(":")[2]
@@ -171,6 +178,8 @@ class Recording:
         What the reader decided or noticed that users should know.
     roles
         For a plain table, what each column was taken for, such as "time" or "channel".
+    bones
+        For a skeleton, the `parent` and the `child` joint of each bone.
 
     Examples
     --------
@@ -195,6 +204,7 @@ class Recording:
     meta: pd.DataFrame | None = None
     notes: list[str] = field(default_factory=list)
     roles: dict[str, str] = field(default_factory=dict)
+    bones: tuple[Bone, ...] = ()
 
     def __post_init__(self) -> None:
         if not self.signals:

@@ -13,6 +13,8 @@ from numpy.typing import ArrayLike
 from gputraj.data.bounds import Bounds, survey
 from gputraj.data.channels import Unnamed, column_order, default_channels
 from gputraj.data.conversion import AxisLayout, gather
+from gputraj.data.recording import Bone
+from gputraj.data.skeleton import bones_among, checked_bones
 from gputraj.support import checks
 from gputraj.support.columns import spelt
 
@@ -62,6 +64,9 @@ class Trajectories:
     layout
         "channels_first" for arrays that are `(channels, samples)`, as in aeon; or "samples_first". By default samples
         come first, and arrays that look as if they were the other way round are refused.
+    bones
+        Pairs of joints, such as `[("hip", "knee")]`, that the report's moving figure connects. Each joint needs x, y
+        and z channels. Skeleton files bring their own.
 
     Notes
     -----
@@ -83,6 +88,7 @@ class Trajectories:
     channels: tuple[str, ...]
     units: tuple[str, ...]
     bounds: Bounds
+    bones: tuple[Bone, ...] = ()
 
     def __init__(
         self,
@@ -93,6 +99,7 @@ class Trajectories:
         units: str | Sequence[str] = "",
         rate: float | None = None,
         layout: AxisLayout | None = None,
+        bones: Iterable[tuple[str, str]] | None = None,
     ) -> None:
         if isinstance(arrays, Trajectories):
             if layout == "channels_first":
@@ -108,6 +115,10 @@ class Trajectories:
         elif order := column_order(given.channels, chosen):
             points = points.take(order, axis=1)
         self._hold([_read_only(points)], given.lengths, channels, units or given.units)
+        if bones is not None:
+            self.bones = checked_bones(bones, self.channels, self.units)
+        elif isinstance(arrays, Trajectories):
+            self.bones = bones_among(arrays.bones, self.channels, self.units)
         if meta is not None:
             self.meta = meta
         for name, values in (given.meta or {}).items():
@@ -216,6 +227,24 @@ class Trajectories:
         """The unit that all channels share, or nothing."""
         return self.units[0] if len(set(self.units)) == 1 else ""
 
+    @property
+    def durations(self) -> np.ndarray:
+        """The seconds from each trajectory's first sample to its last; NaN for those that have no rate."""
+        rates = self._numbers("rate")
+        rates = np.where((rates > 0) & np.isfinite(rates), rates, np.nan)
+        if np.isnan(rates).all():
+            return rates
+        # A cycle is cut between samples, so its ends tell its duration more exactly than its length does.
+        steps = self.lengths - 1
+        between_cuts = self._numbers("stop") - self._numbers("start")
+        return np.where(np.abs(between_cuts - steps) <= 0.5, between_cuts, steps) / rates
+
+    def _numbers(self, name: str) -> np.ndarray:
+        """A column of `meta`; all NaN if there is no such column of numbers."""
+        if "_meta" in vars(self) and name in self.meta and self.meta[name].dtype.kind in "iuf":
+            return self.meta[name].to_numpy(np.float64, na_value=np.nan)
+        return np.full(len(self), np.nan)
+
     def __len__(self) -> int:
         return len(self.lengths)
 
@@ -280,6 +309,7 @@ class Trajectories:
         else:
             runs = [_read_only(self._runs[0].take(ranges(self._offsets[rows], lengths), axis=0))]
         subset._hold(runs, lengths, self.channels, self.units, self.bounds.take(rows))
+        subset.bones = self.bones
         return subset
 
     def load(self) -> Trajectories:
@@ -288,7 +318,9 @@ class Trajectories:
 
     def load_samples(self) -> Trajectories:
         """The same samples in memory, without their metadata."""
-        return Trajectories.from_points(self.points, self.lengths, self.channels, self.units, self.bounds)
+        loaded = Trajectories.from_points(self.points, self.lengths, self.channels, self.units, self.bounds)
+        loaded.bones = self.bones
+        return loaded
 
     def pieces(self) -> Iterator[tuple[int, np.ndarray]]:
         """All samples, in runs that are read one at a time: each run's place end to end, and the run."""
@@ -338,6 +370,7 @@ def in_order_of(data: Trajectories, channels: Sequence[str]) -> Trajectories:
     ordered = Trajectories.from_points(data.points.take(order, axis=1), data.lengths, channels, units)
     ordered.meta = data.meta
     ordered.dropped = data.dropped
+    ordered.bones = data.bones
     return ordered
 
 

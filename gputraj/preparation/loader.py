@@ -10,7 +10,8 @@ import numpy as np
 import pandas as pd
 
 from gputraj.backends.engine import count_jobs
-from gputraj.data.recording import folded
+from gputraj.data.recording import Bone, folded
+from gputraj.data.skeleton import bones_among
 from gputraj.data.trajectories import Trajectories
 from gputraj.io.archive.parts import SOURCE
 from gputraj.io.formats import Hints, check_format
@@ -62,6 +63,7 @@ class Layout(NamedTuple):
 class _Accepted(NamedTuple):
     cycles: Cycles
     columns: dict[str, Any]  # of metadata: a value for all of the cycles, or an array of them
+    bones: tuple[Bone, ...]
 
 
 class Loader:
@@ -161,7 +163,7 @@ class Loader:
             if len(cycles.lengths):
                 outcome.kept += len(cycles.lengths)
                 self.fruitful.add(name)
-                accepted.append(_Accepted(cycles, self._columns(source, read, cycles)))
+                accepted.append(_Accepted(cycles, self._columns(source, read, cycles), read.bones))
         outcome.left_out += [row._replace(file=name) for row in lost]
         outcome.notes += [(name, note) for note in read.notes]
         outcome.roles.update(read.roles.items())
@@ -208,6 +210,7 @@ def _batch(parts: list[_Accepted]) -> Trajectories:
     points = first.points if len(parts) == 1 else np.concatenate([part.cycles.points for part in parts])
     lengths = np.concatenate([part.cycles.lengths for part in parts])
     batch = Trajectories.from_points(points, lengths, first.channels, first.units)
+    batch.bones = bones_among((bone for part in parts for bone in part.bones), first.channels, first.units)
     tables = []
     # A DataFrame for each of many small files would cost more than reading them.
     for names, run in groupby(parts, lambda part: list(part.columns)):

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from gputraj.data.recording import Recording
+from gputraj.data.recording import Bone, Recording
 from gputraj.data.units import METRES
 from gputraj.io.formats import Hints, read_file
 from gputraj.preparation.cycles import Cycles, cycles_of
@@ -41,6 +41,7 @@ class Read:
     roles: dict[str, str] = field(default_factory=dict)
     stated_units: frozenset[str] = frozenset()  # of length; "" for channels that have none that we know
     pace: Pace | None = None
+    bones: tuple[Bone, ...] = ()
 
     @property
     def size(self) -> int:
@@ -97,6 +98,8 @@ class Reader(NamedTuple):
             roles=recording.roles,
             stated_units=_stated_units(recording, sides) if self.how.file_unit else frozenset(),
             pace=pace_of(cycles) if self.judges_by_study else None,
+            # Centring takes each joint to the origin, so nothing is left of the skeleton.
+            bones=() if self.how.centre or self.how.scale else recording.bones,
         )
 
     def read_all(self, paths: list[Path], pattern: Pattern | None, jobs: int) -> Iterator[Read]:

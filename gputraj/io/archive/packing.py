@@ -11,6 +11,7 @@ import pandas as pd
 import zarr
 from zarr.codecs import BytesCodec, Crc32cCodec, ZstdCodec
 
+from gputraj.data.recording import Bone
 from gputraj.data.trajectories import Trajectories
 from gputraj.io.archive.manifest import ROOT, digest
 from gputraj.io.archive.parts import SOURCE
@@ -108,6 +109,7 @@ def write_part(
     bounds = []
     metas = []
     dropped = []
+    bones: dict[Bone, None] = {}  # each once, in order
     for batch in batches:
         if len(batch):
             for rows in batch.blocks(BATCH_VALUES // len(batch.channels), np.arange(len(batch))):
@@ -115,6 +117,7 @@ def write_part(
             lengths.append(batch.lengths)
             bounds.append(batch.bounds)
             metas.append(storable(batch.meta))
+            bones |= dict.fromkeys(batch.bones)
         if len(batch.dropped):
             dropped.append(batch.dropped)
     points = samples.flush()
@@ -138,6 +141,8 @@ def write_part(
         "dropped": write_table(left_out, "dropped", partial(_write_array, group, ("dropped",))),
         "dropped_rows": len(left_out),
     }
+    if bones:
+        about["bones"] = list(bones)
     if ingest:
         about["ingest"] = ingest | {"files": [source.split()[0] for source in meta[SOURCE].dropna().unique() if source]}
     about["files"] = _digests_of_files(folder)

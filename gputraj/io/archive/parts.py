@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from gputraj.data.recording import Bone
 from gputraj.data.trajectories import Bounds
 from gputraj.io.archive.manifest import ROOT, Location
 
@@ -39,6 +40,10 @@ class Part:
         return self.about.get("ingest")
 
     @property
+    def bones(self) -> list[Bone]:
+        return [Bone(*pair) for pair in self.about.get("bones", [])]
+
+    @property
     def columns(self) -> dict[str, str]:
         """The name and the stored type of each column of metadata that users see."""
         return {entry["name"]: entry["dtype"] for entry in self.about["meta"] if entry["name"] != SOURCE}
@@ -65,6 +70,17 @@ class Part:
             high=self._numbers("high", "<f8", channels),
             gap=self._numbers("gap", "<f8")[:, 0],
         )
+
+    def meta_numbers(self, name: str) -> np.ndarray:
+        """One column of metadata, without Zarr or pandas; all NaN if there is no such column of numbers."""
+        for entry in self.about["meta"]:
+            stored = entry["dtype"].lower()
+            if entry["name"] == name and stored.startswith(("int", "uint", "float")):
+                values = self._numbers(entry["array"], np.dtype(stored).newbyteorder("<").str)[:, 0].astype(np.float64)
+                if "missing" in entry:
+                    values[self._numbers(entry["missing"], "?")[:, 0]] = np.nan
+                return values
+        return np.full(self.about["trajectories"], np.nan)
 
     def chunk(self, number: int, channels: int) -> np.ndarray:
         """The samples of one chunk, without the padding of the last."""

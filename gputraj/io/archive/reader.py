@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
+from gputraj.data.recording import Bone
 from gputraj.data.trajectories import DROPPED_COLUMNS, Bounds, Trajectories, offsets_of
 from gputraj.io.archive.manifest import Location, Manifest, StorageOptions, digest
 from gputraj.io.archive.parts import Part
@@ -49,6 +50,13 @@ class Contents:
         part = self.parts[place]
         number, within = divmod(sample - int(self._firsts[place]), part.about["chunk"])
         return sample - within, part.chunk(number, len(self.manifest.channels))
+
+    @cached_property
+    def bones(self) -> tuple[Bone, ...]:
+        return tuple(dict.fromkeys(bone for part in self.parts for bone in part.bones))
+
+    def meta_numbers(self, name: str) -> np.ndarray:
+        return np.concatenate([part.meta_numbers(name) for part in self.parts])
 
     def meta(self) -> pd.DataFrame:
         return stacked([part.meta() for part in self.parts])
@@ -110,6 +118,7 @@ class Archive(Trajectories):
         self.bounds = bounds
         self.channels = tuple(follower.opened.manifest.channels)
         self.units = tuple(follower.opened.manifest.units)
+        self.bones = follower.opened.bones
 
     @staticmethod
     def of(contents: Contents) -> Archive:
@@ -126,6 +135,11 @@ class Archive(Trajectories):
     def _load_meta(self) -> pd.DataFrame:
         names = dict.fromkeys(name for part in self._follower.opened.parts for name in part.columns)
         return self._follower.read(Contents.meta)[list(names)].iloc[self._rows].reset_index(drop=True)
+
+    def _numbers(self, name: str) -> np.ndarray:
+        if "_meta" in vars(self):
+            return super()._numbers(name)
+        return self._follower.read(partial(Contents.meta_numbers, name=name))[self._rows]
 
     @cached_property
     def dropped(self) -> pd.DataFrame:

@@ -10,11 +10,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gputraj.data.recording import DERIVED, Recording, point
+from gputraj.data.recording import DERIVED, Bone, Recording, point
 from gputraj.io.formats import Hints, require_proportionate
 from gputraj.io.formats.cells import header_number, text_of
 
 _MOST_JOINTS = 2_000
+_MOST_STRETCH = 0.1  # of a bone's length
 _JOINT_LINE = re.compile(r"(?im)(?:^|[{}])[ \t]*(?:ROOT|JOINT|END)\b")
 
 
@@ -90,6 +91,24 @@ def _positions(joints: list[_Joint], motion: np.ndarray) -> list[np.ndarray]:
     return [places[number].T for number in range(len(joints))]
 
 
+def _is_bone(joint: _Joint, joints: list[_Joint], place: np.ndarray, parent_place: np.ndarray) -> bool:
+    """Some files hang the body from a root on the floor, and move it about with position channels."""
+    if joints[joint.parent].parent >= 0 or all(channel.turns for channel in joint.channels):
+        return True
+    if not np.ptp(parent_place, axis=0).any() and np.ptp(place, axis=0).any():
+        return False
+    lengths = np.linalg.norm(place - parent_place, axis=1)
+    return bool(np.ptp(lengths) <= _MOST_STRETCH * lengths.max())
+
+
+def _bones(joints: list[_Joint], places: list[np.ndarray], names: list[str]) -> tuple[Bone, ...]:
+    return tuple(
+        Bone(names[joint.parent], names[number])
+        for number, joint in enumerate(joints)
+        if joint.parent >= 0 and _is_bone(joint, joints, places[number], places[joint.parent])
+    )
+
+
 def read_bvh(path: Path, _: Hints) -> Recording:
     text = text_of(path)
     header = re.search(r"MOTION\s+Frames\s*:\s*(\d+)\s+Frame\s+Time\s*:\s*(\S+)", text, re.IGNORECASE)
@@ -112,4 +131,6 @@ def read_bvh(path: Path, _: Hints) -> Recording:
         rate = round(rate)
     places = _positions(joints, motion.T.copy())
     signals = [point(joint.name, place, "", DERIVED) for joint, place in zip(joints, places, strict=True)]
-    return Recording(signals, rate, claimed_frames=claimed)
+    recording = Recording(signals, rate, claimed_frames=claimed)
+    recording.bones = _bones(joints, places, recording.names)  # which tell joints of one name apart
+    return recording

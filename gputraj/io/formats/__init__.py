@@ -30,6 +30,7 @@ _READERS = {
     "trc": ("trc", "read_trc"),
     "mot": ("opensim", "read_storage"),
     "bvh": ("bvh", "read_bvh"),
+    "amc": ("amc", "read_amc"),
     "vicon": ("exports", "read_vicon"),
     "motive": ("exports", "read_motive"),
     "qualisys": ("exports", "read_qualisys"),
@@ -44,7 +45,7 @@ _READERS = {
     "ts": ("series", "read_ts"),
 }
 SUFFIXES = {
-    **{f".{name}": name for name in ("c3d", "trc", "mot", "bvh", "parquet", "ts")},
+    **{f".{name}": name for name in ("c3d", "trc", "mot", "bvh", "amc", "parquet", "ts")},
     ".sto": "mot",
     ".npy": "numpy",
     ".npz": "numpy",
@@ -80,6 +81,8 @@ def header_bytes(path: Path) -> bytes:
 
 def format_of(path: Path) -> str:
     kind = SUFFIXES.get(path.suffix.lower())
+    if path.suffix.lower() == ".asf":
+        raise ValueError("it is a skeleton, with no movement; give the AMC files that go with it")
     if kind is None:
         raise ValueError(f"its ending is not one of {', '.join(sorted(SUFFIXES))}; name its format")
     if kind != "table":
@@ -118,7 +121,7 @@ def read(
     path
         The file.
     format
-        c3d, trc, mot, bvh, vicon, motive, qualisys, table, parquet, numpy, ucr or ts; by default the file's
+        c3d, trc, mot, bvh, amc, vicon, motive, qualisys, table, parquet, numpy, ucr or ts; by default the file's
         ending and header tell. For a NumPy file, these also say what its axes are: numpy-trials is (trajectories,
         samples, channels), numpy-channels is (trajectories, channels, samples), numpy-joints is (frames, joints,
         axes), and numpy-rows is (trajectories, samples).

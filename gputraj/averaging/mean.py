@@ -51,6 +51,8 @@ class Mean:
         Those of the data.
     duration
         The weighted mean of the trajectories' durations, in seconds; None unless they all have a rate.
+    length
+        The weighted mean of their numbers of samples.
     mix, registration, scatter
         What `variance`, `normalise` and `outliers` need in order to treat other data as this mean treated its own.
 
@@ -75,6 +77,7 @@ class Mean:
     registration: Registration | None = None
     scatter: Scatter | None = None
     duration: float | None = None
+    length: float | None = None
 
     @property
     def method(self) -> str:
@@ -133,6 +136,7 @@ def means_of(fits: Fits, job: Job, data: Trajectories, mix: Mix) -> Iterator[Mea
     objectives = frame.squared(fits.history).T
     curves = fits.layout.split(mix.leave(frame.leave(fits.nodes)))
     durations = job.groups.total(data.durations[job.groups.rows, None])[:, 0] / job.groups.mass
+    lengths = job.groups.total(data.lengths[job.groups.rows, None])[:, 0] / job.groups.mass
     for reference, nodes in enumerate(curves):
         group, place = divmod(reference, len(fits.plans))
         plan = fits.plans[place]
@@ -155,4 +159,5 @@ def means_of(fits: Fits, job: Job, data: Trajectories, mix: Mix) -> Iterator[Mea
             mix=mix,
             registration=None if registration is None else registration.take(slice(group, group + 1)),
             duration=None if np.isnan(durations[group]) else float(durations[group]),
+            length=float(lengths[group]),
         )

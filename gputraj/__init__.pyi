@@ -24,6 +24,7 @@ from .learning.quality import medoids as medoids
 from .learning.quality import silhouette as silhouette
 from .preparation.load import ingest as ingest
 from .preparation.load import load as load
+from .restoring import restore as restore
 from .retrieval.distances import Alignment as Alignment
 from .retrieval.distances import align as align
 from .retrieval.distances import distance as distance
@@ -33,9 +34,14 @@ from .scoring.similarity import scorers as scorers
 from .scoring.similarity import search as search
 from .scoring.similarity import similarity as similarity
 from .scoring.stacks import Stack as Stack
+from .statistics.compare import GroupComparison as GroupComparison
+from .statistics.compare import compare as compare
+from .statistics.deviations import Deviations as Deviations
 from .statistics.normalise import Normalised as Normalised
 from .statistics.normalise import normalise as normalise
+from .statistics.norms import Norm as Norm
 from .statistics.outliers import outliers as outliers
+from .statistics.peaks import peaks as peaks
 from .statistics.variance import Variance as Variance
 from .statistics.variance import variance as variance
 from .statistics.variance import variance_by as variance_by

@@ -18,6 +18,8 @@ from gputraj.data.forms import TrajectoriesLike
 from gputraj.data.mixing import Channels, Mix
 from gputraj.data.trajectories import Trajectories
 from gputraj.io.inputs import as_data
+from gputraj.io.saved import save_record
+from gputraj.support.options import FilePath
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -109,6 +111,10 @@ class Mean:
         import pandas as pd
 
         return pd.DataFrame(self.nodes, columns=list(self.channels)).rename_axis("node")
+
+    def save(self, path: FilePath) -> None:
+        """Write a file that `gputraj.restore` opens."""
+        save_record(path, self)
 
     def plot(
         self, ax: Axes | None = None, channels: Channels = None, data: TrajectoriesLike | None = None, **style: Any

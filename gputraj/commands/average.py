@@ -21,6 +21,7 @@ from gputraj.commands.options import (
     listed,
     option,
 )
+from gputraj.commands.study_options import Events
 
 
 @options.all_groups
@@ -40,6 +41,10 @@ def average(
     step: Annotated[float | None, option("The share of the way that SOT's nodes move in an iteration.")] = None,
     weights: Weights = None,
     balance: Balance = None,
+    subject: Annotated[
+        str | None, option("The column by which to count people; by default one named like subject.", metavar="COLUMN")
+    ] = None,
+    events: Events = None,
     overwrite: Overwrite = False,
 ) -> None:
     """The mean curve of each group, with its spread."""
@@ -57,4 +62,4 @@ def average(
         data = data_from(inputs, reading, where)
         means = gt.average_by(data, groups, checkpoint=report.folder.checkpoint, **recipe, **shares, **computing)
         variances = gt.variance_by(data, means, groups, **shares, **computing)
-        report_means(report, data, groups, means, variances)
+        report_means(report, data, groups, means, variances, shares, subject, listed(events) or None)

@@ -34,6 +34,15 @@ def export(
     by: Annotated[
         list[str] | None, option("Average each group, such as subject, into one observation.", metavar="COLUMNS")
     ] = None,
+    colour: Annotated[
+        str | None,
+        option(
+            "The column that colours the figure; by default one with few groups.",
+            "--colour",
+            "--color",
+            metavar="COLUMN",
+        ),
+    ] = None,
     where: Where = None,
     closed: Closed = False,
     overwrite: Overwrite = False,
@@ -41,6 +50,7 @@ def export(
     """Put trajectories on shared points, as a long table and as arrays for spm1d."""
     from gputraj.commands.export_report import report_export
     from gputraj.commands.running import data_from, reported
+    from gputraj.commands.study_report import write_peaks
 
     groups = listed(by)
     recipe = given(align_on=listed(align_on), **warping)
@@ -55,4 +65,6 @@ def export(
         template = None
         if warped:
             template = gt.average(data, nodes=points, checkpoint=report.folder.checkpoint, **recipe, **computing)
-        report_export(report, gt.normalise(data, template, points=points, by=groups, **computing), template)
+        normalised = gt.normalise(data, template, points=points, by=groups, **computing)
+        report_export(report, normalised, template, groups, colour)
+        write_peaks(report, data, always=True)

@@ -1,6 +1,6 @@
 """What a command needs round its work: its data, a cluster, progress bars and a folder for the results."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from pathlib import Path
@@ -87,7 +87,10 @@ def _selected(data: Trajectories, conditions: list[str]) -> Trajectories:
     return data
 
 
-def data_from(inputs: list[str], reading: Keywords, where: list[str] | None = None) -> Trajectories:
+def data_from(
+    inputs: list[str], reading: Keywords, where: list[str] | None = None, load: Callable[..., Any] | None = None
+) -> Trajectories:
+    """`load` makes the `Loader` of plain files, in place of that class."""
     if any(map(is_archive, inputs)):
         if len(inputs) > 1:
             raise ValueError("give one archive, or plain files; ingest --append adds files to an archive")
@@ -99,7 +102,7 @@ def data_from(inputs: list[str], reading: Keywords, where: list[str] | None = No
         return _selected(open_archive(inputs[0]), where or [])
     from gputraj.preparation.loader import Loader
 
-    loader = Loader(inputs, **reading)
+    loader = (load or Loader)(inputs, **reading)
     if folder := _results.get(None):
         folder.spare(source.path for source in loader.sources)
     data = loader.whole()

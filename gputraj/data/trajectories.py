@@ -89,6 +89,7 @@ class Trajectories:
     units: tuple[str, ...]
     bounds: Bounds
     bones: tuple[Bone, ...] = ()
+    ingest: dict[str, Any] | None = None  # how they were prepared, if they came from files; a norm keeps it
 
     def __init__(
         self,
@@ -262,6 +263,7 @@ class Trajectories:
                 raise ValueError(f"the mask has {len(key)} entries for {len(self)} trajectories")
         rows = np.arange(len(self))[key]
         subset = self.take(rows)
+        subset.ingest = self.ingest
         if "_meta" in vars(self):
             subset._meta = self._meta.iloc[rows].reset_index(drop=True)
         return subset

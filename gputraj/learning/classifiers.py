@@ -13,9 +13,10 @@ from gputraj.data.forms import TrajectoriesLike, Weights
 from gputraj.data.trajectories import Trajectories
 from gputraj.io.inputs import as_data
 from gputraj.learning.estimators import Estimator
+from gputraj.learning.saving import save_estimator
 from gputraj.retrieval.nearest import neighbours
 from gputraj.support import checks
-from gputraj.support.options import Backend, MemoryLimit, Precision
+from gputraj.support.options import Backend, FilePath, MemoryLimit, Precision
 
 
 def _classes(data: Trajectories, y: Any) -> tuple[np.ndarray, np.ndarray]:
@@ -106,6 +107,10 @@ class NearestCentroid(ClassifierMixin, Estimator):
         self.centroids_ = np.array([mean.nodes for mean in means.values()])
         self._remember(Trajectories(self.centroids_, channels=data.channels, units=data.units))
         return self
+
+    def save(self, path: FilePath) -> None:
+        """Write the fitted model to a file that `gputraj.restore` opens."""
+        save_estimator(path, self, "NearestCentroid")
 
     def predict(self, X: TrajectoriesLike) -> np.ndarray:
         """The class of the nearest mean."""

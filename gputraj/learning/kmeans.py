@@ -18,6 +18,7 @@ from gputraj.io.checkpoint import checkpoint_at
 from gputraj.io.inputs import as_curves, as_data, member_weights
 from gputraj.learning.estimators import Estimator, RandomState
 from gputraj.learning.lloyd import Lloyd, Run
+from gputraj.learning.saving import save_estimator
 from gputraj.learning.seeding import draw_sample, seed_centres, stretched
 from gputraj.retrieval.pairwise import distance_matrix
 from gputraj.support import checks
@@ -235,6 +236,10 @@ class KMeans(ClusterMixin, TransformerMixin, Estimator):
     def predict(self, X: TrajectoriesLike) -> np.ndarray:
         """The cluster of each trajectory."""
         return self._labels(*self._aligner_for(X))
+
+    def save(self, path: FilePath) -> None:
+        """Write the fitted model to a file that `gputraj.restore` opens."""
+        save_estimator(path, self, "KMeans")
 
     def transform(self, X: TrajectoriesLike) -> np.ndarray:
         """The plain DTW distance to each centre."""

@@ -18,7 +18,7 @@ Paths: TypeAlias = FilePath | Iterable[FilePath] | pd.DataFrame
 _SHOWN_REMARKS = 5
 
 
-def _warn_of(outcome: Ingest) -> None:
+def warn_of(outcome: Ingest) -> None:
     if remarks := outcome.remarks(_SHOWN_REMARKS):
         warnings.warn("\n  ".join([str(outcome), *remarks]), stacklevel=3)
 
@@ -121,7 +121,7 @@ def load(
     """
     loader = Loader(**locals())
     data = loader.whole()
-    _warn_of(loader.outcome)
+    warn_of(loader.outcome)
     return data
 
 
@@ -199,5 +199,5 @@ def ingest(
     from gputraj.preparation.ingesting import ingest_into  # which brings in Zarr
 
     outcome = ingest_into(**arguments)
-    _warn_of(outcome)
+    warn_of(outcome)
     return outcome

@@ -202,7 +202,9 @@ class Loader:
         yield last
 
     def whole(self) -> Trajectories:
-        return next(self.batches(np.inf))
+        data = next(self.batches(np.inf))
+        data.ingest = self.record
+        return data
 
 
 def _batch(parts: list[_Accepted]) -> Trajectories:

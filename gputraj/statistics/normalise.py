@@ -24,7 +24,7 @@ from gputraj.statistics.moments import moments
 from gputraj.statistics.pairing import pair_up
 from gputraj.support import checks
 from gputraj.support.checks import require_memory
-from gputraj.support.columns import apart, beside, key_table, numbered
+from gputraj.support.columns import apart, beside, key_table, numbered, spelt
 from gputraj.support.options import Backend, MemoryLimit, Precision
 
 if TYPE_CHECKING:
@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _USUAL_POINTS = 101
+_DRAWN = 200
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -83,16 +84,23 @@ class Normalised:
         table = beside(self.meta.iloc[observations], axis.join(apart(values, axis, "_value")))
         return numbered("observation", observations, table)
 
-    def plot(self, ax: Axes | None = None, channel: int | str = 0, **style: Any) -> Axes:
-        """Draw one channel of up to 200 observations from 0 to 100%. Returns the axes."""
+    def plot(self, ax: Axes | None = None, channel: int | str = 0, by: str | None = None, **style: Any) -> Axes:
+        """Draw one channel of up to 200 observations from 0 to 100%, coloured `by` a column. Returns the axes."""
         from gputraj import plotting
 
-        view = plotting.View.of(self.values[0], self.channels, self.units, channel)
-        if self.timed:
-            view = view.timed()
+        if by is not None and by not in self.meta:
+            raise ValueError(f"the observations have no column {by!r}; {checks.suggest(by, self.meta)}")
+        warped = not np.allclose(self.warps[:_DRAWN], np.linspace(0, 1, self.warps.shape[1]), atol=1e-6)
+        view = plotting.View.in_time(self.channels, self.units, channel, aligned=warped)
+        if not self.timed:
+            view = view._replace(labels=[plotting.ALONG, view.labels[1]])
         ax = plotting.axes(ax)
-        for row in plotting.evenly(len(self.values), 200):
-            view.curve(ax, self.values[row], **{"linewidth": 0.7, **style})
+        groups = self.meta.groupby(by, dropna=False, observed=True).indices if by else {"": np.arange(len(self.values))}
+        for number, (key, rows) in enumerate(groups.items()):
+            chosen = rows[plotting.evenly(len(rows), max(_DRAWN // len(groups), 1))]
+            own: dict[str, Any] = {"linewidth": 0.7, "alpha": 0.8, "color": plotting.colour(number)} | style
+            own.setdefault("label", plotting.literal(f"{by} {spelt(key)}") if by else "")
+            view.curves(ax, self.values[chosen], **own)
         return ax
 
 

@@ -3,6 +3,10 @@
 from collections.abc import Iterable
 from typing import Any
 
+PHASE_PREFIX = "phase_"
+"""Starts the name of each metadata column that holds an event's phase in its cycle."""
+STANCE_SHARE = "stance_share"
+
 
 def apart(theirs: Any, ours: Iterable[Any], suffix: str = "_meta") -> Any:
     """Their table, with a suffix on each column that has the name of one of ours."""

@@ -64,6 +64,8 @@ class Report:
         self.command = command
         self.settings = settings
         self.finding = ""
+        self.notes: list[str] = []  # what a reader must know beside the finding
+        self.methods = ""
         self.backend = ""
         self.figures = dict[str, Any]()
         self.scene: dict[str, Any] | None = None
@@ -107,6 +109,8 @@ class Report:
         about = {
             "command": self.command,
             "finding": self.finding,
+            "notes": self.notes,
+            "methods": self.methods,
             "backend": self.backend or None,
             "settings": settings,
             "versions": versions(),

@@ -52,6 +52,12 @@ def node_table(
     return beside(keys.iloc[np.repeat(np.arange(len(keys)), sizes)], table)
 
 
+def curve_columns(channels: Sequence[str]) -> list[str]:
+    """The titles of a table of percent, each channel's mean, and each one's SD."""
+    sds = [f"sd_{channel}" for channel in channels]
+    return ["percent", *apart(pd.DataFrame(columns=list(channels)), ["percent", *sds], "_value"), *sds]
+
+
 def trajectory_table(data: Trajectories, rows: np.ndarray, table: pd.DataFrame) -> pd.DataFrame:
     """These rows' numbers and metadata, and then the table."""
     return numbered("trajectory", rows, beside(data.meta.iloc[rows], table))

@@ -119,6 +119,7 @@ class Archive(Trajectories):
         self.channels = tuple(follower.opened.manifest.channels)
         self.units = tuple(follower.opened.manifest.units)
         self.bones = follower.opened.bones
+        self.ingest = next((part.ingest for part in reversed(follower.opened.parts) if part.ingest), None)
 
     @staticmethod
     def of(contents: Contents) -> Archive:
@@ -180,6 +181,7 @@ class Archive(Trajectories):
         loaded = self.load_samples()
         loaded.meta = self.meta
         loaded.dropped = self.dropped
+        loaded.ingest = self.ingest
         return loaded
 
     @property

@@ -1,0 +1,35 @@
+"""The figure that gait reports use: a row of panels for each joint, and a column for each plane."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from gputraj.commands.html.figures import legend, panels
+from gputraj.commands.html.page import Report
+from gputraj.plotting import joint_rows
+
+_ROWS_IN_A_FIGURE = 6
+_MOST_FIGURES = 20
+
+
+def draw_grid(
+    report: Report, name: str, channels: Sequence[str], draw: Callable[[Any, int], object], caption: str
+) -> None:
+    """`draw` is given each channel's axes and column. Many joints take several figures."""
+    rows = joint_rows(channels)
+    pages = [rows[first : first + _ROWS_IN_A_FIGURE] for first in range(0, len(rows), _ROWS_IN_A_FIGURE)]
+    if len(pages) > _MOST_FIGURES:
+        caption += f" Of {len(channels):,} channels, those that fit {_MOST_FIGURES} figures; the tables have all."
+    for number, page in enumerate(pages[:_MOST_FIGURES], 1):
+        columns = [column for row in page for column in row]
+        figure, axes = panels([""] * len(columns), len(page[0]), 2.4 if len(columns) > 2 else 3.6)
+        for ax, column in zip(axes, columns, strict=True):
+            if column is None:
+                ax.remove()
+            else:
+                draw(ax, column)
+                ax.set(xlim=(0, 100), xticks=range(0, 101, 25))
+        legend(figure)
+        if number == 1:
+            report.picture(name, figure, caption)
+        else:
+            report.picture(name.replace(".png", f"_{number}.png"), figure, "Continued.")

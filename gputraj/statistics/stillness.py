@@ -1,0 +1,18 @@
+"""Where a movement rests. A warp there follows only noise, so it says nothing of timing."""
+
+import numpy as np
+from scipy.ndimage import binary_opening
+
+from gputraj.averaging.mean import Mean
+
+_SLOW = 0.2  # of the mean speed
+_LEAST_REST = 0.1  # of the cycle; a turning point is passed in less
+
+
+def moving_nodes(mean: Mean) -> np.ndarray:
+    """A mask of the nodes that have a timing: not the two ends, which all warps share, and none inside a rest."""
+    steering = mean.mix.enter(mean.nodes)[:, : len(mean.mix.steering)]
+    speeds = np.linalg.norm(np.diff(steering, axis=0), axis=1)
+    least = max(round(_LEAST_REST * len(speeds)), 1)
+    resting = binary_opening(speeds < _SLOW * speeds.mean(), np.ones(least))
+    return np.pad(~(resting[:-1] & resting[1:]), 1)

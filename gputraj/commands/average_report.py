@@ -74,6 +74,7 @@ def _draw_channels(
             View.in_time(sample.channels, sample.units, column, aligned=False).sample(ax, sample)
         for k, variance in enumerate(variances[: len(COLOURS)]):
             variance.plot(ax, column, color=colour(k), label=literal(titles[k]) or "mean")
+        for k in range(min(len(variances), len(COLOURS))):
             event_lines(ax, events.iloc[k], colour(k))
 
     caption = f"Each channel's mean, on the group's mean clock. Bands are one SD {_band_in_time(variances[0])}."

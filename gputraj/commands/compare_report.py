@@ -67,7 +67,9 @@ def _verdict(result: GroupComparison, test: Effects) -> str:
     largest = regions.iloc[int(np.argmax(np.nan_to_num(regions["effect_size"].abs())))]
     where = f", in {some_names(channels, _NAMED_CHANNELS)}" if len(test.channels) > 1 else ""
     channel = f"in {largest['channel']} " if len(channels) > 1 else ""
-    amount = f"{largest['difference']:.3g} {largest['unit']}".strip().replace(" %", "%")
+    amount = f"{largest['difference']:.3g} {largest['unit']}".strip()
+    if test is result.timing:
+        amount = f"{largest['difference']:.3g}% of the duration"
     return (
         f"They differ in {what} ({_p(test.p)}){where}; most clearly {channel}at {largest['peak']:.0f}%, where "
         f"{largest['contrast']} is {amount}."

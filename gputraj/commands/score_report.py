@@ -51,6 +51,7 @@ def _draw_profile(report: Report, norm: Norm, summary: pd.DataFrame, titles: lis
 def _draw_curves(report: Report, groups: list[Deviations], titles: list[str], more: str) -> None:
     channels = groups[0].aligned.channels
     aligned = groups[0].reference.aligned
+    reach = max(3, *(1.05 * np.abs(group.sds.mean(axis=0)).max() for group in groups))
 
     def over_band(ax: Any, column: int) -> None:
         for number, (title, group) in enumerate(zip(titles, groups, strict=True)):
@@ -62,6 +63,7 @@ def _draw_curves(report: Report, groups: list[Deviations], titles: list[str], mo
         view.normal_band(ax, zeros, zeros + 1)
         for number, (title, group) in enumerate(zip(titles, groups, strict=True)):
             view.curve(ax, group.sds.mean(axis=0), color=_colour(number), label=plotting.literal(title))
+        ax.set_ylim(-reach, reach)
 
     after = ", after alignment" if aligned else ""
     events = " Upright lines are events, the controls' in grey." if groups[0].reference.events else ""
@@ -72,13 +74,13 @@ def _draw_curves(report: Report, groups: list[Deviations], titles: list[str], mo
 
 def _verdict(norm: Norm, title: str, row: pd.Series) -> str:
     thresholds = norm.thresholds
-    place = "outside" if row[FLAGGED] else "within"
+    place = "Outside" if row[FLAGGED] else "Within"
     text = (
-        f"{title} ({counted(row['trajectories'], 'trajectory', 'trajectories')}) is {place} the normal range, with a "
+        f"{place} the normal range: {title} ({counted(row['trajectories'], 'trajectory', 'trajectories')}), with a "
         f"score of {row[SCORE]:.2f} SD against a threshold of {thresholds[SCORE]:.2f}."
     )
     if row[FLAGGED_IN]:
-        lead = "It stands out" if row[FLAGGED] else "Taken singly, it stands out"
+        lead = "It stands out" if row[FLAGGED] else "As may happen by chance, it stands out"
         text += f" {lead} in {some_names(row[FLAGGED_IN].split(', '))}."
     if GPS in thresholds:
         text += f" Its Gait Profile Score is {row[GPS]:.1f}° (normal up to {thresholds[GPS]:.1f}°)."
@@ -106,10 +108,6 @@ def report_scores(
     summary.insert(0, "trajectories", np.bincount(labels))
     groups = key_table(keys, by)
     titles = _titles(groups)
-    if len(groups) <= _MOST_SPELT_OUT and "file" in groups and groups["file"].nunique() == 1 and len(groups) > 1:
-        headings = [f"{Path(str(groups['file'][0])).name}, {title}" for title in titles]
-    else:
-        headings = titles
 
     drawn = np.sort(summary[SCORE].nlargest(_MOST_DRAWN).index)
     more = f" The {len(drawn)} highest of {len(summary):,}." if len(drawn) < len(summary) else ""
@@ -139,4 +137,4 @@ def report_scores(
     report.csv("deviations.csv", [curves.assign(trajectory=rows[curves["trajectory"]])])
     write_peaks(report, data)
     report.figures |= {"trajectories": len(data), "flagged": table[FLAGGED].sum(), "verdicts": verdicts[:10_000]}
-    report.finding = _finding(norm, summary, headings)
+    report.finding = _finding(norm, summary, titles)

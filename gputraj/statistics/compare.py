@@ -125,7 +125,8 @@ class GroupComparison:
             colour = plotting.colour(number)
             view.curve(ax, test.means[number], color=colour, label=plotting.literal(f"{row.group} (n = {row.people})"))
             view.band_in_time(ax, test.means[number], test.sds[number] ** 2, colour, "")
-            plotting.event_lines(ax, self.events.iloc[number], colour)
+        for number in range(len(self.groups)):
+            plotting.event_lines(ax, self.events.iloc[number], plotting.colour(number))
         plotting.shade(ax, test.spans(view.columns[0]), len(test.percent))
 
 
@@ -203,7 +204,7 @@ def compare(
     --------
     >>> import gputraj as gt
     >>> strokes = list(gt.rowing_strokes(20))
-    >>> higher = [stroke * [1, 1, 1.6] for stroke in strokes[10:]]
+    >>> higher = [stroke + [0, 0, 0.05] for stroke in strokes[10:]]
     >>> result = gt.compare(strokes[:10] + higher, ["low"] * 10 + ["high"] * 10)
     >>> result.p_shape < 0.05, result.regions.query("test == 'shape'")["channel"].unique().tolist()
     (True, ['z'])
@@ -237,7 +238,7 @@ def compare(
     if mean is not None:
         lags = 100 * (observations.warps - np.linspace(0, 1, nodes))[..., None]
         tested = moving_nodes(mean)
-        timing = effects_of(TIMING, lags, (TIMING,), ("% of the duration",), labelling, names, sampling, tested)
+        timing = effects_of(TIMING, lags, (TIMING,), ("%",), labelling, names, sampling, tested)
         regions += timing.regions()
     counts = np.bincount(labelling.labels[design.members])
     return GroupComparison(

@@ -5,7 +5,8 @@ from scipy.ndimage import binary_opening
 
 from gputraj.averaging.mean import Mean
 
-_SLOW = 0.2  # of the mean speed
+_OF_PEAK_SPEED = 0.1  # the usual mark for the onset of a movement
+_OF_MEAN_SPEED = 0.5  # lest one sharp impact make all the rest seem slow
 _LEAST_REST = 0.1  # of the cycle; a turning point is passed in less
 
 
@@ -14,5 +15,6 @@ def moving_nodes(mean: Mean) -> np.ndarray:
     steering = mean.mix.enter(mean.nodes)[:, : len(mean.mix.steering)]
     speeds = np.linalg.norm(np.diff(steering, axis=0), axis=1)
     least = max(round(_LEAST_REST * len(speeds)), 1)
-    resting = binary_opening(speeds < _SLOW * speeds.mean(), np.ones(least))
+    slow = speeds < min(_OF_PEAK_SPEED * speeds.max(), _OF_MEAN_SPEED * speeds.mean())
+    resting = binary_opening(slow, np.ones(least))
     return np.pad(~(resting[:-1] & resting[1:]), 1)

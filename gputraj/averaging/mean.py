@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -11,6 +12,7 @@ import numpy as np
 from gputraj.alignment.templates import Registration
 from gputraj.averaging.iteration import Fits
 from gputraj.averaging.methods import METHODS
+from gputraj.averaging.motion import motion_of
 from gputraj.averaging.recipe import Recipe
 from gputraj.averaging.scatter import Scatter
 from gputraj.averaging.step import Job
@@ -19,6 +21,7 @@ from gputraj.data.mixing import Channels, Mix
 from gputraj.data.trajectories import Trajectories
 from gputraj.io.inputs import as_data
 from gputraj.io.saved import save_record
+from gputraj.io.writers import write_motion
 from gputraj.support.options import FilePath
 
 if TYPE_CHECKING:
@@ -115,6 +118,28 @@ class Mean:
     def save(self, path: FilePath) -> None:
         """Write a file that `gputraj.restore` opens."""
         save_record(path, self)
+
+    def export(self, path: FilePath, *, duration: float | None = None, overwrite: bool = False) -> None:
+        """Write the mean as a motion file, with as many frames as it has nodes.
+
+        Parameters
+        ----------
+        path
+            A ".c3d" or ".mot" file holds all channels. A ".trc" file holds the markers, and warns of any others.
+        duration
+            The seconds from the first frame to the last; by default the trajectories' mean duration.
+        overwrite
+            Replace the file if it exists.
+
+        Examples
+        --------
+        >>> import gputraj as gt
+        >>> gt.average(gt.rowing_strokes(10), nodes=101).export("stroke.c3d", duration=2)
+        >>> gt.read("stroke.c3d").rate
+        50.0
+        """
+        if missing := write_motion(path, motion_of(self, duration), overwrite):
+            warnings.warn(f"{path} holds only markers, and so lacks {', '.join(missing)}", stacklevel=2)
 
     def plot(
         self, ax: Axes | None = None, channels: Channels = None, data: TrajectoriesLike | None = None, **style: Any

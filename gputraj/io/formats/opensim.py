@@ -1,4 +1,4 @@
-"""OpenSim's MOT and STO tables. They state only the angles' unit; lengths and loads are in SI."""
+"""OpenSim's MOT and STO tables. Most state only the angles' unit; lengths and loads are in SI."""
 
 import re
 from pathlib import Path
@@ -68,6 +68,16 @@ def _unit(name: str, angle: str, title: str) -> str:
     return angle + per_time if angle and is_angle else ""
 
 
+def _stated_units(header: list[str], count: int) -> list[str]:
+    """Files that gputraj exports list the unit of each column, time's first."""
+    for line in header:
+        key, _, listed = line.rstrip("\t,; ").partition("=")
+        units = listed.split("|")[1:]
+        if key == "columnUnits" and len(units) == count:
+            return units
+    return []
+
+
 def _split_cells(sheet: Sheet, start: int) -> None:
     """Gives each number of cells such as `1,0,0,0` or `~[1,2,3]` a field of its own."""
     sheet.lines[start:] = [re.sub(r'[~\[\]"]', "", line).replace(",", sheet.separator) for line in sheet.lines[start:]]
@@ -95,7 +105,7 @@ def read_storage(path: Path, _: Hints) -> Recording:
         title = header[0].casefold() if header and "=" not in header[0] else ""
         if re.search(r"\.(mot|sto)\b|[/\\]", title):  # a file's name says little about its content
             title = ""
-        units = [_unit(name, angle, title) for name in names]
+        units = _stated_units(header, len(names)) or [_unit(name, angle, title) for name in names]
 
     table = sheet.numbers(start, len(sheet.lines), 1 + len(names))
     rows = settings.get("nrows", settings.get("datarows", ""))

@@ -2,14 +2,14 @@
 
 import struct
 
-import ezc3d
 import numpy as np
+import pytest
 
 
 def write_c3d(path, markers, unit="m", rate=100, first=1, events=(), parameters=()):
     """`events` are (context, label, minutes, seconds); `parameters` are (group, name, value)."""
     markers = list(markers.items() if isinstance(markers, dict) else markers)
-    file = ezc3d.c3d()
+    file = pytest.importorskip("ezc3d").c3d()
     point = file["parameters"]["POINT"]
     point["RATE"]["value"] = [rate]
     point["UNITS"]["value"] = [unit]

@@ -5,7 +5,6 @@ import struct
 from contextlib import suppress
 from pathlib import Path
 
-import ezc3d
 import files
 import numpy as np
 import pytest
@@ -406,7 +405,6 @@ def test_numpy_files():
 
 # Real files that are no recordings of points, or that need an option, with a word from each message.
 REFUSED = {
-    "1123x01EMG.c3d": "no points",
     "C3DRotationExample.c3d": "no points",
     "SimulatedA.csv": "format ucr",
     "SimulatedB.csv": "format ucr",
@@ -427,7 +425,7 @@ def test_every_real_recording_is_read(recordings):
 def test_c3d_points_match_ezc3d(recordings, name):
     path = recordings / "c3d" / f"{name}.c3d"
     ours = np.array([signal.values for signal in gt.read(path).signals])
-    theirs = ezc3d.c3d(str(path))["data"]["points"][:3].transpose(1, 2, 0)
+    theirs = pytest.importorskip("ezc3d").c3d(str(path))["data"]["points"][:3].transpose(1, 2, 0)
     np.testing.assert_array_equal(np.nan_to_num(ours), np.nan_to_num(theirs))
 
 

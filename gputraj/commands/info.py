@@ -41,8 +41,25 @@ def _describe_recording(recording: "gt.Recording") -> None:
         typer.echo(f"  event {name!r}: {len(samples)}, at samples {_some([f'{each:g}' for each in samples])}")
     for note in recording.notes:
         typer.echo(f"  note: {note}")
+    if recording.mass:
+        typer.echo(f"  body mass: {recording.mass:.4g} kg")
     ranges = [_ranges(signal.values) for signal in recording.signals]
     typer.echo(recording.to_frame().assign(ranges=ranges).to_string(index=False))
+    _describe_analog(recording)
+
+
+def _describe_analog(recording: "gt.Recording") -> None:
+    import pandas as pd
+
+    analog = recording.analog
+    for note in analog.notes:
+        typer.echo(f"  note: {note}")
+    for plate in analog.plates:
+        typer.echo(f"  force plate {plate.name}: its corners span {_ranges(plate.corners)} {plate.cop.unit}")
+    if analog.signals and recording.rate:
+        typer.echo(f"  force plates and analog channels, at {recording.rate * analog.subframes:g} Hz:")
+        rows = [(signal.name, signal.unit, _ranges(signal.values)) for signal in analog.signals]
+        typer.echo(pd.DataFrame(rows, columns=["name", "unit", "ranges"]).to_string(index=False))
 
 
 def _describe_set(lengths: "np.ndarray", meta: "pd.DataFrame | None") -> None:

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -49,6 +49,34 @@ class Bone(NamedTuple):
 
     parent: str
     child: str
+
+
+class Plate(NamedTuple):
+    """A force plate. Its vectors lie along the lab's axes."""
+
+    force: Signal  # of the ground on the body
+    moment: Signal  # about the middle of the plate's surface
+    cop: Signal  # the centre of pressure
+    torque: Signal  # the free moment, about the vertical through the centre of pressure
+    load: np.ndarray  # the force at right angles to the surface, in newtons
+    corners: np.ndarray  # (4, 3), in the unit of `cop`
+
+    @property
+    def name(self) -> str:
+        return self.force.name
+
+    @property
+    def signals(self) -> tuple[Signal, ...]:
+        return self.force, self.moment, self.cop, self.torque
+
+
+class Analog(NamedTuple):
+    """Signals with a faster clock than the markers', such as force plates and EMG. Both clocks start together."""
+
+    signals: tuple[Signal, ...] = ()
+    subframes: int = 1  # samples in each frame
+    plates: tuple[Plate, ...] = ()
+    notes: tuple[str, ...] = ()
 
 
 def bare(name: str) -> str:
@@ -153,6 +181,21 @@ def _named_apart(signals: list[Signal]) -> dict[str, Signal]:
     return by_name
 
 
+def _located(name: str, by_name: dict[str, Signal]) -> tuple[Signal, list[int]]:
+    if name in by_name:
+        return by_name[name], list(range(len(by_name[name].channels)))
+    options = {}
+    for signal in by_name.values():
+        subject = signal.name.removesuffix(bare(signal.name))
+        for column, channel in enumerate(signal.channels):
+            options[subject + channel] = (signal, [column])
+    options |= {key: _located(key, by_name) for key in by_name}
+    try:
+        return options[find_name(name, options, "marker")]
+    except ValueError:
+        return _located(find_name(name, by_name, "marker"), by_name)
+
+
 @dataclass(eq=False, repr=False)
 class Recording:
     """One file's content, as `read` gives it.
@@ -180,6 +223,11 @@ class Recording:
         For a plain table, what each column was taken for, such as "time" or "channel".
     bones
         For a skeleton, the `parent` and the `child` joint of each bone.
+    analog
+        A C3D file's force plates and analog channels: their `signals`, with `subframes` samples in each frame. They are
+        decoded when first used. `recording["FP1"]` is the first plate's force, at that faster rate.
+    mass
+        The body's mass in kg, if the file states it.
 
     Examples
     --------
@@ -205,6 +253,8 @@ class Recording:
     notes: list[str] = field(default_factory=list)
     roles: dict[str, str] = field(default_factory=dict)
     bones: tuple[Bone, ...] = ()
+    mass: float | None = None
+    read_analog: Callable[[], Analog] = Analog
 
     def __post_init__(self) -> None:
         if not self.signals:
@@ -225,6 +275,13 @@ class Recording:
         """The number of samples in each signal."""
         return len(self.signals[0].values)
 
+    @cached_property
+    def analog(self) -> Analog:
+        """The force plates and analog channels."""
+        analog = self.read_analog()
+        named = list(_named_apart([*self.signals, *analog.signals]).values())
+        return analog._replace(signals=tuple(named[len(self.signals) :]))
+
     @property
     def names(self) -> list[str]:
         """The signals. The second of two with one name ends in `_2`."""
@@ -238,25 +295,21 @@ class Recording:
 
     def locate(self, name: str) -> tuple[Signal, list[int]]:
         """A signal with all its columns, or the one column of a channel such as `RHEE.z`."""
-        if name in self._by_name:
-            return self._by_name[name], list(range(len(self._by_name[name].channels)))
-        options = {}
-        for signal in self.signals:
-            subject = signal.name.removesuffix(bare(signal.name))
-            for column, channel in enumerate(signal.channels):
-                options[subject + channel] = (signal, [column])
-        options |= {key: self.locate(key) for key in self._by_name}
         try:
-            return options[find_name(name, options, "marker")]
-        except ValueError:
-            return self.locate(find_name(name, self._by_name, "marker"))
+            return _located(name, self._by_name)
+        except NotFound:
+            if not self.analog.signals:
+                raise
+        return _located(name, self._by_name | {signal.name: signal for signal in self.analog.signals})
 
     def __getitem__(self, name: str) -> np.ndarray:
         signal, columns = self.locate(name)
         return signal.values[:, columns]
 
     def __contains__(self, name: str) -> bool:
-        return name in self._by_name or name in map(bare, self._by_name)
+        if name in self._by_name or name in map(bare, self._by_name):
+            return True
+        return any(signal.name == name for signal in self.analog.signals)
 
     def __repr__(self) -> str:
         rate = f" at {self.rate:g} Hz" if self.rate else ""

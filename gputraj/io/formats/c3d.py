@@ -1,23 +1,31 @@
-"""The points and events of a C3D file.
+"""The points, analog channels and events of a C3D file.
 
 A file states the size and number of its frames twice, in its header and in its parameters, and writers get either
 wrong. Libraries trust one of the two, and then read at the wrong stride. Here the file's length decides.
 """
 
+import re
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from gputraj.data.recording import DERIVED, MARKER, OTHER, Recording, Signal, event_samples, point
+from gputraj.data.recording import DERIVED, MARKER, OTHER, Analog, Recording, Signal, bare, event_samples, point
+from gputraj.data.units import is_per_body
 from gputraj.io.formats import Hints
+from gputraj.io.formats.c3d_analog import read_analog
 from gputraj.io.formats.c3d_parameters import DEC, INTEL, SGI, Encoding, Parameters, label
 
 _BLOCK = 512
 _WORD = 2**16  # the header's counts wrap or stop here
 _HEADER_EVENTS = 18
 _USUAL_UNITS = {"ANGLE": "deg", "FORCE": "N", "MOMENT": "Nmm", "POWER": "W", "SCALAR": "", "REACTION": "N"}
+_PLUG_IN_GAIT_LOAD = re.compile(
+    r"[LR](GroundReaction|Ankle|Knee|Hip|Waist|Neck|Shoulder|Elbow|Wrist)(Force|Moment|Power)"
+)
+_MOST_PER_KG = 100  # newtons: ten times the body's weight
 
 
 class _Frame(NamedTuple):
@@ -99,9 +107,10 @@ def _frames_held(data: memoryview, frame: _Frame) -> int:
 def _layout(header: _Header, parameters: Parameters, data: memoryview) -> tuple[_Frame, int]:
     """The frame and the number of frames that account for the file's length; failing that, those announced."""
     frames = [header.frame, _frame_by_parameters(header, parameters)]
-    frames = [frame for frame in dict.fromkeys(frames) if frame.points > 0 and frame.analogs >= 0]
+    frames = [frame for frame in dict.fromkeys(frames) if frame.points >= 0 and frame.analogs >= 0 and frame.size]
+    frames = [frame for frame in frames if frame.points] or frames
     if not frames:
-        raise ValueError("it has no points")
+        raise ValueError("it has no points and no analog channels")
     counts = _announced_counts(header, parameters)
     stopped_counting = header.last == _WORD - 1 and counts[0] < _WORD
     if stopped_counting and len(frames) == 1:
@@ -119,9 +128,9 @@ def _layout(header: _Header, parameters: Parameters, data: memoryview) -> tuple[
     return frames[0], counts[0]
 
 
-def _points(data: memoryview, frame: _Frame, count: int, scale: float, encoding: Encoding) -> np.ndarray:
+def _points(rows: np.ndarray, frame: _Frame, scale: float, encoding: Encoding) -> np.ndarray:
     """(points, frames, 3). A negative residual says that the point was not seen."""
-    rows = np.frombuffer(data, np.uint8, count * frame.size).reshape(count, frame.size)
+    count = len(rows)
     cells = rows[:, : frame.points * frame.point_size].reshape(count, frame.points, frame.point_size)
     cells = np.ascontiguousarray(cells.transpose(1, 0, 2))
     if frame.floats:
@@ -148,6 +157,23 @@ def _signals(values: np.ndarray, parameters: Parameters) -> Iterator[Signal]:
         name = labels.get(number) or f"point{number + 1}"
         unit, kind = described.get(name, (length_unit, MARKER))
         yield point(name, own, unit, kind)
+
+
+def _with_true_load_units(signals: list[Signal]) -> list[Signal]:
+    """Vicon's Plug-in Gait divides its loads by the body's mass, and still labels them N, Nmm and W."""
+    loads = {s.name: s for s in signals if s.kind == OTHER and _PLUG_IN_GAIT_LOAD.fullmatch(bare(s.name))}
+    forces = [np.abs(signal.values).ravel() for name, signal in loads.items() if name.endswith("Force")]
+    peaks = [np.fmax.reduce(force, initial=0) for force in forces]
+    if not any(peaks) or np.median([peak for peak in peaks if peak]) > _MOST_PER_KG:
+        return signals
+    relabelled = []
+    for signal in signals:
+        if signal.name in loads and not is_per_body(signal.unit):
+            signal = signal._replace(unit=f"{signal.unit}/kg")
+        elif signal.kind == OTHER and signal.name.endswith("NormalisedGRF"):
+            signal = signal._replace(unit="%BW")
+        relabelled.append(signal)
+    return relabelled
 
 
 def _listed_events(parameters: Parameters) -> Iterator[tuple[str, float]]:
@@ -184,6 +210,29 @@ def _rate(header: _Header, parameters: Parameters, hints: Hints) -> float:
     return float(str(np.float32(rate)))  # 59.94 rather than 59.939998626708984
 
 
+def _without_points(
+    analog: Analog,
+    rate: float,
+    events: dict[str, np.ndarray],
+    first: int,
+    claimed: int,
+    notes: list[str],
+    mass: float | None,
+) -> Recording:
+    """The analog samples are then the frames."""
+    subframes = analog.subframes
+    return Recording(
+        list(analog.signals),
+        rate * subframes,
+        {name: samples * subframes for name, samples in events.items()},
+        first_frame=max(first - 1, 0) * subframes + 1,
+        claimed_frames=claimed * subframes,
+        notes=[*notes, *analog.notes],
+        mass=mass,
+        read_analog=partial(Analog, plates=analog.plates),
+    )
+
+
 def read_c3d(path: Path, hints: Hints) -> Recording:
     content = path.read_bytes()
     if len(content) < _BLOCK or content[1] != 0x50 or content[0] < 2:
@@ -211,8 +260,9 @@ def read_c3d(path: Path, hints: Hints) -> Recording:
     notes = []
     if len(data) > 1.1 * claimed * frame.size + 2 * _BLOCK:
         notes.append(f"the file has room for {held:,} frames, and only the {claimed:,} that it announces are read")
-    scale = abs(parameters.number("POINT:SCALE") or header.scale)
-    values = _points(data, frame, min(held, claimed), scale, encoding)
+    count = min(held, claimed)
+    rows = np.frombuffer(data, np.uint8, count * frame.size).reshape(count, frame.size)
+    analog = partial(read_analog, rows[:, frame.points * frame.point_size :], frame.floats, parameters)
 
     first = _trial_frame(parameters, "START")
     if first < _WORD:
@@ -220,5 +270,11 @@ def read_c3d(path: Path, hints: Hints) -> Recording:
     rate = _rate(header, parameters, hints)
     timed = list(_listed_events(parameters)) or _header_events(content, encoding)
     events = event_samples(timed, rate, max(first - 1, 0))
-    signals = list(_signals(values, parameters))
-    return Recording(signals, rate, events, first_frame=first, claimed_frames=claimed, notes=notes)
+    mass = parameters.number("PROCESSING:BODYMASS") or None
+    if not frame.points:
+        return _without_points(analog(), rate, events, first, claimed, notes, mass)
+    scale = abs(parameters.number("POINT:SCALE") or header.scale)
+    signals = _with_true_load_units(list(_signals(_points(rows, frame, scale, encoding), parameters)))
+    return Recording(
+        signals, rate, events, first_frame=first, claimed_frames=claimed, notes=notes, mass=mass, read_analog=analog
+    )

@@ -105,6 +105,11 @@ class Parameters:
         values = self.numbers(name)
         return float(values[0]) if len(values) and np.isfinite(values[0]) else default
 
+    def rows(self, name: str) -> int:
+        """The size of a parameter's first dimension."""
+        parameter = self._found.get(name)
+        return parameter.shape[0] if parameter and parameter.shape else 0
+
     def texts(self, name: str) -> list[str]:
         """A list of over 255 entries goes on in NAME2, NAME3, ..."""
         texts = []

@@ -45,13 +45,19 @@ def average(
         str | None, option("The column by which to count people; by default one named like subject.", metavar="COLUMN")
     ] = None,
     events: Events = None,
+    export: Annotated[
+        list[str] | None, option("Also write each mean as a motion file: trc, c3d or mot.", metavar="FORMATS")
+    ] = None,
     overwrite: Overwrite = False,
 ) -> None:
     """The mean curve of each group, with its spread."""
     from gputraj.commands.average_report import report_means
+    from gputraj.commands.motion_files import export_formats, export_means, require_exportable
+    from gputraj.commands.motion_report import play_means
     from gputraj.commands.running import data_from, reported
 
     groups = listed(by)
+    formats = export_formats(listed(export))
     shares = given(weights=weights, balance=balance)
     recipe = given(
         method=method, align_on=listed(align_on), nodes=nodes, closed=closed, trim=trim, step=step, **warping
@@ -60,6 +66,9 @@ def average(
         "average", out, overwrite, computing, inputs=inputs, by=groups, where=where, **reading, **shares
     ) as report:
         data = data_from(inputs, reading, where)
+        require_exportable(report, data, formats)
         means = gt.average_by(data, groups, checkpoint=report.folder.checkpoint, **recipe, **shares, **computing)
         variances = gt.variance_by(data, means, groups, **shares, **computing)
         report_means(report, data, groups, means, variances, shares, subject, listed(events) or None)
+        play_means(report, data, groups, means, variances, weights, balance)
+        export_means(report, groups, means, formats)

@@ -6,7 +6,7 @@ import math
 import platform
 import re
 from collections.abc import Iterable
-from importlib import metadata, resources
+from importlib import metadata
 from typing import Any
 
 import jinja2
@@ -69,6 +69,7 @@ class Report:
         self.backend = ""
         self.figures = dict[str, Any]()
         self.scene: dict[str, Any] | None = None
+        self.player: dict[str, Any] | None = None
         self._pictures: list[dict[str, str]] = []
         self._tables: list[dict[str, Any]] = []
 
@@ -117,16 +118,15 @@ class Report:
         }
         summary = about | {"figures": _plain(self.figures), "files": files}
         (draft / SUMMARY).write_text(json.dumps(summary, indent=1), "utf-8")
-        page = (resources.files(__package__) / "page.html").read_text("utf-8")
-        script = (resources.files(__package__) / "scene.js").read_text("utf-8")
-        template = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True).from_string(page)
-        text = template.render(
+        loader = jinja2.PackageLoader(__package__, "")
+        environment = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
+        text = environment.get_template("page.html").render(
             about,
             cell=_cell,
             pictures=self._pictures,
             tables=self._tables,
             scene=self.scene,
-            script=script,
+            player=self.player,
             files=files,
         )
         (draft / "report.html").write_text(text, "utf-8", "replace")

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from gputraj.data.recording import DERIVED, Recording, Signal, point
+from gputraj.data.recording import Bone as Link
 from gputraj.io.formats import Hints, require_proportionate
 from gputraj.io.formats.asf import MOVES, TURNS, Bone, Skeleton, read_skeleton, skeleton_of
 from gputraj.io.formats.cells import header_number, text_of
@@ -120,4 +121,5 @@ def read_amc(path: Path, _: Hints) -> Recording:
         _positions(skeleton, motion, in_degrees) + _angles(motion, in_degrees),
         rate=header_number(stated_rate[1], "rate") if stated_rate else None,
         first_frame=min(counted),
+        bones=tuple(Link(bone.parent, bone.name) for bone in skeleton.bones if bone.parent is not None),
     )

@@ -1,0 +1,145 @@
+"""The moving figure in the report of `average`."""
+
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from gputraj.averaging.mean import Mean
+from gputraj.averaging.motion import at_even_times, phase_of
+from gputraj.commands.html.figures import some_of
+from gputraj.commands.html.page import Report
+from gputraj.commands.html.player import Body, player_of
+from gputraj.commands.html.tables import group_title
+from gputraj.commands.study_report import add_notes
+from gputraj.data.groups import Groups, group_labels
+from gputraj.data.links import link_lengths, steady_links
+from gputraj.data.trajectories import Trajectories
+from gputraj.io.inputs import member_weights
+from gputraj.io.writers.motion import marker_columns
+from gputraj.plotting import evenly
+from gputraj.statistics.variance import Variance
+
+_MOST_GROUPS = 12
+_MOST_POINTS = 150
+_MOST_FRAMES = 200
+_MOST_POSITIONS = 100_000  # groups times frames times points; the page takes about 22 bytes for each
+_SAMPLE = 40  # trajectories of each group in which the links are measured
+_SAMPLE_FRAMES = 25
+_SHORT = 0.1  # a link that has lost this share of its length is marked
+_DISTORTED = 0.05  # a figure whose links have lost this share, on average, gets a note
+
+
+def _points_to_play(data: Trajectories) -> dict[str, list[int]]:
+    """With no unit and no bones, an x, y and z may as well be a sensor's. A single point is shown as its path."""
+    points = marker_columns(data.channels, data.units)
+    units = {data.units[columns[0]] for columns in points.values()}
+    if len(points) < 2 or len(units) > 1 or (units == {""} and not data.bones):
+        return {}
+    return points
+
+
+def _is_centred(positions: np.ndarray) -> bool:
+    """Centring takes every point to the origin, which leaves no body to show."""
+    return bool(np.abs(positions.mean(axis=0, dtype=np.float64)).max() <= 1e-4 * np.abs(positions).max())
+
+
+def _bones(data: Trajectories, names: list[str]) -> np.ndarray:
+    """(bones, 2): the places of their joints among the names."""
+    places = {name: place for place, name in enumerate(names)}
+    bones = [[places[joint] for joint in bone] for bone in data.bones if places.keys() >= set(bone)]
+    return np.array(bones, np.int64).reshape(-1, 2)
+
+
+def _body(title: str, mean: Mean, variance: Variance, columns: np.ndarray, frames: int) -> Body:
+    phase = phase_of(mean)
+    squares = at_even_times(variance.channels, phase, frames)[:, columns]
+    return Body(
+        title=title,
+        trajectories=mean.count,
+        duration=mean.duration,
+        positions=at_even_times(mean.nodes, phase, frames)[:, columns],
+        spread=np.sqrt(squares.sum(axis=2)),
+    )
+
+
+def _mean_lengths(groups: Groups, members: list[np.ndarray], links: np.ndarray) -> np.ndarray:
+    """(groups, links): how long the links are in the trajectories themselves."""
+    if not len(links):
+        return np.empty((groups.count, 0))
+    return groups.mean(np.array([link_lengths(each, links).mean(axis=0) for each in members], np.float64))
+
+
+def _shortening(lengths: np.ndarray, true_lengths: np.ndarray) -> float:
+    """The share of their total length that the (frames, links) lengths have lost, on average."""
+    if not true_lengths.any():
+        return 0.0
+    return max(1 - float(lengths.mean(axis=0).sum() / true_lengths.sum()), 0.0)
+
+
+def _distortion_notes(bodies: list[Body], losses: list[float], noun: str) -> list[str]:
+    """None if each figure is true to its trajectories."""
+    return [
+        f"The mean{f' of {body.title}' if body.title else ''} is distorted: its {noun} are on average {loss:.0%} "
+        "shorter than the trajectories' own. If these face different ways, turn them to face one way (--heading); if "
+        "they are different movements, average each apart (--by)."
+        for body, loss in zip(bodies, losses, strict=True)
+        if loss > _DISTORTED
+    ]
+
+
+def _about_links(noun: str, losses: list[float]) -> str:
+    text = ""
+    if noun == "links":
+        text = " Links join nearby markers whose distance hardly changes; they are inferred, and are not bones."
+    amount = f"{max(losses):.0%}" if max(losses) >= 0.01 else "under 1%"
+    if len(losses) > 1 and max(losses) >= 0.01:
+        amount = f"up to {amount}"
+    return (
+        f"{text} Averaging shortens {noun} where poses differ: here by {amount} on average. Any that is over "
+        f"{_SHORT:.0%} short is dashed in red."
+    )
+
+
+def play_means(
+    report: Report,
+    data: Trajectories,
+    by: list[str],
+    means: dict[Any, Mean],
+    variances: dict[Any, Variance],
+    weights: str | None,
+    balance: str | None,
+) -> None:
+    """Give the report its moving figure, if the channels are points of a body."""
+    points = _points_to_play(data)
+    keys = list(islice(means, _MOST_GROUPS))
+    nodes = len(means[keys[0]].nodes)
+    if not points or nodes < 2:
+        return
+    names = list(islice(points, _MOST_POINTS))
+    columns = np.array([points[name] for name in names])
+    if all(_is_centred(each[:, columns]) for each in data.take(evenly(len(data), _SAMPLE))):
+        return
+    frames = min(nodes, _MOST_FRAMES, _MOST_POSITIONS // (len(keys) * len(names)))
+    bodies = [_body(group_title(key, by), means[key], variances[key], columns, frames) for key in keys]
+
+    labels = group_labels(data, by)[0]
+    groups = Groups.of(labels, member_weights(data, weights, balance, labels), list(means))
+    sampled = groups.only(np.arange(groups.count) < len(keys)).thinned(_SAMPLE)
+    sample = [each[evenly(len(each), _SAMPLE_FRAMES)][:, columns] for each in data.take(sampled.rows)]
+    links = _bones(data, names)
+    noun = "bones" if len(links) else "links"
+    if not len(links):
+        links = steady_links([sample[row] for row in evenly(len(sample), _SAMPLE)])
+    true_lengths = _mean_lengths(sampled, sample, links)
+    lengths = np.array([link_lengths(body.positions, links) for body in bodies])
+    is_short = lengths < (1 - _SHORT) * true_lengths[:, None]
+    losses = list(map(_shortening, lengths, true_lengths))
+
+    caption = "The mean as motion. A point's colour is its spread: the RMS distance of the trajectories from it."
+    if len(links):
+        caption += _about_links(noun, losses)
+        report.figures["shortening"] = losses
+    caption += some_of(len(keys), len(means), "groups") + some_of(len(names), len(points), "points")
+    report.player = player_of(bodies, names, links, is_short, data.units[columns[0, 0]], caption)
+    add_notes(report, _distortion_notes(bodies, losses, noun))

@@ -71,6 +71,14 @@ def test_an_independent_library_reads_the_c3d(markers, others):
         assert samples == pytest.approx(mean.nodes[:, 3 * markers :], rel=1e-6)
 
 
+def test_the_other_channels_of_a_c3d_read_back_by_name():
+    mean = mean_of([*xyz("heel", "KneeAngles"), "soleus"], ["m"] * 3 + ["deg"] * 3 + ["mV"])
+    mean.export("mean.c3d")
+    back = gt.load("mean.c3d", mean.channels)
+    assert (back.channels, back.units) == (mean.channels, mean.units)
+    assert back[0] == pytest.approx(mean.nodes, rel=1e-6)
+
+
 def test_a_mot_file_keeps_each_unit_but_for_those_that_opensim_fixes():
     mean = mean_of(["knee", "hip", "reach", "push", "soleus", "twist"], ["deg", "rad", "mm", "N/kg", "", "Nmm"])
     mean.export("mean.mot")

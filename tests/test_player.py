@@ -47,7 +47,7 @@ def test_the_figure_has_each_groups_mean_spread_and_shortened_bones(command):
     player = player_in("out")
     alike, apart = player["bodies"]
     assert (player["names"], player["links"], player["up"]) == (JOINTS, [[0, 1], [1, 2]], "z")
-    assert (alike["title"], alike["duration"]) == ("group alike (n = 2)", 1.0)
+    assert (alike["title"], alike["count"], alike["duration"]) == ("group alike", "2", 1.0)
 
     for body, arm in ((alike, 0.5), (apart, 0.25)):
         hip, shoulder, hand = np.array(body["frames"]).transpose(1, 0, 2)
@@ -82,6 +82,19 @@ def test_only_points_of_a_body_are_played(command):
     assert player_in("markers")["links"] == []
     assert player_in("sensors") is None
     assert player_in("centred") is None
+
+
+def test_the_view_leaves_out_a_segments_axes_and_follows_no_marker_on_the_floor(command):
+    body = np.stack(list(gait(speed=1.2).values()), axis=1)
+    axes = body[:, 2:3] + np.vstack([np.zeros(3), np.eye(3)])
+    positions = np.concatenate([body, axes, np.ones_like(body[:, :1])], axis=1)
+    names = [*gait(), "PELO", "PELA", "PELL", "PELP", "cone"]
+    channels = [f"{name}.{axis}" for name in names for axis in "xyz"]
+    gt.write_archive("walk.zarr", gt.Trajectories([positions], channels=channels, units="m"))
+    command("average", "walk.zarr", "--method", "linear", "-o", "out")
+    player = player_in("out")
+    assert player["names"] == [*gait(), "PELO", "cone"]
+    assert player["followed"] == [0, 1, 2, 3, 4]
 
 
 def test_each_groups_mean_is_exported_to_files_of_its_own(command):

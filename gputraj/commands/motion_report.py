@@ -1,5 +1,6 @@
 """The moving figure in the report of `average`."""
 
+from collections.abc import Container
 from itertools import islice
 from typing import Any
 
@@ -30,9 +31,15 @@ _SHORT = 0.1  # a link that has lost this share of its length is marked
 _DISTORTED = 0.05  # a figure whose links have lost this share, on average, gets a note
 
 
+def _is_axis_tip(name: str, names: Container[str]) -> bool:
+    """Vicon's models store a segment as its origin and the tips of its axes, such as PELO, PELA, PELL and PELP."""
+    return name.endswith(("A", "L", "P")) and all(name[:-1] + ending in names for ending in "OALP")
+
+
 def _points_to_play(data: Trajectories) -> dict[str, list[int]]:
     """With no unit and no bones, an x, y and z may as well be a sensor's. A single point is shown as its path."""
     points = marker_columns(data.channels, data.units)
+    points = {name: columns for name, columns in points.items() if not _is_axis_tip(name, points)}
     units = {data.units[columns[0]] for columns in points.values()}
     if len(points) < 2 or len(units) > 1 or (units == {""} and not data.bones):
         return {}

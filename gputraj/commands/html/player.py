@@ -8,6 +8,7 @@ from matplotlib.colors import to_hex
 
 _STEPS = 5000  # whole numbers keep the page small; so many of them span the radius of the largest figure
 _SHADES = 32
+_SHADED = 0.98  # the share of the spreads that the scale of colours covers
 _FAR = 2.5  # times the distance from the body's middle that three quarters of its points stay within
 _TITLE_LETTERS = 60
 _BRIGHTEST = 0.85  # of the colour map; beyond it, colours are too pale for a white page
@@ -36,9 +37,15 @@ def _up_axis(movements: list[np.ndarray]) -> str:
     return "y" if extents[1] > extents[2] else "z"
 
 
+def _top_of_scale(spreads: list[np.ndarray]) -> float:
+    """The spread that gets the brightest colour. One stray point should not leave all others the darkest."""
+    known = np.concatenate([each[each > 0] for each in spreads])
+    return float(f"{np.quantile(known, _SHADED):.2g}") if len(known) else 0.0
+
+
 def _shades(spread: np.ndarray, widest: float) -> list[list[int]]:
     """Places in the list of colours; -1 where the spread is not known."""
-    shades = np.rint(spread / (widest or 1) * (_SHADES - 1))
+    shades = np.rint(np.minimum(spread / (widest or 1), 1) * (_SHADES - 1))
     return np.nan_to_num(shades, nan=-1).astype(np.int64).tolist()
 
 
@@ -52,7 +59,7 @@ def player_of(
     radius = max(float(np.linalg.norm(each, axis=2).max()) for each in offsets) or 1.0
     step = radius / _STEPS
     origin = bodies[0].positions[0].mean(axis=0)
-    widest = max(float(np.nan_to_num(body.spread).max()) for body in bodies)
+    widest = _top_of_scale([body.spread[:, followed] for body in bodies])
     square = float(f"{radius / 4:.1g}")
     return {
         "caption": f"{caption} The floor's squares are {square:g} {unit or 'units'} wide.",
@@ -63,11 +70,12 @@ def player_of(
         "up": _up_axis(movements),
         "radius": _STEPS,
         "square": square / step,
-        "widest": float(f"{widest:.3g}"),
+        "widest": widest,
         "colours": [to_hex(colour) for colour in colormaps["plasma"](np.linspace(0, _BRIGHTEST, _SHADES))],
         "bodies": [
             {
-                "title": f"{body.title[:_TITLE_LETTERS] or 'all'} (n = {body.trajectories:,})",
+                "title": body.title[:_TITLE_LETTERS] or "all",
+                "count": f"{body.trajectories:,}",
                 "duration": body.duration,
                 "frames": np.rint((body.positions - origin) / step).astype(np.int64).tolist(),
                 "shades": _shades(body.spread, widest),

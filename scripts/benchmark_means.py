@@ -13,11 +13,13 @@ from collections.abc import Callable
 from contextlib import redirect_stdout
 from functools import partial
 from importlib.util import find_spec
+from io import StringIO
 
 os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 import numpy as np
 import truths
+from joblib import parallel_config
 from scipy.ndimage import gaussian_filter1d
 from timing import print_head, print_row, seconds
 from truths import PERCENT, read, repetitions
@@ -48,7 +50,7 @@ def peer_warps(curves: list[np.ndarray], smoothing: float = 0) -> np.ndarray:
     even = np.stack([read(curve, PERCENT) for curve in curves], axis=2)
     if smoothing:
         even = gaussian_filter1d(even, smoothing, axis=0, mode="nearest")
-    with redirect_stdout(None):
+    with redirect_stdout(StringIO()), parallel_config("sequential"):
         if even.shape[1] == 1:
             functions = fdasrsf.fdawarp(even[:, 0], PERCENT)
             functions.srsf_align(parallel=False, cores=1, verbose=False)

@@ -111,7 +111,7 @@ def test_a_sweep_from_toml(command, shapes):
         pd.read_csv("out/sweep.csv")["inertia"],
         gt.sweep(shapes, nodes=[6, 7], bands=[0.2, None], by="label")["inertia"],
     )
-    assert len(pd.read_csv("out/means.csv")) == 3 * 4 * 13 and {"lengths.png", "means.png", "inertia.png"} < set(
+    assert len(pd.read_csv("out/means.csv")) == 3 * 4 * 5 * 13 and {"lengths.png", "means.png", "inertia.png"} < set(
         summary("out")["files"]
     )
 

@@ -72,7 +72,7 @@ def test_a_killed_worker_changes_no_bit(stored, client):
     victims = list(client.run(os.getpid).values())[:1]
 
     def kill(stage, done, total):
-        if stage == "Iterations" and done == 2:
+        if stage == "Iterations" and done == 2 and victims:
             os.kill(victims.pop(), getattr(signal, "SIGKILL", signal.SIGTERM))
 
     with gt.progress(kill):
@@ -139,6 +139,13 @@ def test_a_matrix_is_written_in_blocks(stored, tmp_path, other):
         gt.distances(stored, out=tmp_path / "d.zarr")
 
 
+def _iterations(call):
+    stages = []
+    with gt.progress(lambda stage, done, total: stages.append(stage)):
+        call()
+    return stages.count("Iterations")
+
+
 def _interrupted(call, after=3):
     """Gives what a second call finds, and the number of iterations that it ran."""
     seen = []
@@ -158,7 +165,7 @@ def _interrupted(call, after=3):
 def test_an_average_resumes_to_the_same_bits(backend, tmp_path, options):
     options = {"method": "sot", "nodes": 15, "max_iter": 8, "tol": 0, "backend": backend, **options}
     mean, iterations = _interrupted(lambda: gt.average(DATA[:40], checkpoint=tmp_path / "c.npz", **options))
-    assert iterations == 5
+    assert iterations == _iterations(lambda: gt.average(DATA[:40], **options)) - 3
     same_bits(mean, gt.average(DATA[:40], **options))
 
 
@@ -170,10 +177,13 @@ def test_a_trimmed_elastic_mean_resumes_with_its_templates(tmp_path):
     assert np.array_equal(gt.normalise(data, mean).warps, gt.normalise(data, whole).warps)
 
 
-def test_a_sweep_resumes(tmp_path):
+@pytest.mark.parametrize("after", [3, 12, 20])
+def test_a_sweep_resumes_in_its_pilots_and_after_them(tmp_path, after):
+    data = walks(300, 2, 8, 12)
     options = {"nodes": [8, 12], "max_iter": 8, "tol": 0}
-    table, iterations = _interrupted(lambda: gt.sweep(DATA, checkpoint=tmp_path / "c.npz", **options))
-    assert iterations == 5 and table.drop(columns="seconds").equals(gt.sweep(DATA, **options).drop(columns="seconds"))
+    table, iterations = _interrupted(lambda: gt.sweep(data, checkpoint=tmp_path / "c.npz", **options), after)
+    assert iterations == _iterations(lambda: gt.sweep(data, **options)) - after
+    assert table.drop(columns="seconds").equals(gt.sweep(data, **options).drop(columns="seconds"))
 
 
 @pytest.mark.parametrize("method", ["sot", "smooth"])

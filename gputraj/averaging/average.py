@@ -1,6 +1,7 @@
 """Mean curves."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from gputraj.alignment.warping import Warping
@@ -16,6 +17,7 @@ from gputraj.data.mixing import Channels, Mix
 from gputraj.io.checkpoint import checkpoint_at
 from gputraj.io.inputs import as_curves, as_data, member_weights
 from gputraj.support.options import Backend, FilePath, MemoryLimit, Precision
+from gputraj.support.resuming import Chapters
 
 
 def average(
@@ -38,6 +40,7 @@ def average(
     max_iter: int = 100,
     tol: float = 1e-4,
     seed: int = 0,
+    starts: int | None = None,
     checkpoint: FilePath | None = None,
     backend: Backend = "auto",
     dtype: Precision = "auto",
@@ -54,7 +57,7 @@ def average(
         "elastic", the default, lines the trajectories up in time by their velocities, and then averages them with one
         vote each. "linear" is the ordinary mean from 0 to 100% of the time, with no warping. "sot" (Johard and
         Ruffaldi, 2016), "dba" (SOT at radius 0) and "smooth" (DBA with a curvature prior) match positions by DTW.
-        With no method named, `radius`, `neighbourhood`, `matching` or `step` selects "sot".
+        With no method named, `radius`, `neighbourhood`, `matching`, `step` or `starts` selects "sot".
     nodes
         Points on the mean: 100, or as many as `init` has.
     radius
@@ -73,7 +76,7 @@ def average(
     band, itakura
         Limits on a warp: how far it may stray from an even pace, as a fraction from 0 to 1, and its greatest slope.
     init
-        A curve to start from. By default, a typical trajectory.
+        A curve to start from. By default, the method chooses.
     neighbourhood
         SOT's weights at 0, 1, 2, ... nodes' distance, in place of `radius`.
     matching
@@ -84,7 +87,10 @@ def average(
         Stop after so many iterations, or when the objective changes by less than this share of itself. "elastic"
         needs no more than 12 rounds, and a change of under 1% ends them.
     seed
-        Picks the trajectory that "sot" and "dba" start from. The other methods make no random choice.
+        Picks the trajectories that "sot" and "dba" start from. The other methods make no random choice.
+    starts
+        How many starts "sot" and "dba" try on a sample, to go on from the best: by default 4, of which one comes from
+        the linear mean. With 1 they run as in their papers: from one trajectory, with every pass over all the data.
     checkpoint
         A file from which an interrupted run of the same data and settings goes on.
     backend
@@ -122,6 +128,7 @@ def average(
         max_iter=max_iter,
         tol=tol,
         seed=seed,
+        starts=starts,
         checkpoint=checkpoint,
         backend=backend,
         dtype=dtype,
@@ -152,6 +159,7 @@ def average_by(
     max_iter: int = 100,
     tol: float = 1e-4,
     seed: int = 0,
+    starts: int | None = None,
     checkpoint: FilePath | None = None,
     backend: Backend = "auto",
     dtype: Precision = "auto",
@@ -166,7 +174,7 @@ def average_by(
         A metadata column, a list of them, or a label for each trajectory.
     data, method, nodes, radius, closed, align_on, weights, balance, trim, band, itakura, init
         As in `average`.
-    neighbourhood, matching, step, max_iter, tol, seed, checkpoint, backend, dtype, n_jobs, memory_limit
+    neighbourhood, matching, step, max_iter, tol, seed, starts, checkpoint, backend, dtype, n_jobs, memory_limit
         As in `average`.
 
     Returns
@@ -188,6 +196,8 @@ def average_by(
         if nodes not in (None, start.lengths[0]):
             raise ValueError(f"init has {start.lengths[0]} nodes, but nodes is {nodes}")
         nodes = int(start.lengths[0])
+        if starts not in (None, 1):
+            raise ValueError("init is the one start, so more starts would have no effect")
     recipe = recipe_for(
         method,
         nodes=nodes,
@@ -201,9 +211,11 @@ def average_by(
         max_iter=max_iter,
         tol=tol,
         seed=seed,
+        starts=starts,
     )
     if start is not None:
         require_option(recipe.method, "init")
+        recipe = replace(recipe, starts=1)
     labels, keys, _ = group_labels(data, by)
     groups = Groups.of(labels, member_weights(data, weights, balance, labels), keys)
     if closed:
@@ -215,11 +227,12 @@ def average_by(
     mixed = mix.view(data)
     outside = [] if start is None else [mix.view(start)]
     aligner = engine.aligner(mixed, recipe.nodes, outside, carried=mix.carried)
-    job = Job(mixed, aligner, groups, aligner.frame.enter(outside[0].points) if outside else None)
+    first = aligner.frame.enter(outside[0].points) if outside else None
     saved = checkpoint_at(
-        checkpoint, data, recipe, mix, engine.dtype, groups.rows, groups.labels, groups.weights, job.init
+        checkpoint, data, recipe, mix, engine.dtype, groups.rows, groups.labels, groups.weights, first
     )
-    fits = fit_means(job, [recipe], saved)
+    job = Job(mixed, aligner, groups, first, engine.in_frame, Chapters(saved))
+    fits = fit_means(job, [recipe])
     means = list(means_of(fits, job, data, mix))
     curves = fits.nodes.reshape(groups.count, recipe.nodes, -1)
     return dict(zip(keys, with_scatter(aligner, groups, curves, means), strict=True))

@@ -42,8 +42,8 @@ class Mean:
         The weighted sum of squared DTW distances to the nodes, over all trajectories, whatever the method. It counts
         the steering channels; if they mix units, each is taken over its typical range.
     history
-        The method's own objective at the start of each iteration. For "elastic" that is how far the velocities fall
-        short of a perfect match, from 0 to about 1. For "linear" it is the inertia alone.
+        The method's own objective at the start of each iteration over all trajectories. For "elastic" that is how far
+        the velocities fall short of a perfect match, from 0 to about 1. For "linear" it is the inertia alone.
     converged
         Whether the objective settled within `max_iter`.
     count
@@ -174,7 +174,8 @@ def means_of(fits: Fits, job: Job, data: Trajectories, mix: Mix) -> Iterator[Mea
         converged = bool(fits.converged[reference])
         history = objectives[reference] if plan.iterates else inertia[reference : reference + 1]
         if "history" in plan.learnt:
-            history = plan.learnt["history"][group]
+            earlier = plan.learnt["history"][group]
+            history = np.append(frame.squared(earlier), history) if plan.method.matches else earlier
             converged &= bool(plan.learnt["converged"][group])
         registration = plan.registration
         yield Mean(

@@ -1,5 +1,6 @@
 """The table of methods, and running any of them."""
 
+import time
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -11,14 +12,13 @@ from gputraj.averaging.iteration import Fits, State, iterate
 from gputraj.averaging.linear import LINEAR
 from gputraj.averaging.recipe import Recipe
 from gputraj.averaging.smooth import SMOOTH
-from gputraj.averaging.sot import DBA, SOT, USUAL_RADIUS
+from gputraj.averaging.sot import DBA, SOT, USUAL_RADIUS, USUAL_STARTS
 from gputraj.averaging.step import Estimate, Job, Method, Plan
 from gputraj.support import checks
-from gputraj.support.resuming import NO_CHECKPOINT, Checkpoint
 
 METHODS: dict[str, Method] = {"elastic": ELASTIC, "sot": SOT, "dba": DBA, "smooth": SMOOTH, "linear": LINEAR}
-_SOTS_OWN = ("radius", "neighbourhood", "matching", "step")
-_AS_WITHOUT = {"radius": 0, "matching": "neighbourhood", "step": 1}
+_SOTS_OWN = ("radius", "neighbourhood", "matching", "step", "starts")
+_AS_WITHOUT = {"radius": 0, "matching": "neighbourhood", "step": 1, "starts": 1}
 """The values that describe a method which lacks the option, so that a mean's settings can be passed again."""
 
 
@@ -44,6 +44,8 @@ def recipe_for(method: str | None, **options: Any) -> Recipe:
         given["neighbourhood"] = check_profile(given["neighbourhood"])
     elif "radius" in METHODS[method].options:
         given.setdefault("radius", USUAL_RADIUS)
+    if "starts" in METHODS[method].options:
+        given.setdefault("starts", USUAL_STARTS)
     return Recipe(method, **given)
 
 
@@ -64,26 +66,36 @@ def working_bytes(recipes: Sequence[Recipe], groups: int, members: int, channels
         each = 8 * recipe.nodes * (channels + 4) * (4 + threads) + 600 * (1 + threads) + 16 * min(recipe.max_iter, 100)
         if recipe.method == "elastic":
             each += 3 * grid_for(recipe.nodes) ** 2 * channels
-        total += float(groups) * each
+        total += float(groups) * each * recipe.starts
     return total
 
 
 def _starts(job: Job, plans: Sequence[Plan]) -> list[Estimate]:
-    """Plans that start in the same way share that work."""
+    """Plans of one method share that work, and its time in proportion to their nodes."""
     starts: dict[int, Estimate] = {}
-    for start in dict.fromkeys(plan.method.start for plan in plans):
-        places = [place for place, plan in enumerate(plans) if plan.method.start is start]
-        starts.update(zip(places, start(job, [plans[place].recipe for place in places]), strict=True))
+    for name in dict.fromkeys(plan.recipe.method for plan in plans):
+        own = {place: plan for place, plan in enumerate(plans) if plan.recipe.method == name}
+        recipes = [plan.recipe for plan in own.values()]
+        started = time.perf_counter()
+        starts.update(zip(own, METHODS[name].start(job, recipes), strict=True))
+        per_node = (time.perf_counter() - started) / sum(recipe.nodes for recipe in recipes)
+        for plan in own.values():
+            plan.seconds += per_node * plan.recipe.nodes
     return [starts[place] for place in range(len(plans))]
 
 
-def fit_means(job: Job, recipes: Sequence[Recipe], checkpoint: Checkpoint = NO_CHECKPOINT) -> Fits:
+def fit_means(job: Job, recipes: Sequence[Recipe]) -> Fits:
     """Average every group by every recipe, in shared passes. A recipe that trims must come alone."""
     plans = [plan_for(recipe) for recipe in recipes]
+    checkpoint = job.chapters.open("means")
     state = State.recall(checkpoint, plans)
     if state is None:
         starts = _starts(job, plans)
-        for plan, start in zip(plans, starts, strict=True):
-            plan.learnt = start.learnt
         state = State.at_start(plans, [start.nodes for start in starts])
-    return iterate(job.aligner, job.groups, plans, state, checkpoint)
+        for place, start in enumerate(starts):
+            plans[place].learnt = start.learnt
+            if start.finished is not None:
+                state.converged[place :: len(plans)] = start.finished
+    fits = iterate(job.aligner, job.groups, plans, state, checkpoint)
+    job.chapters.checkpoint.flush()
+    return fits

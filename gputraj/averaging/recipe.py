@@ -29,6 +29,7 @@ class Recipe:
     max_iter: int = 100
     tol: float = 1e-4
     seed: int = 0
+    starts: int = 1
 
     def __post_init__(self) -> None:
         checks.whole("nodes", self.nodes, 1, MOST_NODES)
@@ -39,6 +40,7 @@ class Recipe:
         checks.whole("max_iter", self.max_iter, 0)
         checks.number("tol", self.tol)
         checks.whole("seed", self.seed, 0)
+        checks.whole("starts", self.starts, 1, 1000)
 
     @property
     def band(self) -> float | None:

@@ -10,7 +10,8 @@ from gputraj.averaging.curvature import ceiling, fit_under_ceiling
 from gputraj.averaging.iteration import Fits, State, iterate, trimmed
 from gputraj.averaging.linear import linear_means
 from gputraj.averaging.recipe import Recipe
-from gputraj.averaging.sot import SOT, USUAL_RADIUS, seeded_starts
+from gputraj.averaging.sot import SOT, USUAL_RADIUS
+from gputraj.averaging.starts import drawn_starts, draws
 from gputraj.averaging.step import Estimate, Job, Learnt, Method, Plan, Step, once_for_all_seeds
 from gputraj.data.groups import Groups
 
@@ -29,11 +30,13 @@ def _start(job: Job, recipe: Recipe) -> Estimate:
     SOT lets nodes travel along the curve to where they are needed, which plain matching does not. Its starts
     are the same for every seed, and so is the result.
     """
+    job = job.within(job.groups.thinned(_PILOT_MEMBERS))
     aligner = job.aligner
     steering = aligner.frame.steering
-    sample = job.groups.thinned(_PILOT_MEMBERS)
+    sample = job.groups
     sot = Recipe("sot", recipe.nodes, USUAL_RADIUS, closed=recipe.closed, warping=recipe.warping)
-    examples = seeded_starts(job.data, sample, aligner.frame, [replace(sot, seed=k) for k in range(_PILOT_SEEDS)])
+    wanted = [(draws(seed, 1)[0], recipe.nodes) for seed in range(_PILOT_SEEDS)]
+    examples = drawn_starts(job.data, sample, aligner.frame, wanted)
     if recipe.trim:
         first = _sot_means(job, sample, replace(sot, trim=recipe.trim), examples[:1])
         costs = aligner.match(aligner.assign_groups(sample)).costs(aligner.references(first.nodes, first.layout))

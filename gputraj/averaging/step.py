@@ -1,5 +1,6 @@
 """What a method is, and the one step by which both averaging and k-means move their curves."""
 
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -7,15 +8,18 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gputraj.alignment.frame import Frame
 from gputraj.alignment.neighbourhoods import Layout
 from gputraj.alignment.protocol import Aligner, Assignment, Matching, Native, Sums, to_host
 from gputraj.alignment.templates import Registration
 from gputraj.averaging.recipe import Recipe
 from gputraj.data.groups import Groups
 from gputraj.data.trajectories import Trajectories
+from gputraj.support.resuming import Chapters
 
 Learnt = dict[str, np.ndarray]
 """What a method keeps beside its nodes. Each array has an entry for each group, and goes into checkpoints."""
+_SAMPLE_NODES = 400  # about how many a member of a sample meets in a pass
 
 
 class Job(NamedTuple):
@@ -23,6 +27,17 @@ class Job(NamedTuple):
     aligner: Aligner
     groups: Groups
     init: np.ndarray | None  # (nodes, channels) in the aligner's frame: the users' own start
+    aligner_for: Callable[[Trajectories, float, Frame], Aligner]  # some data, the nodes that each meets, and a frame
+    chapters: Chapters  # of the checkpoint
+
+    def within(self, sample: Groups) -> "Job":
+        """The job of a sample. A small one is read once and kept, so that passes over it leave an archive alone."""
+        rows, places = np.unique(sample.rows, return_inverse=True)
+        if 2 * len(rows) > len(self.data):
+            return self._replace(groups=sample)
+        data = self.data.take(rows)
+        aligner = self.aligner_for(data, _SAMPLE_NODES, self.aligner.frame)
+        return self._replace(data=data, aligner=aligner, groups=replace(sample, rows=places))
 
     def own_start(self) -> np.ndarray:
         """The users' start, for each group."""
@@ -33,6 +48,7 @@ class Job(NamedTuple):
 class Estimate(NamedTuple):
     nodes: np.ndarray  # (groups, nodes, channels), in the aligner's frame
     learnt: Learnt
+    finished: np.ndarray | None = None  # the groups that need no iteration
 
 
 def _nothing(centres: np.ndarray, recipe: Recipe) -> Learnt:
@@ -78,6 +94,7 @@ class Plan:
     recipe: Recipe
     method: Method
     learnt: Learnt = field(default_factory=dict)
+    seconds: float = 0.0  # of its own start and updates, beside the passes that all plans share
 
     @property
     def iterates(self) -> bool:
@@ -137,7 +154,9 @@ class Step:
                 continue
             moved = moved.copy() if moved is self.nodes else to_host(moved)
             rows = self.layout.starts[self.references_of(place), None] + np.arange(plan.recipe.nodes)
+            started = time.perf_counter()
             moved[rows] = plan.method.update(self, place, moved[rows])
+            plan.seconds += time.perf_counter() - started
         return moved
 
 

@@ -39,6 +39,7 @@ def average(
     closed: Closed = False,
     trim: Annotated[float, option("The worst-fitting share to leave out, up to 0.5.")] = 0,
     step: Annotated[float | None, option("The share of the way that SOT's nodes move in an iteration.")] = None,
+    starts: options.Starts = None,
     weights: Weights = None,
     balance: Balance = None,
     subject: Annotated[
@@ -60,7 +61,14 @@ def average(
     formats = export_formats(listed(export))
     shares = given(weights=weights, balance=balance)
     recipe = given(
-        method=method, align_on=listed(align_on), nodes=nodes, closed=closed, trim=trim, step=step, **warping
+        method=method,
+        align_on=listed(align_on),
+        nodes=nodes,
+        closed=closed,
+        trim=trim,
+        step=step,
+        starts=starts,
+        **warping,
     )
     with reported(
         "average", out, overwrite, computing, inputs=inputs, by=groups, where=where, **reading, **shares

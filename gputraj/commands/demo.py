@@ -30,5 +30,5 @@ def demo(
     out = out or next(name for name in names if overwrite or not name.exists())
     with reported("demo", out, overwrite, computing) as report:
         data = gt.rowing_strokes()
-        sweep = gt.run_sweep(data, ["sot", "dba", "elastic"], closed=True, **computing)
+        sweep = gt.run_sweep(data, ["sot", "dba", "elastic"], seeds=0, closed=True, **computing)
         report_demo(report, data, sweep, [gt.variance(data, mean, **computing) for mean in sweep.means])

@@ -23,6 +23,7 @@ By = Annotated[list[str] | None, option("Metadata columns that form groups, such
 Where = Annotated[
     list[str] | None, option("Take only these, such as side=left or subject=1,2.", metavar="COLUMN=VALUES")
 ]
+Starts = Annotated[int | None, option("How many starts sot and dba try; 4 by default, and 1 as in their papers.")]
 Closed = Annotated[bool, option("The curves are cycles, which end where they start.", "--closed")]
 Method = Annotated[
     str | None,

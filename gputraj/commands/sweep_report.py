@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gputraj.averaging.sweeps import SETTINGS, Sweep
+from gputraj.averaging.sweeps import Sweep
+from gputraj.averaging.verdict import SETTINGS
 from gputraj.commands.average_report import method_title, samples_of, write_curves
 from gputraj.commands.html.figures import legend, panels, some_of
 from gputraj.commands.html.page import Report
@@ -23,24 +24,10 @@ _MOST_ROWS = 4
 _MOST_SIZES = 4
 _MOST_LINES = 40
 _NOTE = (
-    "inertia is the sum of squared DTW distances, the same measure for all methods; heldout_inertia is that of unseen "
-    "trajectories, scaled to the group. length_ratio and range_kept are over the median trajectory's; turning_angle "
-    "is in degrees."
+    "inertia is the sum of squared DTW distances, the same measure for all rows; heldout_inertia is that of unseen "
+    "trajectories, scaled to the group. turning_angle is in degrees. A travel_ratio over 1, or an overshoot over 0, "
+    "means that some channel of the mean moves farther, or peaks higher, than the trajectories themselves do."
 )
-
-
-def _comparison(table: pd.DataFrame) -> str:
-    """Each method at the greatest node count, as medians over its other settings and the groups."""
-    finest = table[table["nodes"] == table["nodes"].max()]
-    typical = finest.groupby("method", sort=False)[["length_ratio", "turning_angle", "inertia"]].median()
-    least = typical["inertia"].min()
-    parts = [
-        f"{method} is {row.length_ratio:.2f} times as long as the median trajectory, turns {row.turning_angle:.1f}° a "
-        "node, and has "
-        + ("the least inertia" if row.inertia == least or not least else f"{row.inertia / least - 1:.1%} more inertia")
-        for method, row in typical.iterrows()
-    ]
-    return f"At {finest['nodes'].iloc[0]} nodes: {'; '.join(parts)}."
 
 
 def _draw_lengths(report: Report, sweep: Sweep, unit: str, titles: list[str], rows: list[np.ndarray]) -> None:
@@ -122,7 +109,8 @@ def _draw_histories(report: Report, sweep: Sweep, unit: str, titles: list[str], 
 def _write_tables(report: Report, data: Trajectories, sweep: Sweep) -> pd.DataFrame:
     """Gives the columns that tell the rows apart."""
     keys = sweep.table.iloc[:, : list(sweep.table).index(SETTINGS[-1]) + 1]
-    report.table("sweep.csv", sweep.table, "Settings compared", _NOTE)
+    report.table("summary.csv", sweep.summary(), "Settings compared, over their seeds", _NOTE)
+    report.csv("sweep.csv", [sweep.table])
     report.csv(
         "history.csv", [node_table(keys, [mean.history[:, None] for mean in sweep.means], ["objective"], "iteration")]
     )
@@ -154,7 +142,7 @@ def report_sweep(report: Report, data: Trajectories, by: Any, sweep: Sweep) -> N
     finest = sorted((sweep.means[row] for row in rows[0]), key=lambda mean: len(mean.nodes))
     report.scene = scene_of(data.take(np.flatnonzero(labels == 0)), {mean.method: mean.nodes for mean in finest})
     groups = f" in each of {count:,} groups" if count > 1 else ""
-    report.finding = f"{len(rows[0])} settings{groups}, on {len(data):,} trajectories. {_comparison(sweep.table)}"
+    report.finding = f"{len(rows[0])} means{groups}, of {len(data):,} trajectories. {sweep.verdict()}"
 
 
 def report_demo(report: Report, data: Trajectories, sweep: Sweep, variances: list[Variance]) -> None:
@@ -166,6 +154,4 @@ def report_demo(report: Report, data: Trajectories, sweep: Sweep, variances: lis
     _write_tables(report, data, sweep)
     write_curves(report, "mean.csv", sweep.table[["method"]], variances)
     report.scene = scene_of(data, {mean.method: mean.nodes for mean in sweep.means})
-    report.finding = (
-        f"SOT and DBA beside the elastic mean, on {len(data)} synthetic rowing strokes. {_comparison(sweep.table)}"
-    )
+    report.finding = f"SOT and DBA beside the elastic mean, on {len(data)} synthetic rowing strokes. {sweep.verdict()}"

@@ -38,11 +38,28 @@ def path_length(curve: np.ndarray) -> float:
     return float(np.linalg.norm(np.diff(curve, axis=0), axis=1).sum())
 
 
-def path_lengths(data: Trajectories) -> np.ndarray:
-    lengths = np.empty(len(data))
+@jit
+def _travels(samples: np.ndarray, lengths: np.ndarray, paths: np.ndarray, by_channel: np.ndarray) -> None:
+    start = 0
+    for row in range(len(lengths)):
+        for sample in range(start + 1, start + lengths[row]):
+            squares = 0.0
+            for channel in range(samples.shape[1]):
+                step = np.float64(samples[sample, channel]) - samples[sample - 1, channel]
+                by_channel[row, channel] += abs(step)
+                squares += step * step
+            paths[row] += np.sqrt(squares)
+        start += lengths[row]
+
+
+def travels(data: Trajectories) -> tuple[np.ndarray, np.ndarray]:
+    """Each trajectory's path length, and the sum of each channel's rises and falls."""
+    paths = np.empty(len(data))
+    by_channel = np.empty((len(data), len(data.channels)))
     for rows in data.blocks(2**20 // len(data.channels)):
-        steps = np.diff(data.take(rows).points.astype(np.float64), axis=0)
-        along = np.append(0, np.cumsum(np.sqrt(np.einsum("ij,ij->i", steps, steps))))
-        ends = np.cumsum(data.lengths[rows])
-        lengths[rows] = along[ends - 1] - along[ends - data.lengths[rows]]
-    return lengths
+        own_paths = np.zeros(len(rows))
+        own_channels = np.zeros((len(rows), len(data.channels)))
+        _travels(data.take(rows).points, data.lengths[rows], own_paths, own_channels)
+        paths[rows] = own_paths
+        by_channel[rows] = own_channels
+    return paths, by_channel

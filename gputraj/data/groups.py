@@ -70,11 +70,12 @@ class Groups:
         ranks[order] = np.arange(len(order)) - np.repeat(np.cumsum(self.sizes) - self.sizes, self.sizes)
         return ranks
 
-    def thinned(self, most: int) -> "Groups":
-        """At most so many evenly spaced members of each group."""
-        if self.sizes.max() <= most:
+    def thinned(self, most: int | np.ndarray) -> "Groups":
+        """At most so many evenly spaced members of each group. Each group may have its own limit."""
+        if (self.sizes <= most).all():
             return self
-        return self.take(self.ranks() * most % self.sizes[self.labels] < most)
+        limits = np.broadcast_to(most, self.count)[self.labels]
+        return self.take(self.ranks() * limits % self.sizes[self.labels] < limits)
 
     def median(self, values: np.ndarray) -> np.ndarray:
         """The lower median of the members' values in each group, for each member."""

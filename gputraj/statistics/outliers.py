@@ -107,6 +107,7 @@ def outliers(
     max_iter: int | None = None,
     tol: float | None = None,
     seed: int | None = None,
+    starts: int | None = None,
     checkpoint: FilePath | None = None,
     backend: Backend = "auto",
     dtype: Precision = "auto",
@@ -129,7 +130,7 @@ def outliers(
     weights, balance
         As in `average`. They count in the mean, and in the medians that the scores start from. Trajectories of
         weight 0 are left out.
-    method, nodes, align_on, trim, init, radius, neighbourhood, matching, step, max_iter, tol, seed, checkpoint
+    method, nodes, align_on, trim, init, radius, neighbourhood, matching, step, max_iter, tol, seed, starts, checkpoint
         How to make the mean, as in `average`, if none is given.
     backend, dtype, n_jobs, memory_limit
         As in `average`.
@@ -168,6 +169,7 @@ def outliers(
         "max_iter": max_iter,
         "tol": tol,
         "seed": seed,
+        "starts": starts,
         "checkpoint": checkpoint,
     }
     given: dict[str, Any] = {name: value for name, value in making.items() if value is not None}

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import gputraj as gt
-from gputraj.commands.options import Inputs, listed, option
+from gputraj.commands.options import ArrayName, Inputs, SheetName, listed, option
 
 if TYPE_CHECKING:
     import numpy as np
@@ -96,6 +96,8 @@ def info(
     format: Annotated[str | None, option("The format, where the files' endings do not tell.")] = None,
     id: Annotated[list[str] | None, option("A table's columns that tell trajectories apart.")] = None,
     time: Annotated[str | None, option("A table's time column, or none.")] = None,
+    sheet: SheetName = None,
+    array: ArrayName = None,
 ) -> None:
     """Show a file's rate, unit, events, gaps and the roles of its columns, or an archive's groups and lengths."""
     from gputraj.commands.running import is_archive, say
@@ -108,7 +110,7 @@ def info(
             continue
         for source in find_sources(text):
             try:
-                recording = gt.read(source.path, format, id=listed(id), time=time)
+                recording = gt.read(source.path, format, id=listed(id), time=time, sheet=sheet, array=array)
             except (ValueError, OSError) as error:
                 say(f"gputraj: {error}")
                 failed = True

@@ -35,6 +35,8 @@ AlignOn = Annotated[
 Charge = Annotated[
     float | None, option("What each DTW step off the diagonal costs, in the data's squared unit. It restrains warping.")
 ]
+SheetName = Annotated[str | None, option("A workbook's sheet, or a pattern such as trial*.", metavar="NAME")]
+ArrayName = Annotated[str | None, option("A MATLAB or NPZ file's array, or a pattern.", metavar="NAME")]
 Nodes = Annotated[int, option("Points on a mean.")]
 Weights = Annotated[str | None, option("A metadata column of weights.", metavar="COLUMN")]
 Balance = Annotated[str | None, option("Give each value of this column, such as subject, one share.", metavar="COLUMN")]
@@ -129,6 +131,8 @@ def reading(
         list[str] | None, option("A table's columns that tell trajectories apart.", metavar="COLUMNS")
     ] = None,
     time: Annotated[str | None, option("A table's time column, or none.", metavar="COLUMN")] = None,
+    sheet: SheetName = None,
+    array: ArrayName = None,
 ) -> Keywords:
     """Reading files"""
     factors = {}
@@ -159,6 +163,8 @@ def reading(
         pattern=pattern,
         format=format,
         time=time,
+        sheet=sheet,
+        array=array,
     )
 
 

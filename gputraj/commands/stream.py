@@ -37,18 +37,24 @@ def stream(
         raise ValueError(f"a stream has one take of one side, so --{unsuited.pop()} does not apply")
     format = reading.pop("format", None)
     clock = reading.pop("time", None)
+    sheet = reading.pop("sheet", None)
+    array = reading.pop("array", None)
     how = Preparation.of({"cut": "auto", **reading})
     feed: LineFeed | Replay
     if source == "-":
-        if format or speed:
-            raise ValueError("standard input is a plain table at its own pace, so --format and --speed do not apply")
+        if format or speed or sheet or array:
+            raise ValueError(
+                "standard input is a plain table at its own pace, so --format, --speed, --sheet and --array "
+                "do not apply"
+            )
         if isinstance(sys.stdin, io.TextIOWrapper):
             sys.stdin.reconfigure(errors="replace")  # a caption may be in any encoding
         feed = LineFeed(sys.stdin, Hints(time=clock, channels=how.markers))
         for name, role in feed.unused.items():
             say(f"column {name} is not a channel ({role}); --marker would make it one")
     else:
-        feed = Replay(gt.read(source, format, time=clock), checks.number("speed", speed), how.rate)
+        recording = gt.read(source, format, time=clock, sheet=sheet, array=array)
+        feed = Replay(recording, checks.number("speed", speed), how.rate)
     with working():
         live = gt.OnlineSOT(nodes, closed, memory=memory)
     for cycle in live_cycles(feed, how):

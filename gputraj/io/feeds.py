@@ -8,12 +8,12 @@ from itertools import islice
 
 import numpy as np
 
+from gputraj.data.names import FRAME, ID, LABEL, PART_OF_ID, TIME
 from gputraj.data.recording import Recording
 from gputraj.io.formats import Hints
 from gputraj.io.formats.clocks import SteadyClock, rate_of_steps, readings, spread
 from gputraj.io.formats.columns import Table, parse_columns, text_columns, width_of
 from gputraj.io.formats.headers import HEADER_ROWS, find_header
-from gputraj.io.formats.names import FRAME, ID, LABEL, PART_OF_ID, TIME
 from gputraj.io.formats.roles import (
     CHANNEL,
     CONFIDENCE,

@@ -5,21 +5,24 @@ import os
 import re
 from collections.abc import Iterable, Iterator
 from functools import cache
+from itertools import compress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from gputraj.io.formats import SUFFIXES, format_of, header_bytes
+from gputraj.data.names import FRAME, TIME, name_role
+from gputraj.io.formats import SUFFIXES, WORKBOOKS, format_of, header_bytes
 from gputraj.io.formats.cells import natural
 from gputraj.io.formats.columns import table_of, typed
 from gputraj.io.formats.headers import HEADER_ROWS, Header, is_units
-from gputraj.io.formats.names import FRAME, TIME, name_role
 from gputraj.io.formats.sheets import Sheet
 
 _FILE_TITLES = ("file", "filename", "file_name", "file name", "filepath", "file_path", "file path", "path")
 _NOT_DATA = re.compile(r"readme|licen[sc]e|copying|\.|~\$", re.IGNORECASE)
+_CAPTURES = ("c3d", "trc", "mot", "bvh", "amc")
+_FILE_WORD = re.compile(rb"file|path", re.IGNORECASE)
 _HEAD = 4096  # bytes in which a study table has its titles
 
 
@@ -45,21 +48,28 @@ def _file_column(sheet: Sheet) -> tuple[int, int] | None:
     return None
 
 
+def _sheets_that_may_list_files(path: Path) -> list[Sheet]:
+    kind = SUFFIXES.get(path.suffix.lower())
+    if kind == "excel":
+        from gputraj.io.formats.workbooks import mentioning
+
+        return list(mentioning(path, _FILE_WORD))
+    if kind == "table" and _FILE_WORD.search(header_bytes(path)[:_HEAD]) and format_of(path) == "table":
+        return [Sheet.of(path)]
+    return []
+
+
 def _study(path: Path) -> list[Source] | None:
     """The rows of a table that lists files, with paths taken from its own folder. None for any other file."""
-    if SUFFIXES.get(path.suffix.lower()) != "table":
-        return None
-    head = header_bytes(path)[:_HEAD]
-    if not (b"file" in head or b"path" in head) or format_of(path) != "table":
-        return None
     try:
-        sheet = Sheet.of(path)
-        found = _file_column(sheet)
+        lists = [(sheet, found) for sheet in _sheets_that_may_list_files(path) if (found := _file_column(sheet))]
     except ValueError:  # the reader of recordings will name the fault, and go on to the other files
         return None
-    if found is None:
+    if not lists:
         return None
-    row, column = found
+    if len(lists) > 1:
+        raise ValueError(f"{len(lists)} sheets of {path} list files; put the list on one, or hide the others")
+    sheet, (row, column) = lists[0]
     titles = sheet.cells(row)
     try:
         table = table_of(sheet, Header(titles, start=row + 1, numeric=set()))
@@ -67,7 +77,7 @@ def _study(path: Path) -> list[Source] | None:
         raise ValueError(f"cannot read {path}: {error}") from None
     files = table.columns.pop(list(table.titles)[column])
     if files.hasnans:
-        raise ValueError(f"line {sheet.line_number(row + 1 + files.isna().argmax())} of {path} names no file")
+        raise ValueError(f"{sheet.place(row + 1 + files.isna().argmax())} of {path} names no file")
     meta = {}
     for name, cells in table.columns.items():
         title = table.titles[name]
@@ -91,6 +101,22 @@ def _in_folder(folder: Path) -> Iterator[Path]:
         )
 
 
+def _without_side_files(files: list[Path]) -> list[Path]:
+    """Beside motion capture, workbooks and MATLAB files hold notes and results; beside a text of their name, a copy."""
+    is_side = [file.suffix.lower() in (*WORKBOOKS, ".mat") for file in files]
+    if not any(is_side):
+        return files
+    others = [file for file, side in zip(files, is_side, strict=True) if not side]
+    if any(SUFFIXES[file.suffix.lower()] in _CAPTURES for file in others):
+        return others
+    stems = {file.with_suffix("") for file in others}
+    return others + [file for file in compress(files, is_side) if file.with_suffix("") not in stems]
+
+
+def _recordings_in(match: Path) -> list[Path]:
+    return _without_side_files(list(_in_folder(match))) if match.is_dir() else [match]
+
+
 def _expand(text: str) -> list[Path]:
     path = Path(text).expanduser()
     if path.is_file():
@@ -98,7 +124,7 @@ def _expand(text: str) -> list[Path]:
     matches = [path] if path.is_dir() else [Path(match) for match in glob.glob(str(path), recursive=True)]
     if not matches:
         raise FileNotFoundError(f"there is no file or folder {text}")
-    files = [file for match in matches for file in (_in_folder(match) if match.is_dir() else [match])]
+    files = [file for match in matches for file in _recordings_in(match)]
     if not files:
         raise ValueError(f"{text} holds no recordings ({', '.join(sorted(SUFFIXES))})")
     return sorted(files, key=natural)

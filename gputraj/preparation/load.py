@@ -46,6 +46,8 @@ def load(
     format: str | None = None,
     id: Names | None = None,
     time: str | None = None,
+    sheet: str | None = None,
+    array: str | None = None,
     n_jobs: int | None = None,
 ) -> Trajectories:
     """Read files, prepare them and cut them into cycles.
@@ -94,7 +96,7 @@ def load(
         The left-right axis. The left counterparts of the markers and events are taken too, and reflected.
     pattern
         Metadata from the end of each path, such as "{subject}/run_{speed}.c3d".
-    format, id, time
+    format, id, time, sheet, array
         As in `read`.
     n_jobs
         Files read at once; by default, as many as there are cores.
@@ -152,6 +154,8 @@ def ingest(
     format: str | None = None,
     id: Names | None = None,
     time: str | None = None,
+    sheet: str | None = None,
+    array: str | None = None,
     n_jobs: int | None = None,
 ) -> Ingest:
     """`load` straight into an archive, a few files at a time.
@@ -172,7 +176,7 @@ def ingest(
         it, or "add" it as another recording. By default such a file is an error, and nothing is added.
     markers, relative_to, cut, duration, unit, file_unit, rate, max_gap, lowpass, centre, scale, absolute, factors
         As in `load`.
-    heading, up, mirror, pattern, format, id, time, n_jobs
+    heading, up, mirror, pattern, format, id, time, sheet, array, n_jobs
         As in `load`.
 
     Returns

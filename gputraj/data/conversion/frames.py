@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from gputraj.data.conversion import names
+from gputraj.data import names
 from gputraj.data.conversion.arrays import Gathered
 
 if TYPE_CHECKING:

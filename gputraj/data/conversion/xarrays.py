@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gputraj.data.conversion import names
+from gputraj.data import names
 from gputraj.data.conversion.arrays import Gathered, real_array
 
 
@@ -23,14 +23,17 @@ def has_named_dimensions(array: Any) -> bool:
     return any(dimension != f"dim_{k}" for k, dimension in enumerate(array.dims))
 
 
+def _counts_trials(dimension: Any) -> bool:
+    return names.is_identity(dimension) or names.is_label(dimension) or names.may_count_trajectories(dimension)
+
+
 def _roles(dimensions: tuple[Any, ...], single: bool) -> _Roles:
     """One dimension of an unknown name is allowed, if just one role is left for it."""
     ranks = {each: rank for each in dimensions if (rank := names.clock_rank(each)) is not None}
     time = [min(ranks, key=ranks.__getitem__)] if ranks else []
     others = [each for each in dimensions if each not in time]
-    # Beside "time", a dimension called "sample" counts trajectories, as in scikit-learn.
-    trials = [each for each in others if names.is_identity(each) or names.is_label(each) or each in ranks]
     channels = sorted(filter(names.is_channel, others), key=names.is_axis)
+    trials = [each for each in others if _counts_trials(each) and each not in channels]
     unknown = [each for each in others if each not in trials and each not in channels]
     vacant = [role for role in ([time, channels] if single else [time, trials, channels]) if not role]
     if len(unknown) == 1 and len(vacant) == 1:

@@ -2,12 +2,12 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from importlib import import_module
 from pathlib import Path
 from typing import NamedTuple
 
-from gputraj.data.recording import Recording
+from gputraj.data.recording import Recording, find_name
 from gputraj.support import checks
 
 
@@ -18,6 +18,8 @@ class Hints(NamedTuple):
     time: str | None = None
     channels: tuple[str, ...] = ()  # columns that are channels, whatever they look like
     rate: float | None = None  # settles a contradiction between two rates in a file
+    sheet: str | None = None  # of a workbook
+    array: str | None = None  # of a MATLAB or NPZ file
 
     @property
     def names_columns(self) -> bool:
@@ -35,20 +37,27 @@ _READERS = {
     "motive": ("exports", "read_motive"),
     "qualisys": ("exports", "read_qualisys"),
     "table": ("tables", "read_table"),
+    "excel": ("workbooks", "read_workbook"),
     "parquet": ("tables", "read_parquet"),
     "numpy": ("arrays", "read_numpy"),
     "numpy-trials": ("arrays", "read_trials"),
     "numpy-channels": ("arrays", "read_channels_first"),
     "numpy-joints": ("arrays", "read_joints"),
     "numpy-rows": ("arrays", "read_rows"),
+    "numpy-columns": ("arrays", "read_columns"),
+    "numpy-pages": ("arrays", "read_pages"),
     "ucr": ("series", "read_ucr"),
     "ts": ("series", "read_ts"),
 }
+WORKBOOKS = (".xlsx", ".xlsm", ".xls")
+BUNDLES = (".npz", ".mat")  # of named arrays
 SUFFIXES = {
     **{f".{name}": name for name in ("c3d", "trc", "mot", "bvh", "amc", "parquet", "ts")},
     ".sto": "mot",
     ".npy": "numpy",
     ".npz": "numpy",
+    ".mat": "numpy",
+    **dict.fromkeys(WORKBOOKS, "excel"),
     **dict.fromkeys([".csv", ".tsv", ".txt", ".dat"], "table"),
 }
 # The word with which a line of each header starts, and what follows it.
@@ -63,13 +72,13 @@ _ALWAYS_ALLOWED = 128e6  # bytes
 _MOST_EXPANSION = 100
 
 
-def require_proportionate(size: float, path: Path) -> None:
+def require_proportionate(size: float, path: Path, advice: str = "split it, or save it uncompressed") -> None:
     """Refuses a small file that would fill memory with so many bytes. Measurements do not compress so well."""
     stored = path.stat().st_size
     if size > max(_ALWAYS_ALLOWED, _MOST_EXPANSION * stored):
         raise ValueError(
             f"its {stored / 1e6:,.1f} MB would expand to {size / 1e6:,.0f} MB, over the limit of {_MOST_EXPANSION} "
-            "times a file's size; split it, or save it uncompressed"
+            f"times a file's size; {advice}"
         )
 
 
@@ -87,17 +96,51 @@ def format_of(path: Path) -> str:
         raise ValueError(f"its ending is not one of {', '.join(sorted(SUFFIXES))}; name its format")
     if kind != "table":
         return kind
-    head = header_bytes(path)
+    kind = format_in(header_bytes(path))
+    return "ucr" if kind == "table" and re.search(r"_(TRAIN|TEST)\.(tsv|txt)$", path.name) else kind
+
+
+def format_in(head: bytes) -> str:
+    """That of a text which starts so, in lower case."""
     for name, (word, rest) in _SIGNATURES.items():
         if word in head and re.search(rb"(?m)^[^\w\n]*" + word + rest, head):
             return name
-    return "ucr" if re.search(r"_(TRAIN|TEST)\.(tsv|txt)$", path.name) else "table"
+    return "table"
+
+
+def chosen_parts(wanted: str, names: list[str], what: str) -> list[str]:
+    """The sheets or arrays that a name stands for, in which `*` stands for any text."""
+    if wanted in names or "*" not in wanted:
+        return [find_name(wanted, names, what)]
+    pattern = ".*".join(map(re.escape, wanted.split("*")))
+    matches = [name for name in names if re.fullmatch(pattern, name, re.IGNORECASE)]
+    if not matches:
+        raise ValueError(f"no {what} fits {wanted!r}; it has {', '.join(names[:20])}")
+    return matches
+
+
+def require_effect(hints: Hints, paths: Iterable[Path]) -> None:
+    suffixes = {path.suffix.lower() for path in paths} if hints.sheet or hints.array else set()
+    if hints.sheet and suffixes.isdisjoint(WORKBOOKS):
+        raise ValueError("a sheet is named, which has no effect: no recording is an Excel workbook")
+    if hints.array and suffixes.isdisjoint(BUNDLES):
+        raise ValueError("an array is named, which has no effect: no recording is a MATLAB or NPZ file")
+
+
+def _is_text(path: Path) -> bool:
+    """Some instruments give their text the ending .xls. A workbook is a ZIP or an OLE file."""
+    with path.open("rb") as file:
+        return not file.read(4).startswith((b"PK", b"\xd0\xcf"))
 
 
 def read_file(path: Path, format: str | None, hints: Hints) -> Recording:
     """Its errors give the cause without the file's name."""
     if not path.stat().st_size:
         raise ValueError("it is empty")
+    if format not in (None, "excel") and path.suffix.lower() in WORKBOOKS and not _is_text(path):
+        from gputraj.io.formats.workbooks import read_workbook
+
+        return read_workbook(path, hints, format)
     module, function = _READERS[format or format_of(path)]
     return getattr(import_module(f"{__name__}.{module}"), function)(path, hints)
 
@@ -113,6 +156,8 @@ def read(
     *,
     id: str | Sequence[str] | None = None,
     time: str | None = None,
+    sheet: str | None = None,
+    array: str | None = None,
 ) -> Recording:
     """Read one file as it is, with nothing converted or filled.
 
@@ -121,16 +166,22 @@ def read(
     path
         The file.
     format
-        c3d, trc, mot, bvh, amc, vicon, motive, qualisys, table, parquet, numpy, ucr or ts; by default the file's
-        ending and header tell. For a NumPy file, these also say what its axes are: numpy-trials is (trajectories,
-        samples, channels), numpy-channels is (trajectories, channels, samples), numpy-joints is (frames, joints,
-        axes), and numpy-rows is (trajectories, samples).
+        c3d, trc, mot, bvh, amc, vicon, motive, qualisys, table, excel, parquet, numpy, ucr or ts; by default the
+        file's ending and header tell. For a NumPy or MATLAB array, these also say what its axes are: numpy-trials is
+        (trajectories, samples, channels), numpy-channels is (trajectories, channels, samples), numpy-pages is (samples,
+        channels, trajectories), numpy-joints is (frames, joints, axes), numpy-rows is (trajectories, samples), and
+        numpy-columns is (samples, trajectories).
     id
         The columns of a plain table that tell its trajectories apart, if their names are not usual ones. "none" says
         that the table is one trajectory.
     time
         The column of a plain table that orders its rows, if its name is not a usual one. "none" keeps the rows in
         their order.
+    sheet
+        The sheet of an Excel workbook, if several hold tables. With a pattern such as "trial*", each sheet that fits
+        gives trajectories.
+    array
+        The array of a MATLAB or NPZ file, such as "angles" or "walk.angles"; or a pattern, as for sheets.
 
     Returns
     -------
@@ -152,7 +203,9 @@ def read(
     ([2, 3], 'mm')
     """
     check_format(format)
+    hints = Hints(checks.names(id), time, sheet=sheet, array=array)
+    require_effect(hints, [Path(path)])
     try:
-        return read_file(Path(path).expanduser(), format, Hints(checks.names(id), time))
+        return read_file(Path(path).expanduser(), format, hints)
     except ValueError as error:
         raise ValueError(f"cannot read {path}: {error}") from None

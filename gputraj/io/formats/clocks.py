@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 
+from gputraj.data.names import words_of
 from gputraj.data.recording import folded
 from gputraj.data.units import SECONDS, standard
-from gputraj.io.formats.names import words_of
 
 _TIME_OF_DAY = r"(\d+:)?\d+:\d\d([.,]\d+)?"
 _DATE_AND_TIME = r"\d{1,4}[-/.]\d\d?[-/.]\d{1,4}[T ]\d\d?[:.]\d\d.*"

@@ -11,10 +11,10 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from gputraj.data.names import ID, LABEL, PART_OF_ID, name_role, split_unit
 from gputraj.data.recording import folded
 from gputraj.io.formats.cells import GROUPED, MISSING, decimal_mark_in, is_number
 from gputraj.io.formats.headers import HEADER_ROWS, Header, find_header
-from gputraj.io.formats.names import ID, LABEL, PART_OF_ID, name_role, split_unit
 from gputraj.io.formats.sheets import LONG_FILE, LongSheet, Sheet
 
 _WHOLE = re.compile(r"0|-?[1-9]\d{0,17}")

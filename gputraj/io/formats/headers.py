@@ -3,10 +3,10 @@
 import re
 from typing import NamedTuple
 
+from gputraj.data.names import name_role
 from gputraj.data.recording import stem_and_axis
 from gputraj.data.units import is_unit
 from gputraj.io.formats.cells import MISSING, header_number, is_number, is_word, padded
-from gputraj.io.formats.names import name_role
 from gputraj.io.formats.sheets import Sheet, require_few_columns
 
 HEADER_ROWS = 100
@@ -14,7 +14,7 @@ _AXES = ("x", "y", "z")
 _COMMENT_MARK = re.compile(r"^(#+|%|//)\s*")
 _OTHER_UNIT = re.compile(r"[\[(].*[\])]|\S{1,4}/\S{1,4}|N|N\.?mm?|W|[mµu]?V|k?g|%|px|-")
 _STATED_RATE = re.compile(
-    r"(?:sampl\w*|update|frame|data)[ _]?(?:rate|freq\w*)(?:\W+hz)?\W+(\d+(?:[.,]\d+)?) ?(k?)", re.IGNORECASE
+    r"(?:sampl\w*|update|output|frame|data)[ _]?(?:rate|freq\w*)(?:\W+hz)?\W+(\d+(?:[.,]\d+)?) ?(k?)", re.IGNORECASE
 )
 
 
@@ -209,4 +209,5 @@ def find_header(sheet: Sheet) -> Header:
         # A coordinate that holds much text is a damaged coordinate, and not a label.
         coordinates = {k for k, title in enumerate(titles) if re.fullmatch(r"(?i)(.*[ ._:-])?[xyz]", title)}
         header = Header(titles[:fields], start, numeric | coordinates, stacked)
-    return header._replace(rate=_stated_rate(sheet.lines[: header.start]))
+    above = [sheet.separator.join(sheet.cells(row)) for row in range(header.start)]
+    return header._replace(rate=_stated_rate(above))

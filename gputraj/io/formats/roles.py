@@ -6,12 +6,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 
-from gputraj.data.recording import POSITION, Signal, find_name, folded, from_columns, stem_and_axis
-from gputraj.data.trajectories import default_channels
-from gputraj.io.formats import Hints
-from gputraj.io.formats.clocks import guessed_tick, is_dated, stated_tick, unix_tick
-from gputraj.io.formats.columns import Table
-from gputraj.io.formats.names import (
+from gputraj.data.names import (
     FRAME,
     ID,
     INDEX,
@@ -20,8 +15,14 @@ from gputraj.io.formats.names import (
     TIME,
     hints_at_clock,
     hints_at_counter,
+    hints_at_share_of_cycle,
     name_role,
 )
+from gputraj.data.recording import POSITION, Signal, find_name, folded, from_columns, stem_and_axis
+from gputraj.data.trajectories import default_channels
+from gputraj.io.formats import Hints
+from gputraj.io.formats.clocks import guessed_tick, is_dated, stated_tick, unix_tick
+from gputraj.io.formats.columns import Table
 
 # The roles beside those that a title can name.
 CHANNEL = "channel"
@@ -103,7 +104,7 @@ def _comes_in_runs(column: pd.Series) -> bool:
 
 
 def _is_percent_of_cycle(column: pd.Series, title: str) -> bool:
-    if not re.search("%|percent|pct", title, re.IGNORECASE) or not _rises(column):
+    if not hints_at_share_of_cycle(title) or not _rises(column):
         return False
     steps = np.diff(_numbers(column))
     return bool(np.isclose(steps, np.median(steps), rtol=0.05).mean() >= 0.8)

@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from gputraj.data.names import FRAME, ID, LABEL, PART_OF_ID
 from gputraj.io.formats import Hints
 from gputraj.io.formats.cells import natural
 from gputraj.io.formats.columns import Table
-from gputraj.io.formats.names import FRAME, ID, LABEL, PART_OF_ID
 from gputraj.io.formats.roles import CHANNEL, changes, having
 
 

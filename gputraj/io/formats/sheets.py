@@ -20,10 +20,10 @@ LONG_FILE = 32 * _STRETCH
 MOST_COLUMNS = 20_000
 _QUOTED = re.compile(r'"[^"]*"')
 _QUOTED_CELL = re.compile(r'(?<![^,;\t\n])"(?:[^"]|""){0,2000}+"(?![^,;\t\n])')
-_COMMENT = re.compile(r"#(\s|#|[^,;\t]*$)")  # not an id such as #3
+COMMENT = re.compile(r"#(\s|#|[^,;\t]*$)")  # not an id such as #3
 
 
-def _trimmed(cells: pa.ChunkedArray, empty: list[str]) -> pa.ChunkedArray:
+def trimmed(cells: pa.ChunkedArray, empty: list[str]) -> pa.ChunkedArray:
     cells = compute.utf8_trim(cells, ' \t\u00a0"')
     return compute.if_else(compute.is_in(cells, pa.array(empty)), None, cells)
 
@@ -55,14 +55,16 @@ def require_few_columns(width: int) -> None:
 class Sheet:
     """A text's rows, without the empty ones and the comments at its end."""
 
+    line_word = "line"
+
     def __init__(self, text: str, first_line: int = 1) -> None:
         self.whole = text.endswith("\n")
         self._all = text.split("\n")
         if '"' in text and any(line.count('"') % 2 for line in self._all):  # a quoted cell may hold line breaks
             self._all = _QUOTED_CELL.sub(lambda cell: cell[0].replace("\n", " "), text).split("\n")
         self._first_line = first_line
-        self.lines = [line for line in self._all if line.strip(_BLANK)]
-        while self.lines and _COMMENT.match(self.lines[-1]):
+        self.lines: list[Any] = [line for line in self._all if line.strip(_BLANK)]
+        while self.lines and COMMENT.match(self.lines[-1]):
             self.lines.pop()
         if not self.lines:
             raise ValueError("it is empty")
@@ -85,6 +87,10 @@ class Sheet:
         numbered = enumerate(self._all, self._first_line)
         return next((number for number, line in numbered if line.startswith(wanted)), self._first_line + row)
 
+    def place(self, row: int) -> str:
+        """Where users find a row, such as "line 12"."""
+        return f"{self.line_word} {self.line_number(row)}"
+
     def blank_run(self, start: int) -> int:
         """The most rows of nothing but separators that follow one another between the rows from `start` on."""
         if len(self._all) - len(self.lines) < 3:
@@ -99,17 +105,19 @@ class Sheet:
                 run += 1
         return longest
 
+    def _split(self, row: int) -> list[str]:
+        line = self.lines[row].strip(" ")
+        quote = "'" if line.startswith("'") and line.endswith("'") else '"'
+        try:
+            return next(csv.reader([line], delimiter=self.separator, quotechar=quote, skipinitialspace=True))
+        except csv.Error as error:
+            raise ValueError(f"line {self.line_number(row)}: {error}") from None
+
     def cells(self, row: int) -> list[str]:
         """A row's cells, trimmed, without the empty ones at its end."""
         if row >= len(self.lines):
             raise ValueError("it ends within its header")
-        line = self.lines[row].strip(" ")
-        quote = "'" if line.startswith("'") and line.endswith("'") else '"'
-        try:
-            cells = next(csv.reader([line], delimiter=self.separator, quotechar=quote, skipinitialspace=True))
-        except csv.Error as error:
-            raise ValueError(f"line {self.line_number(row)}: {error}") from None
-        cells = [cell.strip() for cell in cells]
+        cells = [cell.strip() for cell in self._split(row)]
         while cells and not cells[-1]:
             cells.pop()
         return cells
@@ -167,6 +175,10 @@ class Sheet:
             for k, cell in enumerate(self.cells(row))
             if k not in texts and is_number(cell)
         ]
+        return self._mark_among(cells)
+
+    def _mark_among(self, cells: list[str]) -> str:
+        """The decimal mark of these numbers."""
         votes = set(filter(None, map(decimal_mark_in, cells)))
         if len(votes) == 1:
             self.decimal = votes.pop()
@@ -174,6 +186,8 @@ class Sheet:
         commas = [cell for cell in cells if "," in cell]
         if not commas or votes:
             return "."
+        if self.decimal:
+            return self.decimal
         if self.separator == ";":
             return ","
         raise ValueError(f"in {commas[0]!r}, the comma could mark decimals or thousands; save it with decimal points")
@@ -206,9 +220,9 @@ class Sheet:
         columns = []
         for k, column in enumerate(table.columns):
             if k in texts:
-                column = _trimmed(column, [""])
+                column = trimmed(column, [""])
             elif column.type == pa.string():
-                column = self._as_numbers(_trimmed(column, MISSING), decimal, start, k)
+                column = self._as_numbers(trimmed(column, MISSING), decimal, start, k)
             columns.append(column)
         return columns
 
@@ -228,8 +242,7 @@ class Sheet:
         row = compute.index(good, False).as_py()
         if row >= 0:
             raise ValueError(
-                f"line {self.line_number(start + row)}, column {column + 1} has {cells[row].as_py()!r} where a number "
-                "belongs"
+                f"{self.place(start + row)}, column {column + 1} has {cells[row].as_py()!r} where a number belongs"
             )
         return compute.replace_substring(plain, decimal, ".").cast(pa.float64())
 
@@ -264,7 +277,7 @@ class LongSheet(Sheet):
     ) -> list[pa.ChunkedArray]:
         decimal = self._decimal_mark("\n".join(self.lines[start:]), start, stop, texts)
         table = self._parse(self.path, width, texts, decimal, skip_rows=self.line_number(start) - 1)
-        columns = [_trimmed(column, [""]) if k in texts else column for k, column in enumerate(table.columns)]
+        columns = [trimmed(column, [""]) if k in texts else column for k, column in enumerate(table.columns)]
         if all(column.null_count for column in columns):
             empty = reduce(compute.and_, map(compute.is_null, columns))
             if compute.any(empty).as_py():

@@ -7,12 +7,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from gputraj.data.names import FRAME, ID, INDEX, LABEL, PART_OF_ID, TIME, name_role
 from gputraj.data.recording import Recording, folded, from_columns, stem_and_axis
 from gputraj.data.trajectories import default_channels
 from gputraj.io.formats import Hints, require_proportionate
 from gputraj.io.formats.clocks import even_rate, guessed_tick, readings, stated_tick, unix_tick, with_gaps
 from gputraj.io.formats.columns import Table, read_columns
-from gputraj.io.formats.names import FRAME, ID, INDEX, LABEL, PART_OF_ID, TIME, name_role
 from gputraj.io.formats.roles import (
     CHANNEL,
     EMPTY,
@@ -56,7 +56,7 @@ def _bare_numbers(path: Path) -> np.ndarray | None:
 def read_table(path: Path, hints: Hints) -> Recording:
     values = None if hints.names_columns else _bare_numbers(path)
     if values is None or unix_tick(values[0, 0]):
-        return _recording(read_columns(path, hints.id), hints)
+        return recording_of(read_columns(path, hints.id), hints)
     width = values.shape[1]
     require_few_columns(width)
     _refuse_counter(values, "c0")
@@ -75,7 +75,7 @@ def read_parquet(path: Path, hints: Hints) -> Recording:
     titles = ["_".join(filter(None, map(str, title))) if isinstance(title, tuple) else title for title in frame]
     is_titled = any(isinstance(title, str) for title in titles)
     columns = [column for _, column in frame.items()]
-    return _recording(Table.of([str(title).strip() for title in titles] if is_titled else [], columns), hints)
+    return recording_of(Table.of([str(title).strip() for title in titles] if is_titled else [], columns), hints)
 
 
 def _refuse_counter(values: np.ndarray, name: str) -> None:
@@ -220,7 +220,7 @@ def tick_of(table: Table, name: str) -> float | None:
     return stated_tick(column, name, table.units[name]) or guessed_tick(column)
 
 
-def _recording(table: Table, hints: Hints) -> Recording:
+def recording_of(table: Table, hints: Hints) -> Recording:
     if not len(table):
         raise ValueError("it has no rows")
     roles = assign_roles(table, hints)

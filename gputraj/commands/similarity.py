@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import gputraj as gt
 from gputraj.commands import options
-from gputraj.commands.options import Inputs, Keywords, Out, Overwrite, Where, given, grouped, listed, option
+from gputraj.commands.options import Charge, Inputs, Keywords, Out, Overwrite, Where, given, grouped, listed, option
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -76,7 +76,7 @@ def similarity(
     top: Annotated[
         int | None, option("Only find so many best matches of each target, with no matrix.", "--top", "-k")
     ] = None,
-    method: Annotated[str, option("average, a scorer, or several to average.")] = "average",
+    method: Annotated[str, option("average, a scorer, several to average, or dtw.")] = "average",
     model: Annotated[Path | None, option("Score with a stack.json that --ratings made.")] = None,
     ratings: Annotated[Path | None, option("Fit a stack to this table of targets, responses and ratings.")] = None,
     columns: Annotated[
@@ -90,6 +90,8 @@ def similarity(
     ignore: Annotated[
         str, option("For the average: any of shift, scale, rotation (the default three), mirror and direction.")
     ] = "",
+    band: Annotated[float | None, option("For dtw: how far a warp may stray from an even pace, from 0 to 1.")] = None,
+    charge: Charge = None,
     where: Where = None,
     overwrite: Overwrite = False,
 ) -> None:
@@ -101,13 +103,18 @@ def similarity(
 
     _require_effect(ratings=ratings, model=model, method=method, top=top, columns=columns, kind=kind)
     if "dtype" in computing:
-        raise ValueError("--dtype has no effect on scores, which are always float64")
+        raise ValueError("--dtype has no effect here: scores are always float64, and dtw picks its own precision")
     if ratings and "scheduler" in computing:
         raise ValueError("--scheduler has no effect with --ratings, which runs on this machine")
+    limits = given(band=band, charge=charge)
+    if limits and method != "dtw":
+        raise ValueError("--band and --charge go with --method dtw, and would have no effect on a score")
+    if method == "dtw" and top is None:
+        raise ValueError("--method dtw finds the nearest trajectories, so it needs --top")
     names = listed(method)
     shape = given(closed=closed, plane=listed(plane) if "," in plane else list(plane), ignore=listed(ignore))
     about = given(inputs=inputs, targets=targets, method=method, model=model, ratings=ratings, top=top, where=where)
-    with reported("similarity", out, overwrite, computing, **about, **reading, **shape) as report:
+    with reported("similarity", out, overwrite, computing, **about, **reading, **shape, **limits) as report:
         data, others = _read_both(inputs, targets, reading, where)
         if ratings:
             pairs = read_ratings(ratings, listed(columns), others, data)
@@ -123,5 +130,5 @@ def similarity(
             matches = best_of(matrix, _SHOWN_MATCHES, same=not targets)
         else:
             matrix = None
-            matches = gt.search(data, others if targets else None, top, chosen, **shape, **computing)
+            matches = gt.search(data, others if targets else None, top, chosen, **shape, **limits, **computing)
         report_matches(report, data, others, matches, matrix, shape)

@@ -25,9 +25,13 @@ def _draw_matches(
 ) -> None:
     count = min(len(targets), _MOST_TARGETS)
     figure, axes = panels([trajectory_title(targets, row) for row in range(count)])
+    by_dtw = "distance" in matches
     for row, ax in enumerate(axes):
         rows = matches["trajectory"][matches["target"] == row].to_numpy()[:_MOST_MATCHES]
-        laid = overlay(data.take(rows), targets.take(np.array([row])), **shape)
+        if by_dtw:
+            laid = Trajectories([targets[row], *data.take(rows)], channels=targets.channels, units=targets.units)
+        else:
+            laid = overlay(data.take(rows), targets.take(np.array([row])), **shape)
         names = ["target", *(f"match {rank}" for rank in range(1, len(laid)))]
         view = View.of(laid[0], laid.channels, laid.units)
         for k, (name, curve) in enumerate(zip(names, laid, strict=True)):
@@ -42,9 +46,8 @@ def _draw_matches(
         report.scene = report.scene or scene_of(laid.take(np.array([0])), dict(zip(names, laid, strict=True)))
     legend(figure)
     more = some_of(count, len(targets), "targets")
-    report.picture(
-        "matches.png", figure, f"The best matches, smoothed, and moved, turned and scaled onto their target.{more}"
-    )
+    how = "as they lie" if by_dtw else "smoothed, and moved, turned and scaled onto their target"
+    report.picture("matches.png", figure, f"The best matches, {how}.{more}")
 
 
 def report_matches(
@@ -56,8 +59,8 @@ def report_matches(
     shape: dict[str, Any],
 ) -> None:
     _draw_matches(report, data, targets, matches, shape)
-    table = trajectory_table(data, matches["trajectory"].to_numpy(), matches[["target", "rank", "score"]])
-    first = ["target", "rank", "score"]
+    first = [name for name in matches if name != "trajectory"]
+    table = trajectory_table(data, matches["trajectory"].to_numpy(), matches[first])
     report.table(
         "matches.csv",
         table[first + [name for name in table if name not in first]],

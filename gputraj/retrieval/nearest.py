@@ -57,3 +57,13 @@ def neighbours(aligner: Aligner, other: Trajectories, count: int, warping: Warpi
         found[:, 0] = panel[found[:, 0].astype(np.int64)]
         kept = merged(kept, found, count)
     return np.sqrt(kept[:, 1]) / aligner.frame.scale, kept[:, 0].astype(np.int64)
+
+
+def neighbours_among(
+    aligner: Aligner, queries: Trajectories, count: int, warping: Warping
+) -> tuple[np.ndarray, np.ndarray]:
+    """`neighbours` the other way round: for each query, its nearest among the aligner's, which fill the lanes."""
+    kept = np.empty((len(queries), 2, count))
+    for _, panel, costs in cost_panels(aligner, queries, warping):
+        kept[panel] = cheapest(costs.T, count)
+    return np.sqrt(kept[:, 1]) / aligner.frame.scale, kept[:, 0].astype(np.int64)

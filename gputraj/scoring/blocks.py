@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from gputraj.alignment.warping import Warping
 from gputraj.backends.engine import Engine
 from gputraj.data.trajectories import Trajectories
-from gputraj.retrieval.nearest import cheapest, merged
+from gputraj.retrieval.nearest import cheapest, merged, neighbours_among
 from gputraj.scoring.choice import Scoring
 from gputraj.scoring.scorers import Job, pair_scores
 from gputraj.support import threads
@@ -105,13 +106,29 @@ def best_of(scores: np.ndarray, k: int, same: bool = False) -> pd.DataFrame:
     return _ranked(cheapest(-scores.T, k + 1 if same else k), same)
 
 
-def best_matches(
-    data: Trajectories, targets: Trajectories, scoring: Scoring, engine: Engine, k: int, same: bool
-) -> pd.DataFrame:
-    """What `search` gives. With `same`, the targets are the data."""
+def _matches_to_keep(data: Trajectories, targets: Trajectories, engine: Engine, k: int, same: bool) -> int:
     kept = min(k + 1 if same else k, len(data))
     what = f"{kept:,} matches for each of {len(targets):,} targets"
     require_memory(what, _BYTES_PER_MATCH * kept * len(targets), engine.memory_limit, "ask for fewer")
+    return kept
+
+
+def nearest_matches(
+    data: Trajectories, targets: Trajectories, warping: Warping, engine: Engine, k: int, same: bool
+) -> pd.DataFrame:
+    """What `search` gives for DTW. With `same`, the targets are the data."""
+    kept = _matches_to_keep(data, targets, engine, k, same)
+    aligner = engine.aligner(data, targets.lengths.sum(), [] if same else [targets])
+    apart, rows = neighbours_among(aligner, targets, kept, warping)
+    matches = _ranked(np.stack([rows, apart], axis=1), same)
+    return matches.assign(distance=-matches["score"])
+
+
+def best_matches(
+    data: Trajectories, targets: Trajectories, scoring: Scoring, engine: Engine, k: int, same: bool
+) -> pd.DataFrame:
+    """What `search` gives for a score. With `same`, the targets are the data."""
+    kept = _matches_to_keep(data, targets, engine, k, same)
     best = np.full((len(targets), 2, kept), np.inf)
     for rows, panel, found in _blocks(data, targets, scoring, engine, kept):
         found[:, 0] = rows[found[:, 0].astype(np.int64)]

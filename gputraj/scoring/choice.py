@@ -9,11 +9,14 @@ import numpy as np
 
 from gputraj.data.recording import find_name
 from gputraj.data.trajectories import Trajectories, require_same_channels
+from gputraj.scoring.bodies import Body, body_of
 from gputraj.scoring.combining import Blend, average_blend, levelled
 from gputraj.scoring.scorers import INVARIANCES, MIRRORING, SCORERS, Job, ignored_by
 from gputraj.support import checks
 
 DEFAULT_IGNORE = ("shift", "scale", "rotation")
+_FOR_BODIES = ("vector", "procrustes", "procrustes_dtw")
+"""The scorers that follow a body's postures in order. The others made the ensemble worse at telling actions apart."""
 
 
 @runtime_checkable
@@ -23,6 +26,9 @@ class FittedStack(Protocol):
     conditions_: dict[str, Any]
 
     def blend(self) -> Blend: ...
+
+    @property
+    def knows_bodies(self) -> bool: ...
 
 
 ScoreMethod: TypeAlias = str | Sequence[str] | FittedStack
@@ -71,6 +77,12 @@ def _ensemble(wanted: set[str], channels: int, closed: bool, mirror: bool) -> tu
     """The scorers that suit so many channels, and ignore all that is wanted."""
     usable = [name for name, scorer in SCORERS.items() if channels == 2 or not scorer.planar]
     return tuple(name for name in usable if wanted <= ignored_by(name, closed, mirror))
+
+
+def _job(names: tuple[str, ...], plane: list[int] | None, body: Body | None, closed: bool, mirror: bool) -> Job:
+    if body is None:
+        return Job(names, plane, closed, mirror)
+    return Job(names, body.columns, closed, mirror, body.markers)
 
 
 def _require_usable(names: tuple[str, ...], channels: int) -> None:
@@ -128,13 +140,15 @@ class Scoring(NamedTuple):
         plane: Plane = None,
         mirror: bool = False,
         ignore: Ignored = None,
+        narrowed: bool = True,
     ) -> Scoring:
-        """The options are those of `similarity`."""
+        """The options are those of `similarity`. Unless `narrowed`, a body's "average" has every scorer that suits."""
         require_same_channels(data, other)
         columns = plane_columns(plane, data)
         _require_paths(data, columns, "trajectory")
         _require_paths(other, columns, "target")
         channels = len(columns or data.channels)
+        body = None if columns else body_of(data.channels, other.channels)
         closed = bool(closed)
         mirror = bool(mirror) or "mirror" in _invariances(ignore)
 
@@ -143,16 +157,19 @@ class Scoring(NamedTuple):
             if not blend.names:
                 raise ValueError("the stack gives no scorer any weight")
             _require_usable(blend.names, channels)
-            return Scoring(Job(blend.names, columns, closed, _stack_mirrors(method, closed, mirror, ignore)), blend)
+            mirror = _stack_mirrors(method, closed, mirror, ignore)
+            return Scoring(_job(blend.names, columns, body if method.knows_bodies else None, closed, mirror), blend)
 
         if isinstance(method, str) and method == "average":
             wanted = _invariances(DEFAULT_IGNORE if ignore is None else ignore)
             if mirror:
                 wanted.add("mirror")
             names = _ensemble(wanted, channels, closed, mirror)
-            return Scoring(Job(names, columns, closed, mirror), average_blend(names, closed, channels))
+            if body and narrowed:
+                names = tuple(name for name in names if name in _FOR_BODIES) or names
+            return Scoring(_job(names, columns, body, closed, mirror), average_blend(names, closed, channels))
 
-        job = Job(checks.names(method), columns, closed, mirror)
+        job = _job(checks.names(method), columns, body, closed, mirror)
         if not job.names:
             raise ValueError("no scorers were named")
         _require_usable(job.names, channels)

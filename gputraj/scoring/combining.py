@@ -57,7 +57,7 @@ def measure_calibration() -> dict[str, dict[str, list[float]]]:
             shape + random.normal(0, random.uniform(0, 0.5) * shape.std(), shape.shape) for shape in targets[::2]
         ]
         names = tuple(name for name, scorer in SCORERS.items() if channels == 2 or not scorer.planar)
-        job = Job(names, plane=None, closed=closed, mirror=False)
+        job = Job(names, columns=None, closed=closed, mirror=False)
         scores = pair_scores(job, Trajectories(targets), Trajectories(others), "cpu")
         columns = {name: levelled(name, column) for name, column in zip(names, scores.T, strict=True)}
         table[calibration_key(closed, channels)] = {

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from gputraj.scoring.outlines import POINTS, Array, Outlines
+from gputraj.scoring.outlines import POINTS, Outlines
+from gputraj.scoring.products import Array
 from gputraj.scoring.sequences import Setting
 
 _HU_ORDERS = np.array([2, 2, 2, 4, 3, 4])

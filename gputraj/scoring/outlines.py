@@ -3,15 +3,12 @@
 from dataclasses import dataclass
 from functools import cache, cached_property
 from types import ModuleType
-from typing import Any
 
 import numpy as np
 
 from gputraj.data.trajectories import Trajectories
+from gputraj.scoring.products import Array, times
 from gputraj.support.compiled.jit import helper, jit
-
-Array = Any
-"""From NumPy or CuPy, whichever `xp` is."""
 
 POINTS = 64
 _DENSE = 192
@@ -107,37 +104,51 @@ def low_pass(given: int, harmonics: float, closed: bool) -> np.ndarray:
     )
 
 
+def by_axis(sequences: Array, markers: int) -> Array:
+    """(..., channels, points) as (..., axes, markers * points): the markers' paths end to end, in their own space."""
+    return sequences.reshape(*sequences.shape[:-2], -1, markers * sequences.shape[-1])
+
+
 @dataclass(eq=False)
 class Outlines:
-    """Paths as (paths, channels, POINTS) `points`, centred and of unit RMS radius; and their centres and radii."""
+    """Paths as (paths, channels, POINTS) `points`, centred and of unit RMS radius; and their centres and radii.
+
+    A body's channels go axis by axis. Its markers share one centre, so its posture is part of its shape.
+    """
 
     points: Array
     centres: Array
     radii: Array
     closed: bool
     xp: ModuleType
+    markers: int
 
     @staticmethod
-    def of(data: Trajectories, plane: list[int] | None, closed: bool, xp: ModuleType) -> "Outlines":
-        samples = np.array(data.points if plane is None else data.points[:, plane], np.float64, order="C")
+    def of(data: Trajectories, columns: list[int] | None, closed: bool, xp: ModuleType, markers: int = 1) -> "Outlines":
+        chosen = data.points if columns is None else data.points.take(columns, axis=1)
+        samples = np.array(chosen, np.float64, order="C")
         dense = np.empty((len(data), samples.shape[1], _DENSE + 2))
         _resample(samples, data.lengths, int(data.lengths.max()), closed, dense)
         dense = xp.asarray(dense)
         lengths = dense[..., _DENSE]
         firsts = dense[..., _DENSE + 1]
         smoothing = xp.asarray(low_pass(_DENSE, _HARMONICS, closed))
-        points = (dense.reshape(-1, _DENSE + 2)[:, :_DENSE] @ smoothing).reshape(*dense.shape[:2], POINTS)
-        centres = points.mean(axis=2)
+        points = times(dense[..., :_DENSE], smoothing)
+        if markers > 1:
+            leading = xp.repeat(firsts[:, ::markers], markers, axis=1)
+            points += ((firsts - leading) / lengths)[..., None]
+            firsts = leading
+        centres = xp.repeat(by_axis(points, markers).mean(axis=2), markers, axis=1)
         points -= centres[..., None]
         radii = xp.sqrt(xp.einsum("ncp,ncp->n", points, points) / POINTS) + TINY
         points *= (1 / radii)[:, None, None]
-        return Outlines(points, centres * lengths + firsts, radii * lengths[:, 0], closed, xp)
+        return Outlines(points, centres * lengths + firsts, radii * lengths[:, 0], closed, xp, markers)
 
     def __len__(self) -> int:
         return len(self.radii)
 
     def smoothed(self, harmonics: float) -> Array:
-        return self.points @ self.xp.asarray(low_pass(POINTS, harmonics, self.closed))
+        return times(self.points, self.xp.asarray(low_pass(POINTS, harmonics, self.closed)))
 
     def steps(self, points: Array) -> Array:
         """From each point to the next."""
@@ -146,5 +157,6 @@ class Outlines:
     @cached_property
     def principal(self) -> tuple[Array, Array]:
         """The variances along the principal axes, smallest first, and the axes as columns."""
-        values, vectors = self.xp.linalg.eigh(self.points @ self.points.transpose(0, 2, 1) / POINTS)
+        cloud = by_axis(self.points, self.markers)
+        values, vectors = self.xp.linalg.eigh(cloud @ cloud.transpose(0, 2, 1) / POINTS)
         return self.xp.maximum(values, 0), vectors

@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from gputraj.scoring.outlines import POINTS, TINY, Array, Outlines
-from gputraj.scoring.sequences import Setting, dots
+from gputraj.scoring.outlines import POINTS, TINY, Outlines
+from gputraj.scoring.products import Array, dots
+from gputraj.scoring.sequences import Setting
 
 _CELLS = 24
 _REACH = 2.4  # RMS radii from the centre to the grid's edge
@@ -104,7 +105,12 @@ def log_polar(outlines: Outlines) -> Array:
 def best_circular_shift(a: Array, b: Array, setting: Setting) -> Array:
     """The top of the parabola through the best three of the turns that one inverse FFT tries."""
     xp = setting.xp
-    products = (a[:, 0, :, None] @ b.conj().transpose(0, 2, 3, 1))[:, :, 0].transpose(0, 2, 1)
+    # A complex product with a conjugate is two real ones.
+    paths = xp.concatenate([a.real, a.imag], axis=3)
+    targets = xp.stack([xp.concatenate([b.real, b.imag], axis=3), xp.concatenate([-b.imag, b.real], axis=3)], axis=3)
+    waves = [dots(paths[:, :, wave, None], targets[:, :, wave])[:, :, 0] for wave in range(a.shape[2])]
+    parts = xp.stack(waves, axis=2)
+    products = parts[..., 0] + 1j * parts[..., 1]
     turns = xp.fft.irfft(products, _TURNS, axis=2) * _TURNS
     around = (turns.argmax(axis=2)[..., None] + xp.arange(-1, 2)) % _TURNS
     before, top, after = xp.take_along_axis(turns, around, 2).transpose(2, 0, 1)

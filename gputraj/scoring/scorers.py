@@ -10,7 +10,8 @@ from gputraj.alignment.protocol import to_host
 from gputraj.backends.cuda import device
 from gputraj.data.trajectories import Trajectories
 from gputraj.scoring import features, rasters, sequences
-from gputraj.scoring.outlines import POINTS, Array, Outlines
+from gputraj.scoring.outlines import POINTS, Outlines
+from gputraj.scoring.products import Array
 from gputraj.scoring.sequences import Setting
 
 INVARIANCES = ("shift", "scale", "rotation", "mirror", "direction")
@@ -79,16 +80,18 @@ MIRRORING = ("turning", "turning_smooth", "turning_dtw", "bends", "procrustes", 
 
 class Job(NamedTuple):
     names: tuple[str, ...]
-    plane: list[int] | None
+    columns: list[int] | None  # those of a plane, or of a body axis by axis; None for all as they stand
     closed: bool
     mirror: bool
+    markers: int = 1
 
     def setting(self, backend: str) -> Setting:
-        return Setting(device.arrays() if backend == "cuda" else np, backend, self.closed, self.mirror)
+        xp = device.arrays() if backend == "cuda" else np
+        return Setting(xp, backend, self.closed, self.mirror, markers=self.markers)
 
     def describe(self, data: Trajectories, backend: str) -> list[Array]:
         """Each scorer's descriptors; those that share theirs get one array."""
-        outlines = Outlines.of(data, self.plane, self.closed, self.setting(backend).xp)
+        outlines = Outlines.of(data, self.columns, self.closed, self.setting(backend).xp, self.markers)
         made = {describe: describe(outlines) for describe in {SCORERS[name].describe for name in self.names}}
         return [made[SCORERS[name].describe] for name in self.names]
 
@@ -99,7 +102,7 @@ class Job(NamedTuple):
             return scorer.width
         channels = descriptors.shape[1]
         variants = 2 * POINTS if self.closed else 1
-        width = 4 * channels * channels * variants
+        width = 4 * (channels // self.markers) ** 2 * variants
         if scorer.compare is sequences.warped_procrustes:
             return max(width, POINTS * channels)
         return width
@@ -108,8 +111,9 @@ class Job(NamedTuple):
         """The numbers of paths and of targets to compare at once."""
         pairs = max(_CHUNK_VALUES[backend] // self._width(name, a), 1)
         if paired:  # each pair has its own variants of its target
-            return max(pairs // (POINTS if self.closed else 1), 1), 1
-        across = min(len(b), max(int(pairs**0.5), pairs // len(a)), _MOST_TARGETS_AT_ONCE)
+            return max(pairs // (POINTS * self.markers if self.closed else 1), 1), 1
+        most = max(_MOST_TARGETS_AT_ONCE // self.markers, 1) if self.closed else _MOST_TARGETS_AT_ONCE
+        across = min(len(b), max(int(pairs**0.5), pairs // len(a)), most)
         return max(pairs // across, 1), across
 
     def compare(self, name: str, a: Array, b: Array, backend: str, paired: bool = False) -> np.ndarray:

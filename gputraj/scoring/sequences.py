@@ -13,7 +13,8 @@ from gputraj.alignment.warping import FREE
 from gputraj.backends.engine import Engine
 from gputraj.data.trajectories import Trajectories
 from gputraj.retrieval.pairwise import references_of
-from gputraj.scoring.outlines import POINTS, TINY, Array, Outlines
+from gputraj.scoring.outlines import POINTS, TINY, Outlines, by_axis
+from gputraj.scoring.products import Array, dots
 
 _FLAT = 1e-8  # of the largest variance; a thinner direction is rounding
 
@@ -24,14 +25,7 @@ class Setting(NamedTuple):
     closed: bool
     mirror: bool
     tangent: bool = False  # the sequences are directions or turns, which change sign when a path is run backward
-
-
-def dots(a: Array, b: Array) -> Array:
-    """(n, m, i, j): the products of (n, 1, i, k) and (1 or n, m, j, k) along k, as one matrix product if it can be."""
-    if len(b) > 1:
-        return a @ b.transpose(0, 1, 3, 2)
-    flat = a.reshape(-1, a.shape[3]) @ b.reshape(-1, b.shape[3]).T
-    return flat.reshape(len(a), a.shape[2], b.shape[1], b.shape[2]).transpose(0, 2, 1, 3)
+    markers: int = 1  # they are all turned together
 
 
 def _orders(count: int, setting: Setting) -> Array:
@@ -41,12 +35,14 @@ def _orders(count: int, setting: Setting) -> Array:
 
 
 def _cross(a: Array, b: Array, setting: Setting) -> Array:
-    """(n, m, variants, channels, channels): the mean products of two sequences' channels."""
+    """(n, m, variants, axes, axes): the mean products of two sequences' coordinates."""
     variants = b[..., _orders(b.shape[3], setting)].transpose(0, 1, 3, 2, 4) / b.shape[3]
     if setting.tangent and setting.closed:
         variants[:, :, b.shape[3] :] *= -1
-    products = dots(a, variants.reshape(*b.shape[:2], -1, b.shape[3]))
-    return products.reshape(*products.shape[:3], -1, b.shape[2]).transpose(0, 1, 3, 2, 4)
+    paths = by_axis(a, setting.markers)
+    axes, terms = paths.shape[2:]
+    products = dots(paths, variants.reshape(*b.shape[:2], -1, terms))
+    return products.reshape(*products.shape[:3], -1, axes).transpose(0, 1, 3, 2, 4)
 
 
 def _fit(cross: Array, mirror: bool, xp: Any) -> Array:
@@ -110,11 +106,16 @@ def whitened(outlines: Outlines) -> Array:
     variances, axes = outlines.principal
     real = variances > _FLAT * variances[:, -1:]
     gains = real / xp.sqrt(variances * real.sum(axis=1, keepdims=True) + TINY)
-    return gains[..., None] * (axes.transpose(0, 2, 1) @ outlines.points)
+    along_axes = axes.transpose(0, 2, 1) @ by_axis(outlines.points, outlines.markers)
+    return (gains[..., None] * along_axes).reshape(outlines.points.shape)
 
 
 def correlation(a: Array, b: Array, setting: Setting) -> Array:
-    return setting.xp.einsum("nmvcc->nmv", _cross(a, b, setting)).max(axis=2)
+    cross = _cross(a, b, setting)
+    trace = cross[..., 0, 0]
+    for axis in range(1, cross.shape[-1]):
+        trace = trace + cross[..., axis, axis]
+    return trace.max(axis=2)
 
 
 def procrustes(a: Array, b: Array, setting: Setting) -> Array:
@@ -141,16 +142,21 @@ def _rotations(cross: Array, mirror: bool, xp: Any) -> Array:
     return (left @ right).transpose(0, 1, 3, 2)
 
 
+def _turned(paths: Array, cross: Array, setting: Setting) -> Array:
+    turned = _rotations(cross, setting.mirror, setting.xp) @ by_axis(paths, setting.markers)
+    return turned.reshape(*turned.shape[:2], *paths.shape[2:])
+
+
 def superpose(a: Array, b: Array, setting: Setting) -> Array:
     """(n, m, channels, points): each of `a` turned onto each target, its points in the target's order."""
     xp = setting.xp
     cross = _cross(a, b, setting)
     if not setting.closed:
-        return _rotations(cross[:, :, 0], setting.mirror, xp) @ a
+        return _turned(a, cross[:, :, 0], setting)
     fits = _fit(cross, setting.mirror, xp)
     best = (fits >= fits.max(axis=2, keepdims=True) - 1e-11).argmax(axis=2)  # rounding must not settle a tie
     best_cross = xp.take_along_axis(cross, best[..., None, None, None], 2)[:, :, 0]
-    turned = _rotations(best_cross, setting.mirror, xp) @ a
+    turned = _turned(a, best_cross, setting)
     if setting.tangent:
         turned *= xp.where(best < POINTS, 1.0, -1.0)[..., None, None]
     order = xp.argsort(_orders(POINTS, setting), axis=1)[best]
@@ -160,9 +166,11 @@ def superpose(a: Array, b: Array, setting: Setting) -> Array:
 def _as_set(sequences: Array) -> Trajectories:
     """(n, m, channels, points) sequences as trajectories on the host, row by row."""
     n, m, channels, length = sequences.shape
-    # NumPy copies a channel at a time faster than it copies a transposed array of so few columns.
-    columns = list(np.moveaxis(to_host(sequences), 2, 0))
-    samples = np.stack(columns, axis=-1) if channels > 1 else columns[0]
+    values = to_host(sequences)
+    if 1 < channels <= 3:  # NumPy copies a channel at a time faster than it copies a transposed array so narrow
+        samples = np.stack(list(np.moveaxis(values, 2, 0)), axis=-1)
+    else:
+        samples = np.ascontiguousarray(values.transpose(0, 1, 3, 2))
     return Trajectories.from_points(samples.reshape(-1, channels), np.full(n * m, length))
 
 

@@ -7,15 +7,16 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from gputraj.alignment.warping import FREE, Warping
 from gputraj.backends.engine import Engine
 from gputraj.data.forms import TrajectoriesLike
 from gputraj.data.trajectories import Trajectories, matched
 from gputraj.io.inputs import as_data
-from gputraj.scoring.blocks import best_matches, paired_scores, score_matrix
-from gputraj.scoring.choice import DEFAULT_IGNORE, Ignored, Plane, ScoreMethod, Scoring, plane_columns
+from gputraj.scoring.blocks import best_matches, nearest_matches, paired_scores, score_matrix
+from gputraj.scoring.choice import DEFAULT_IGNORE, Ignored, Plane, ScoreMethod, Scoring
 from gputraj.scoring.outlines import Outlines
 from gputraj.scoring.scorers import INVARIANCES, SCORERS
-from gputraj.scoring.sequences import Setting, superpose
+from gputraj.scoring.sequences import superpose
 from gputraj.support import checks
 from gputraj.support.options import Backend, MemoryLimit
 
@@ -100,9 +101,11 @@ def similarity(
         Count a mirror image as the same shape.
     plane
         Two channels, such as "xz" or (0, 2), to project onto. Without it, paths that are not planar are compared
-        in all their channels, by the scorers that can.
+        in all their channels, by the scorers that can. The markers of a body are moved and turned together. They are
+        known by their names, such as `knee_x`; unnamed channels are taken in threes if their number allows it.
     backend, n_jobs, memory_limit
-        As in `distances`. Scores are always float64, and agree between backends to rounding.
+        As in `distances`. Scores are always float64. On a CPU they are bit-identical for any number of threads and any
+        order of the paths. A GPU's agree with them to rounding.
 
     Returns
     -------
@@ -149,11 +152,14 @@ def search(
     ignore: Ignored = None,
     mirror: bool = False,
     plane: Plane = None,
+    band: float | None = None,
+    itakura: float | None = None,
+    charge: float = 0.0,
     backend: Backend = "auto",
     n_jobs: int | None = None,
     memory_limit: MemoryLimit = None,
 ) -> pd.DataFrame:
-    """Find the paths whose shapes are most like each target's, with no matrix of all pairs.
+    """Find the paths that are most like each target, by a score or by DTW, with no matrix of all pairs.
 
     Parameters
     ----------
@@ -163,13 +169,20 @@ def search(
         The paths to look for. Without them, each of `data` is a target, and is not its own match.
     k
         The number of matches for each target.
-    method, closed, ignore, mirror, plane, backend, n_jobs, memory_limit
-        As in `similarity`.
+    method
+        As in `similarity`; or "dtw", for the distance of `distances`, in which place and size count.
+    closed, ignore, mirror, plane
+        For a score, as in `similarity`.
+    band, itakura, charge
+        For "dtw", as in `distances`.
+    backend, n_jobs, memory_limit
+        As in `distances`.
 
     Returns
     -------
     DataFrame
-        A row for each match: `target`, `rank` from 1, `trajectory` and `score`.
+        A row for each match: `target`, `rank` from 1, `trajectory` and `score`. With "dtw" there is also the
+        `distance`, and the score is minus that.
 
     Examples
     --------
@@ -178,11 +191,25 @@ def search(
     >>> gt.search(strokes, [2 * strokes[7]], k=1)[["target", "rank", "trajectory"]]
        target  rank  trajectory
     0       0     1           7
+    >>> gt.search([[0, 1, 0], [0, 3, 0]], [[0, 0, 4, 0]], k=1, method="dtw")
+       target  rank  trajectory  score  distance
+    0       0     1           1   -1.0       1.0
     """
+    checks.whole("k", k)
+    warping = Warping(band, itakura, charge)
+    if isinstance(method, str) and method == "dtw":
+        if closed or mirror or ignore is not None or plane is not None:
+            raise ValueError('closed, ignore, mirror and plane go with a score, and would have no effect on "dtw"')
+        series = as_data(data)
+        series, wanted = (series, series) if targets is None else matched(series, as_data(targets))
+        engine = Engine(backend, "auto", n_jobs, memory_limit)
+        return nearest_matches(series, wanted, warping, engine, k, same=targets is None)
+    if warping != FREE:
+        raise ValueError('band, itakura and charge go with the method "dtw", and would have no effect on a score')
     engine = Engine(backend, "float64", n_jobs, memory_limit)
     paths, wanted = _both_sides(data, targets)
     scoring = Scoring.of(paths, wanted, method, closed=closed, plane=plane, mirror=mirror, ignore=ignore)
-    return best_matches(paths, wanted, scoring, engine, checks.whole("k", k), same=targets is None)
+    return best_matches(paths, wanted, scoring, engine, k, same=targets is None)
 
 
 def score_pairs(
@@ -235,12 +262,16 @@ def score_pairs(
         raise ValueError(f"there are {len(targets)} targets for {len(responses)} responses")
     if scorers is None or (isinstance(scorers, str) and scorers == "average"):
         # Here a mirror leaves no scorer out: it only changes those that can reflect.
-        job = Scoring.of(responses, targets, "average", closed=closed, plane=plane, ignore=ignore or ()).job
-        job = job._replace(mirror=job.mirror or bool(mirror))
+        every = Scoring.of(
+            responses, targets, "average", closed=closed, plane=plane, ignore=ignore or (), narrowed=False
+        )
+        job = every.job._replace(mirror=every.job.mirror or bool(mirror))
     else:
         job = Scoring.of(responses, targets, scorers, closed=closed, plane=plane, mirror=mirror, ignore=ignore).job
     table = pd.DataFrame(paired_scores(job, targets, responses, engine), columns=list(job.names))
     table.attrs = {"closed": job.closed, "mirror": job.mirror}  # a stack keeps these
+    if job.markers > 1:
+        table.attrs["markers"] = job.markers
     return table
 
 
@@ -252,12 +283,14 @@ def overlay(
     ignore: Sequence[str] = DEFAULT_IGNORE,
 ) -> Trajectories:
     """A target's outline, and then each of `data` laid over it by the best shift, scale and rotation."""
-    columns = plane_columns(plane, data)
-    own = Outlines.of(target, columns, closed, np)
-    theirs = Outlines.of(data, columns, closed, np).points
+    job = Scoring.of(data, target, "procrustes", closed=closed, plane=plane, mirror="mirror" in ignore).job
+    own = Outlines.of(target, job.columns, closed, np, job.markers)
+    theirs = Outlines.of(data, job.columns, closed, np, job.markers).points
     if "rotation" in ignore:
-        setting = Setting(np, "cpu", closed, mirror="mirror" in ignore)
-        theirs = superpose(theirs[:, None], own.points[None], setting)[:, 0]
+        theirs = superpose(theirs[:, None], own.points[None], job.setting("cpu"))[:, 0]
     points = np.concatenate([own.points, theirs]).transpose(0, 2, 1) * own.radii + own.centres
-    shown = columns or range(len(target.channels))
+    shown = job.columns or range(len(target.channels))
+    if job.markers > 1:  # back from axis by axis to the users' order
+        points = points[..., np.argsort(shown)]
+        shown = sorted(shown)
     return Trajectories(points, channels=[target.channels[k] for k in shown], units=[target.units[k] for k in shown])

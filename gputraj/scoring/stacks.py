@@ -19,7 +19,8 @@ from gputraj.support.options import FilePath
 Kind: TypeAlias = Literal["constrained", "stack", "average"]
 KINDS: tuple[Kind, ...] = ("constrained", "stack", "average")
 _LEAST_SPREAD = 1e-9  # a scorer that varies less is constant, and scaling it up would magnify rounding
-_FORMAT = 1
+_FORMAT = 2
+"""In format 1, the scores of a body took all of its channels as one point. Such a stack still scores in that way."""
 
 
 def _table(scores: Any) -> pd.DataFrame:
@@ -82,7 +83,7 @@ class Stack(RegressorMixin, BaseEstimator):
     calibration_
         The mean and SD by which each scorer is standardised.
     conditions_
-        Whether the scores were of closed outlines, and whether they ignored a mirror.
+        Whether the scores were of closed outlines, whether they ignored a mirror, and a body's number of markers.
 
     Examples
     --------
@@ -97,6 +98,8 @@ class Stack(RegressorMixin, BaseEstimator):
     >>> gt.similarity(strokes[:1], strokes[:1], gt.Stack.load("stack.json")).round(3)
     array([[7.]])
     """
+
+    _format = 1  # until it is fitted or loaded, and so also if it was pickled before there were two formats
 
     def __init__(self, kind: Kind = "constrained") -> None:
         self.kind = kind
@@ -116,7 +119,13 @@ class Stack(RegressorMixin, BaseEstimator):
         self.intercept_ = float(rated.mean())
         self.calibration_ = pd.DataFrame({"mean": centres, "sd": spreads}, index=names)
         self.conditions_ = dict(getattr(scores, "attrs", {}))
+        self._format = _FORMAT
         return self
+
+    @property
+    def knows_bodies(self) -> bool:
+        """Whether it turns a body's markers together. One saved by gputraj 0.1 takes all channels as one point."""
+        return self._format > 1
 
     def blend(self) -> Blend:
         """The stack as `similarity` runs it, without the scorers that have no weight."""
@@ -130,6 +139,11 @@ class Stack(RegressorMixin, BaseEstimator):
     def predict(self, scores: pd.DataFrame | ArrayLike) -> np.ndarray:
         """The rating of each row of a table from `score_pairs`."""
         blend = self.blend()
+        if getattr(scores, "attrs", {}).get("markers", 1) > 1 and not self.knows_bodies:
+            raise ValueError(
+                "this stack was saved when a body's channels were scored as one point, so its weights do not suit "
+                "these scores; fit it again, or pass it as the method of similarity, which scores as it did then"
+            )
         table = _table(scores)
         if not hasattr(scores, "columns") and table.shape[1] == len(self.weights_):
             table = table.set_axis(self.weights_.index, axis=1)
@@ -169,7 +183,7 @@ class Stack(RegressorMixin, BaseEstimator):
         check_is_fitted(self)
         scorers = self.calibration_.join(self.weights_).to_dict("index")
         return {
-            "gputraj_stack": _FORMAT,
+            "gputraj_stack": self._format,
             "kind": self.kind,
             "conditions": self.conditions_,
             "intercept": self.intercept_,
@@ -187,8 +201,9 @@ class Stack(RegressorMixin, BaseEstimator):
         """Read what `save` wrote."""
         try:
             saved = json.loads(Path(path).expanduser().read_bytes())
-            newer = saved["gputraj_stack"] > _FORMAT
             stack = Stack(saved["kind"])
+            stack._format = saved["gputraj_stack"]
+            newer = stack._format > _FORMAT
             table = pd.DataFrame.from_dict(saved["scorers"], orient="index").astype(np.float64)
             stack.calibration_ = table[["mean", "sd"]]
             stack.weights_ = table["weight"]

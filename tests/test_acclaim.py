@@ -78,6 +78,7 @@ def test_known_poses(tmp_path):
     # The shank's own x is the lab's -z.
     np.testing.assert_allclose(recording["shank"], [[1, 3, 0], [-6, 10, 0], [-2, 6, 0], [5, 7, 0]], atol=1e-12)
     assert (recording.unit, recording.rate) == ("", None)
+    assert gt.load(tmp_path).bones == (("root", "thigh"), ("thigh", "shank"))
     assert gt.load(tmp_path, "shank.rx")[0].ravel().tolist() == [0, 0, 90, 90]
     assert set(gt.load(tmp_path).channels) <= {f"{bone}.{a}" for bone in ("root", "thigh", "shank") for a in "xyz"}
 

@@ -1,19 +1,21 @@
-// Costs and paths. Needs HEIGHT (samples in a strip), TEAM (threads to an alignment), TRACED, BANDED and CHARGED.
+// Costs and paths. Needs HEIGHT (samples in a strip), TEAM (threads to an alignment), TRACED, BANDED,
+// CHARGED and OPEN_ENDS.
 //
 // With many alignments a team is one thread, and no barrier is needed. With few or long ones, a warp or a
 // block takes consecutive strips, each thread a node behind the one before, whose bottom cost it is handed.
 
 constexpr int BLOCK = TEAM == 1 ? 32 : TEAM;
 constexpr int SHARERS = BLOCK / TEAM;  // the alignments in a block; their scratch is interleaved
+constexpr int ROWS = OPEN_ENDS ? 2 : 1;  // of scratch for an alignment: costs, and then their paths' starts
 constexpr int STEPS_UNROLLED = CHANNELS <= 24 ? 2 : 1;  // two steps swap registers where one would copy them
 
-// The value of the team's previous thread.
-__device__ inline REAL hand_down(REAL value, int step) {
+// The value of the team's previous thread. Consecutive calls must be given consecutive turns.
+__device__ inline REAL hand_down(REAL value, int turn) {
     if (TEAM == 32) return __shfl_up_sync(0xffffffffu, value, 1);
     __shared__ REAL handed[2][TEAM];
-    handed[step & 1][threadIdx.x] = value;
+    handed[turn & 1][threadIdx.x] = value;
     __syncthreads();
-    return handed[step & 1][max(int(threadIdx.x) - 1, 0)];
+    return handed[turn & 1][max(int(threadIdx.x) - 1, 0)];
 }
 
 // Where the direction bits of a strip at node 0 are; each step of a team writes one coalesced row.
@@ -37,7 +39,8 @@ __device__ inline void trace(const unsigned* bits, int length, int size, int* pa
 }
 
 // Job `first_job + k` is member `job % member_count` against its reference `job / member_count`. Its cost goes to the
-// member's place if `placed`, else to costs[k]; its path goes to row k of `paths`.
+// member's place if `placed`, else to costs[k]; its path goes to row k of `paths`. With open ends there is one copy, and
+// each sample gets the cost and the start of the best path that ends at it, in `costs` and `paths` from the place on.
 extern "C" __global__ void __launch_bounds__(BLOCK) align(
     const Member* __restrict__ members, int member_count, int copies, int64 first_job, int jobs,
     const int64* __restrict__ starts, const unsigned char* __restrict__ active, int most_nodes,
@@ -51,13 +54,14 @@ extern "C" __global__ void __launch_bounds__(BLOCK) align(
     if (!active[reference]) return;
     const int length = member.length, size = starts[reference + 1] - starts[reference];
     const REAL* nodes = records + starts[reference] * RECORD;
-    REAL* row = rows + int64(blockIdx.x) * (most_nodes + 1) * SHARERS + sharer;
+    REAL* row = rows + int64(blockIdx.x) * ROWS * (most_nodes + 1) * SHARERS + sharer;
+    const int to_starts = (most_nodes + 1) * SHARERS;
     unsigned* bits = all_bits + blockIdx.x * block_bits + sharer;
     auto band_at = [&](int i) {
         return allowed(min(i, length - 1), length - 1, size - 1, limits[reference]);
     };
 
-    Strip<REAL, CHANNELS, HEIGHT, BANDED, CHARGED> strip;
+    Strip<REAL, CHANNELS, HEIGHT, BANDED, CHARGED, OPEN_ENDS> strip;
     if (CHARGED) strip.charge = limits[reference].charge;
     Range known = {0, -1};  // the nodes for which `row` holds the costs above this round's samples
     for (int top = 0; top < length; top += TEAM * HEIGHT) {
@@ -77,6 +81,7 @@ extern "C" __global__ void __launch_bounds__(BLOCK) align(
         REAL corner = i == 0 ? REAL(0) : infinite<REAL>();
         if (range.first > known.first && range.first - 1 <= last_above) corner = row[(range.first - 1) * SHARERS];
         strip.load(samples + (member.start + (working ? i : 0)) * CHANNELS, corner);
+        if (OPEN_ENDS) strip.open(i);
 
         const int first_node = range.first - rank;
         const REAL* record = nodes + int64(first_node) * RECORD;
@@ -87,22 +92,35 @@ extern "C" __global__ void __launch_bounds__(BLOCK) align(
         for (int step = range.first; step < range.last + TEAM; ++step) {
             const int node = step - rank;
             REAL incoming = next;
+            REAL incoming_start = OPEN_ENDS && step <= last_above ? above[to_starts] : 0;
             // Asked for a step early, so that the arithmetic hides the wait.
             next = step < last_above ? above[SHARERS] : infinite<REAL>();
             if (TEAM > 1) {
-                REAL handed = hand_down(strip.left[HEIGHT - 1], step);
+                REAL handed = hand_down(strip.left[HEIGHT - 1], ROWS * step);
                 if (rank > 0) incoming = handed;
+                if (OPEN_ENDS) {
+                    handed = hand_down(strip.starts[HEIGHT - 1], ROWS * step + 1);
+                    if (rank > 0) incoming_start = handed;
+                }
             }
             if (TEAM == 1 || (working && node >= range.first && node <= range.last)) {
-                unsigned directions = strip.advance(record, node, incoming);
+                unsigned directions = strip.advance(record, node, incoming, incoming_start);
                 if (TRACED) *word = directions;
                 if (rank == TEAM - 1) *above = strip.left[HEIGHT - 1];
+                if (OPEN_ENDS && rank == TEAM - 1) above[to_starts] = strip.starts[HEIGHT - 1];
             }
             record += RECORD;
             above += SHARERS;
             word += BLOCK;
         }
-        if (working && i + HEIGHT >= length) {
+        if (OPEN_ENDS) {
+#pragma unroll
+            for (int s = 0; s < HEIGHT; ++s) {
+                if (i + s >= length) continue;
+                costs[member.place + i + s] = strip.left[s];
+                paths[member.place + i + s] = int(strip.starts[s]);
+            }
+        } else if (working && i + HEIGHT >= length) {
             costs[placed ? member.place * copies + copy : k] = strip.cost_at(length - 1 - i);
         }
         known = range;

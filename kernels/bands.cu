@@ -4,7 +4,7 @@ constexpr double SLOPE_UNIT = 1000.0;
 
 // A row of `Layout.limits`.
 struct Limits {
-    double band, slope, charge;
+    double band, slope, charge, open_ends;
 };
 
 struct Range {

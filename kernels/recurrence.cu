@@ -7,13 +7,14 @@ __device__ inline unsigned append_less(unsigned word, float a, float b) {
 }
 __device__ inline unsigned append_less(unsigned word, double a, double b) { return word << 1 | (a < b); }
 
-template <class Real, int Channels, int Height, bool Banded, bool Charged> struct Strip {
+template <class Real, int Channels, int Height, bool Banded, bool Charged, bool Open> struct Strip {
     // Samples that would not fit the registers are indexed in a loop, which puts them in local memory.
     static constexpr int UNROLLED = Channels * Height * sizeof(Real) <= 800 ? Channels : 2;
 
     Real samples[Height][Channels];
     Real left[Height];  // the costs at the previous node
     Real corner;        // the cost above them
+    Real starts[Height], corner_start;  // with open ends: the sample at which the path to each of those began
     Real charge;        // of a step off the diagonal
     int first[Height], width[Height];
 
@@ -33,9 +34,20 @@ template <class Real, int Channels, int Height, bool Banded, bool Charged> struc
         corner = start_corner;
     }
 
-    // Move on to a node, given the cost above the strip. Gives two bits a cell, first sample highest: whether
-    // the diagonal is dearer than the best step, and whether the previous sample is.
-    __device__ unsigned advance(const Real* record, int node, Real above) {
+    // With open ends, a path may enter node 0 diagonally at any sample, for nothing. `i` is the strip's first sample.
+    __device__ void open(int i) {
+#pragma unroll
+        for (int s = 0; s < Height; ++s) {
+            left[s] = 0;
+            starts[s] = i + s + 1;
+        }
+        corner = 0;
+        corner_start = i;
+    }
+
+    // Move on to a node, given the cost above the strip and its path's start. Gives two bits a cell, first sample
+    // highest: whether the diagonal is dearer than the best step, and whether the previous sample is.
+    __device__ unsigned advance(const Real* record, int node, Real above, Real above_start) {
         constexpr int N = vector_length<Real>(RECORD);
         const Vector<Real, N>* parts = reinterpret_cast<const Vector<Real, N>*>(record);
         const Vector<Real, N> with_offset = parts[Channels / N], with_weight = parts[(Channels + 1) / N];
@@ -58,12 +70,20 @@ template <class Real, int Channels, int Height, bool Banded, bool Charged> struc
         unsigned word = 0;
         Real diagonal = corner;
         corner = above;
+        Real diagonal_start = Open ? corner_start : 0;
+        if (Open) corner_start = above_start;
 #pragma unroll
         for (int s = 0; s < Height; ++s) {
             if (Banded && unsigned(node - first[s]) > unsigned(width[s])) local[s] = infinite<Real>();
             if (Charged) above += charge;
             Real best = least(least(diagonal, Charged ? left[s] + charge : left[s]), above);
             word = append_less(append_less(word, best, diagonal), best, above);
+            if (Open) {
+                const Real aside = best < above ? starts[s] : above_start;
+                above_start = best < diagonal ? aside : diagonal_start;
+                diagonal_start = starts[s];
+                starts[s] = above_start;
+            }
             diagonal = left[s];
             left[s] = above = fused(with_weight.at[(Channels + 1) % N], local[s], best);
         }

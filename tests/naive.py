@@ -72,3 +72,23 @@ def sot(data, nodes, iterations, weights=None, simplified=False, step=1, band=No
 
 def stretch(x, points):
     return np.stack([np.interp(np.linspace(0, len(x) - 1, points), np.arange(len(x)), c) for c in x.T], axis=1)
+
+
+def open_ends(recording, example, charge=0):
+    """For each sample, the cost and the first sample of the cheapest path through the example that ends there."""
+    recording, example = (np.asarray(a, float).reshape(len(a), -1) for a in (recording, example))
+    local = ((recording[:, None] - example[None]) ** 2).sum(axis=2).tolist()
+    above = [(np.inf, 0)] * len(example)
+    found = []
+    for i, costs in enumerate(local):
+        row = []
+        for j, cost in enumerate(costs):
+            steps = [(0, i)] if j == 0 else [above[j - 1]]
+            steps.append((above[j][0] + charge, above[j][1]))
+            if j > 0:
+                steps.append((row[j - 1][0] + charge, row[j - 1][1]))
+            best, start = min(steps, key=lambda step: step[0])
+            row.append((best + cost, start))
+        found.append(row[-1])
+        above = row
+    return found

@@ -22,6 +22,7 @@ RADIUS, CLOSED, PLAIN, PROFILE = range(4)
 _BAND = Limits._fields.index("band")
 _SLOPE = Limits._fields.index("slope")
 _CHARGE = Limits._fields.index("charge")
+_OPEN_ENDS = Limits._fields.index("open_ends")
 
 
 def triangle(radius: float, nodes: int) -> tuple[float, ...]:
@@ -104,6 +105,10 @@ class Layout:
     @cached_property
     def charged(self) -> bool:
         return bool(self.limits[:, _CHARGE].any())
+
+    @cached_property
+    def open_ends(self) -> bool:
+        return bool(self.limits[:, _OPEN_ENDS].any())
 
     def limits_in(self, frame: Frame) -> np.ndarray:
         """The limits as the kernels take them, with the charges in the frame's unit."""

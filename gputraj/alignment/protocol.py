@@ -27,6 +27,8 @@ MOST_CELLS = 2**40
 """The most cells inside the band, about a million squared, in one alignment."""
 MOST_PATH_CELLS = 2**37
 """The largest matrix, about 370,000 squared, through which a path is traced."""
+MOST_WINDOW_SAMPLES = 2**24 - 2**16
+"""The kernels carry a path's start as a float, so it must be a whole number that float32 holds."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,6 +83,20 @@ class Sums(NamedTuple):
     def objective(self) -> np.ndarray:
         """The weighted cost of each reference."""
         return from_limbs(self.limbs)
+
+
+class Windows(NamedTuple):
+    """Runs of prepared samples in which to look for one reference that has open ends. They may overlap."""
+
+    starts: np.ndarray
+    lengths: np.ndarray  # under `MOST_WINDOW_SAMPLES`
+
+
+class Ends(NamedTuple):
+    """For each sample of some windows, end to end: the cheapest path within its window that ends there."""
+
+    costs: np.ndarray
+    starts: np.ndarray  # int32: the path's first sample, counted from the start of the window
 
 
 class Batch(NamedTuple):

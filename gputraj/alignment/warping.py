@@ -26,11 +26,14 @@ class Warping:
         The greatest slope of a path, seen from either end.
     charge
         What each step off the diagonal adds to a path's cost, in the data's squared unit.
+    open_ends
+        Whether a path may start and end at any sample, as in a search. It still passes every node, and has no band.
     """
 
     band: float | None = None
     itakura: float | None = None
     charge: float = 0.0
+    open_ends: bool = False
 
     def __post_init__(self) -> None:
         if self.band is not None:
@@ -38,12 +41,14 @@ class Warping:
         if self.itakura is not None:
             checks.number("itakura", self.itakura, 1, 1000)
         checks.number("charge", self.charge)
+        if self.open_ends and (self.band is not None or self.itakura is not None):
+            raise ValueError("a path with open ends has no diagonal from which to measure a band or a slope")
 
     @property
     def limits(self) -> Limits:
         band = 1.0 if self.band is None else min(float(self.band) * _ROUNDING, 1.0)
         slope = 0.0 if self.itakura is None else float(round(self.itakura * SLOPE_UNIT))
-        return Limits(band, slope, float(self.charge))
+        return Limits(band, slope, float(self.charge), float(self.open_ends))
 
 
 FREE = Warping()

@@ -5,12 +5,15 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 import psutil
 
 from gputraj.alignment.frame import Frame
-from gputraj.alignment.protocol import Aligner
+from gputraj.alignment.protocol import Aligner, Ends, References, Windows
+from gputraj.backends.cpu import scan as cpu_scan
 from gputraj.backends.cpu.aligner import CpuAligner
 from gputraj.backends.cuda import device
+from gputraj.backends.cuda import scan as cuda_scan
 from gputraj.backends.cuda.aligner import CudaAligner
 from gputraj.data.trajectories import Trajectories
 
@@ -27,6 +30,11 @@ class Machine(NamedTuple):
 
     def aligner(self, data: Trajectories, frame: Frame, jobs: int) -> Aligner:
         return (CudaAligner if self.backend == "cuda" else CpuAligner)(data, frame, jobs)
+
+    def ends(self, samples: np.ndarray, windows: Windows, reference: References, frame: Frame) -> Ends:
+        """Align one reference, whose ends are open, with windows of prepared samples. It takes one thread."""
+        has_gpu = self.backend == "cuda" and not device.missing()  # a task may have moved to another worker
+        return (cuda_scan if has_gpu else cpu_scan).ends(samples, windows, reference, frame)
 
 
 @cache

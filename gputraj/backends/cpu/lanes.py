@@ -60,6 +60,21 @@ def pack_lane(nodes: Pointer, records: Pointer, width: int, channels: int, first
 
 
 @helper
+def pack_samples(
+    target: Pointer, samples: Pointer, starts: Pointer, lengths: Pointer, cursor: Pointer, i: int, channels: int
+) -> None:
+    """Lay out as many samples as there are lanes, from each lane's sample `i` on.
+
+    Past its end a lane reads its neighbour's samples; those rows are never used.
+    """
+    lanes = lanes_of(samples)
+    for lane in range(lanes):
+        cursor[lane] = starts[lane] + min(i, lengths[lane]) * channels
+    for block in range(channels):
+        transpose(advance(target, block * lanes * lanes), advance(samples, block * lanes), cursor)
+
+
+@helper
 def _sweep_within(
     scratch: Scratch, samples: Pointer, channels: int, reach: Tiles, live: int, bounds: Pointer
 ) -> tuple[int, int]:
@@ -119,12 +134,7 @@ def fill_matrices(
             return
         i = strip * TILE
         if i & (lanes - 1) == 0:
-            # Past its end a lane reads its neighbour's samples; those rows are never used.
-            for lane in range(lanes):
-                batch.cursor[lane] = batch.start[lane] + min(i, batch.length[lane]) * channels
-            for block in range(channels):
-                target = advance(scratch.samples, block * lanes * lanes)
-                transpose(target, advance(samples, block * lanes), batch.cursor)
+            pack_samples(scratch.samples, samples, batch.start, batch.length, batch.cursor, i, channels)
         reach = set_ranges(scratch, strip, tiles) if banded else Tiles(0, 0, tiles, tiles)
         reach = Tiles(max(reach.start, first), reach.clear_start, reach.clear_stop, reach.stop)
         corner = advance(row, (reach.start * TILE - 1) * lanes)

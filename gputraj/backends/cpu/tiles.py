@@ -46,9 +46,11 @@ class Scratch(NamedTuple):
     """One thread's working memory. The last index of each is the lane, unless it is shown."""
 
     samples: Pointer  # [sample][channel]
-    nodes: Pointer  # [column][channel..., offset, weight]
+    nodes: Pointer  # [column][channel..., offset, weight]; with open ends all lanes share them, so there is no lane
     row: Pointer  # [column]: the costs in the row above the strip; column -1 exists
     edge: Pointer  # [TILE + 1]: the costs in the column left of the sweep, from the row above downwards
+    row_starts: Pointer  # with open ends: the sample at which the path to each cell of `row` started
+    edge_starts: Pointer  # and of `edge`
     bits: Pointer  # [strip][tile]: two bits a cell
     ranges: Pointer  # [sample][first, last]: the columns that the band allows
     shapes: Pointer  # [lane][SHAPE_FIELDS], float64: what `set_ranges` needs to know
@@ -58,19 +60,70 @@ class Scratch(NamedTuple):
     charged: bool  # whether any lane may have a charge; the code without one is quicker
 
 
+class _Node(NamedTuple):
+    """Emits loads of one column's record."""
+
+    vectors: Vectors
+    record: Value
+    is_shared: bool  # by all lanes, so that it holds numbers rather than vectors
+
+    @staticmethod
+    def at(vectors: Vectors, nodes: Value, place: Value, is_shared: bool) -> "_Node":
+        record = vectors.builder.gep(nodes, [place]) if is_shared else vectors.at(nodes, place)
+        return _Node(vectors, record, is_shared)
+
+    def load(self, field: Value) -> Value:
+        builder = self.vectors.builder
+        if self.is_shared:
+            return self.vectors.splat(builder.load(builder.gep(self.record, [field])))
+        return self.vectors.load(self.record, field)
+
+
+class _Border:
+    """A number for each cell above and left of some columns: their costs, or their paths' starts.
+
+    `before` is the previous column and `after` the current one, each from the row above the strip downwards.
+    """
+
+    def __init__(self, vectors: Vectors, row: Value, edge: Value) -> None:
+        self.vectors = vectors
+        self.row = row
+        self.edge = edge
+        self.held = [cgutils.alloca_once_value(vectors.builder, vectors.load(edge, s)) for s in range(TILE + 1)]
+        self.before: list[Value] = []
+        self.after: list[Value] = []
+
+    def open_column(self, column: Value) -> None:
+        self.before = [self.vectors.builder.load(cell) for cell in self.held]
+        self.after = [self.vectors.load(self.row, column)]
+
+    def neighbours(self, s: int) -> tuple[Value, Value, Value]:
+        """Of the strip's sample `s`: the diagonal, the previous node, and the previous sample."""
+        return self.before[s], self.before[s + 1], self.after[s]
+
+    def close_column(self, column: Value) -> None:
+        self.vectors.store(self.after[-1], self.row, column)
+        for value, cell in zip(self.after, self.held, strict=True):
+            self.vectors.builder.store(value, cell)
+
+    def store_edge(self) -> None:
+        for s, cell in enumerate(self.held):
+            self.vectors.store(self.vectors.builder.load(cell), self.edge, s)
+
+
 def _emit_local_costs(
-    vectors: Vectors, costs: Any, samples: Value, nodes: Any, channels: Value, steering: Value
+    vectors: Vectors, costs: Any, samples: Value, nodes: list[_Node], channels: Value, steering: Value
 ) -> None:
     """costs[r][s] = offset of node r + its squared distance from sample s, in the steering channels."""
     builder = vectors.builder
     rows = [vectors.at(samples, builder.mul(channels, index(s))) for s in range(TILE)]
     for node, column in zip(nodes, costs, strict=True):
-        offset = vectors.load(node, channels)
+        offset = node.load(channels)
         for cost in column:
             builder.store(offset, cost)
     builder.assume(builder.icmp_signed(">", steering, index(0)))
     with cgutils.for_range(builder, steering) as loop:
-        centres = [vectors.load(node, loop.index) for node in nodes]
+        centres = [node.load(loop.index) for node in nodes]
         for s, row in enumerate(rows):
             value = vectors.load(row, loop.index)
             for centre, column in zip(centres, costs, strict=True):
@@ -95,32 +148,27 @@ def _emit_mask(vectors: Vectors, costs: Any, ranges: Value, first_column: Value)
 
 
 def _emit_recurrence(
-    vectors: Vectors, costs: Any, weights: Any, row: Value, edge: Any, charge: Value | None, flags: Flags
+    costs: Any, weight: Value, charge: Value | None, totals: _Border, starts: _Border | None, flags: Flags
 ) -> None:
-    """Advance `row` and `edge` over some columns. The flags are, per cell: dearer diagonal, dearer previous sample."""
+    """Work out one column. The flags are, per cell: dearer diagonal, dearer previous sample."""
+    vectors = totals.vectors
     builder = vectors.builder
-    before = [builder.load(cell) for cell in edge]
-    for r, (column, weight) in enumerate(zip(costs, weights, strict=True)):
-        after = [vectors.load(row, r)]
-        factor = vectors.load(weight)
-        for s, cost in enumerate(column):
-            diagonal = before[s]
-            left = before[s + 1]
-            above = after[s]
-            if charge is not None:  # LLVM adds it once to each cell, though two neighbours use the sum
-                left = builder.fadd(left, charge)
-                above = builder.fadd(above, charge)
-            best = vectors.minimum(vectors.minimum(diagonal, left), above)
-            flags.append_less(best, diagonal)
-            flags.append_less(best, above)
-            after.append(vectors.call("fma", factor, builder.load(cost), best))
-        vectors.store(after[-1], row, r)
-        before = after
-    for value, cell in zip(before, edge, strict=True):
-        builder.store(value, cell)
+    for s, cost in enumerate(costs):
+        diagonal, left, above = totals.neighbours(s)
+        if charge is not None:  # LLVM adds it once to each cell, though two neighbours use the sum
+            left = builder.fadd(left, charge)
+            above = builder.fadd(above, charge)
+        best = vectors.minimum(vectors.minimum(diagonal, left), above)
+        flags.append_less(best, diagonal)
+        flags.append_less(best, above)
+        totals.after.append(vectors.call("fma", weight, builder.load(cost), best))
+        if starts is not None:
+            by_diagonal, by_left, by_above = starts.neighbours(s)
+            aside = builder.select(builder.fcmp_ordered("<", best, above), by_left, by_above)
+            starts.after.append(builder.select(builder.fcmp_ordered("<", best, diagonal), aside, by_diagonal))
 
 
-def _sweep(traced: bool, charged: bool) -> Any:
+def _sweep(traced: bool = False, charged: bool = False, open_ends: bool = False) -> Any:
     @instruction
     def emit_sweep(_: Any, scratch: Any, samples: Any, bits: Any, channels: Any, tiles: Any) -> Any:
         def emit(_: Any, builder: Any, __: Any, arguments: Any) -> None:
@@ -128,7 +176,9 @@ def _sweep(traced: bool, charged: bool) -> Any:
             strip, words, count = arguments[1:4]
             start, clear_start, clear_stop, stop = cgutils.unpack_tuple(builder, arguments[4])
             vectors = Vectors(builder, samples.dtype)
-            edge = [cgutils.alloca_once_value(builder, vectors.load(memory.edge, s)) for s in range(TILE + 1)]
+            totals = _Border(vectors, memory.row, memory.edge)
+            starts = _Border(vectors, memory.row_starts, memory.edge_starts) if open_ends else None
+            borders = [border for border in (totals, starts) if border is not None]
             costs = [[cgutils.alloca_once(builder, vectors.real) for _ in range(TILE)] for _ in range(_AT_ONCE)]
             charge = vectors.load(memory.charges) if charged else None
             record = builder.add(count, index(2))
@@ -140,26 +190,33 @@ def _sweep(traced: bool, charged: bool) -> Any:
                 for part in range(0, TILE, _AT_ONCE):
                     first = builder.add(builder.mul(loop.index, index(TILE)), index(part))
                     columns = [builder.add(first, index(r)) for r in range(_AT_ONCE)]
-                    nodes = [vectors.at(memory.nodes, builder.mul(column, record)) for column in columns]
+                    nodes = [_Node.at(vectors, memory.nodes, builder.mul(each, record), open_ends) for each in columns]
                     _emit_local_costs(vectors, costs, strip, nodes, count, steering)
-                    with builder.if_then(builder.or_(early, late), likely=False):
-                        _emit_mask(vectors, costs, memory.ranges, first)
-                    weights = [vectors.at(node, builder.add(count, index(1))) for node in nodes]
-                    _emit_recurrence(vectors, costs, weights, vectors.at(memory.row, first), edge, charge, flags)
+                    if not open_ends:
+                        with builder.if_then(builder.or_(early, late), likely=False):
+                            _emit_mask(vectors, costs, memory.ranges, first)
+                    for column, node, own in zip(columns, nodes, costs, strict=True):
+                        for border in borders:
+                            border.open_column(column)
+                        _emit_recurrence(own, node.load(builder.add(count, index(1))), charge, totals, starts, flags)
+                        for border in borders:
+                            border.close_column(column)
                     if traced:  # after each part, or LLVM would put off the comparisons and spill their operands
                         vectors.store(flags.word(), words, loop.index)
-            for s, cell in enumerate(edge):
-                vectors.store(builder.load(cell), memory.edge, s)
+            for border in borders:
+                border.store_edge()
 
         return types.void(scratch, samples, bits, types.int64, tiles), emit
 
     return emit_sweep
 
 
-_sweep_costs = _sweep(traced=False, charged=False)
-_sweep_traced = _sweep(traced=True, charged=False)
-_sweep_charged_costs = _sweep(traced=False, charged=True)
+_sweep_costs = _sweep()
+_sweep_traced = _sweep(traced=True)
+_sweep_charged_costs = _sweep(charged=True)
 _sweep_charged_traced = _sweep(traced=True, charged=True)
+sweep_open = _sweep(charged=True, open_ends=True)
+"""`sweep` with open ends: it also carries the start of each cell's path."""
 
 
 @helper

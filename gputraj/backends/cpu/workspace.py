@@ -148,6 +148,8 @@ def lay_out(memory: Pointer, extent: Extent, real: float, stop: Pointer) -> Work
         nodes=nodes,
         row=advance(row, count),
         edge=edge,
+        row_starts=row,  # these two are never touched, since the ends are not open
+        edge_starts=edge,
         bits=bits,
         ranges=ranges,
         shapes=shapes,

@@ -24,13 +24,12 @@ from gputraj.alignment.protocol import (
 from gputraj.alignment.templates import Templates
 from gputraj.backends.cpu.elastic.space import numbers_needed
 from gputraj.backends.cuda import device
-from gputraj.backends.cuda.plan import Work, plan
+from gputraj.backends.cuda.plan import Work, plan, scratch_bytes
 from gputraj.backends.members import member_table, place_blocks
 from gputraj.data.trajectories import Trajectories, offsets_of
 from gputraj.support import threads
 from gputraj.support.compiled.exact import LIMBS
 
-MOST_SCRATCH = 2**33
 _MAPPED_MEMBERS = 2**11
 _BLOCK = 256
 _WARP = 32
@@ -153,8 +152,7 @@ class CudaMatching(Matching):
         self.members = self.cupy.asarray(member_table(assignment, aligner.starts, aligner.lengths, self.order))
         self.weights = self.cupy.asarray(assignment.weights[self.order])
         self.units = self.cupy.asarray(assignment.units)
-        # Up to three threads hold scratch at once, beside the half of the card that keeps samples.
-        self.memory = min(device.free_bytes() // 8, MOST_SCRATCH)
+        self.memory = scratch_bytes()
         self.processors = device.processors()
 
     def _align(self, references: References, active: Native, placed: Native = None) -> Iterator[_Launched]:

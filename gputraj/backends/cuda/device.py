@@ -69,6 +69,7 @@ class Variant(NamedTuple):
     traced: bool
     banded: bool
     charged: bool = False
+    open_ends: bool = False
 
 
 def source(name: str, dtype: np.dtype, channels: int, variant: Variant | None = None, carried: int = 0) -> str:

@@ -24,6 +24,7 @@ class Limits(NamedTuple):
     band: float  # 1 for none
     slope: float  # in whole thousandths; 0 for none
     charge: float  # added for each step off the diagonal; the kernels need it in the frame's squared unit
+    open_ends: float  # 1 if a path may start and end at any sample, else 0
 
 
 LIMIT_FIELDS = len(Limits._fields)
@@ -31,7 +32,7 @@ LIMIT_FIELDS = len(Limits._fields)
 
 @helper
 def read_limits(row: Pointer) -> Limits:
-    return Limits(band=row[0], slope=row[1], charge=row[2])
+    return Limits(band=row[0], slope=row[1], charge=row[2], open_ends=row[3])
 
 
 @helper

@@ -1,0 +1,112 @@
+"""One reference with open ends against windows of a recording, a window in each lane.
+
+The reference is padded in front with columns of weight 0, which a path crosses diagonally for nothing.
+"""
+
+import numpy as np
+
+from gputraj.alignment.frame import Frame
+from gputraj.alignment.protocol import Ends, References, Windows
+from gputraj.backends.cpu.lanes import pack_samples
+from gputraj.backends.cpu.tiles import TILE, Scratch, Tiles, sweep_open
+from gputraj.data.trajectories import offsets_of
+from gputraj.support.compiled.bands import read_limits
+from gputraj.support.compiled.jit import helper, jit
+from gputraj.support.compiled.simd import VECTOR_BYTES, Pointer, advance, carve, fill, lanes_of, pointer
+
+_START, _LENGTH, _PLACE, _CURSOR = range(4)
+"""The rows of a batch, which has a column for each lane. _PLACE is the window's first entry in `Ends`."""
+
+
+@helper
+def _lay_out(memory: Pointer, nodes: Pointer, columns: int, channels: int) -> Scratch:
+    lanes = lanes_of(nodes)
+    samples = carve(memory, nodes[0])
+    row = advance(samples, lanes * channels * lanes)
+    row_starts = advance(row, columns * lanes)
+    edge = advance(row_starts, columns * lanes)
+    edge_starts = advance(edge, (TILE + 1) * lanes)
+    return Scratch(
+        samples=samples,
+        nodes=nodes,
+        row=row,
+        edge=edge,
+        row_starts=row_starts,
+        edge_starts=edge_starts,
+        charges=advance(edge_starts, (TILE + 1) * lanes),
+        carried=0,
+        charged=True,
+        bits=memory,  # these four are never touched
+        ranges=memory,
+        shapes=memory,
+        stop=memory,
+    )
+
+
+def _bytes_needed(columns: int, channels: int, lanes: int) -> int:
+    """What `_lay_out` takes, with room to align it."""
+    return (lanes * channels + 2 * columns + 2 * (TILE + 1) + 3) * VECTOR_BYTES
+
+
+@jit
+def _scan(
+    samples: np.ndarray,
+    batch: np.ndarray,
+    nodes: np.ndarray,
+    pad: int,
+    limits: np.ndarray,
+    memory: np.ndarray,
+    costs: np.ndarray,
+    starts: np.ndarray,
+) -> None:
+    """Fill in `costs` and `starts` for one batch, whose first window is its longest."""
+    channels = samples.shape[1]
+    columns = len(nodes)
+    source = pointer(samples)
+    lanes = lanes_of(source)
+    scratch = _lay_out(pointer(memory), pointer(nodes), columns, channels)
+    firsts = pointer(batch[_START])
+    lengths = pointer(batch[_LENGTH])
+    places = pointer(batch[_PLACE])
+    cursor = pointer(batch[_CURSOR])
+    all_costs = pointer(costs)
+    all_starts = pointer(starts)
+    tiles = columns // TILE
+    fill(scratch.charges, read_limits(pointer(limits)).charge)
+    for column in range(columns):
+        fill(advance(scratch.row, column * lanes), 0.0 if column < pad else np.inf)
+        fill(advance(scratch.row_starts, column * lanes), pad - 1 - column)
+    for i in range(0, lengths[0], TILE):
+        if i & (lanes - 1) == 0:
+            pack_samples(scratch.samples, source, firsts, lengths, cursor, i, channels)
+        for s in range(TILE + 1):
+            fill(advance(scratch.edge, s * lanes), 0.0)
+            fill(advance(scratch.edge_starts, s * lanes), i + s + pad)
+        strip = advance(scratch.samples, (i & (lanes - 1)) * channels * lanes)
+        sweep_open(scratch, strip, scratch.bits, channels, Tiles(0, 0, tiles, tiles))
+        for lane in range(lanes):
+            place = places[lane] + i
+            for s in range(TILE):
+                if i + s < lengths[lane]:
+                    all_costs[place + s] = scratch.edge[(s + 1) * lanes + lane]
+                    all_starts[place + s] = np.int32(scratch.edge_starts[(s + 1) * lanes + lane])
+
+
+def ends(samples: np.ndarray, windows: Windows, reference: References, frame: Frame) -> Ends:
+    channels = samples.shape[1]
+    lanes = VECTOR_BYTES // samples.itemsize
+    pad = -len(reference.records) % TILE
+    nodes = np.pad(reference.records[:, : channels + 2], ((pad, 0), (0, 0)))
+    limits = reference.layout.limits_in(frame)
+    memory = np.empty(_bytes_needed(len(nodes), channels, lanes), np.uint8)
+    places = offsets_of(windows.lengths)
+    found = Ends(np.empty(places[-1], samples.dtype), np.empty(places[-1], np.int32))
+    order = np.argsort(-windows.lengths, kind="stable")
+    for first in range(0, len(order), lanes):
+        chosen = order[first : first + lanes]
+        batch = np.zeros((4, lanes), np.int64)  # a spare lane has a window of no length
+        batch[_START, : len(chosen)] = windows.starts[chosen] * channels
+        batch[_LENGTH, : len(chosen)] = windows.lengths[chosen]
+        batch[_PLACE, : len(chosen)] = places[chosen]
+        _scan(samples, batch, nodes, pad, limits, memory, found.costs, found.starts)
+    return found

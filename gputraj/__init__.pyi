@@ -29,6 +29,7 @@ from .retrieval.distances import Alignment as Alignment
 from .retrieval.distances import align as align
 from .retrieval.distances import distance as distance
 from .retrieval.distances import distances as distances
+from .retrieval.finding.find import find as find
 from .scoring.similarity import score_pairs as score_pairs
 from .scoring.similarity import scorers as scorers
 from .scoring.similarity import search as search

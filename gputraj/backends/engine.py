@@ -104,6 +104,12 @@ class Engine:
             return machine.aligner(data, frame, self.jobs)
         return ChunkedAligner(data, frame, Threads(machine))
 
+    def workers(self, channels: int, cells: float) -> Workers:
+        """The user's cluster if there is one, or else this machine's threads."""
+        if client := active_client():
+            return Cluster(client, self.backend, channels, self._limit)
+        return Threads(self.machine(channels, cells))
+
     def each_block(
         self, data: Trajectories, rows: dict[str, int], work: float, function: Callable[..., Any], *shared: Any
     ) -> Iterator[tuple[np.ndarray, Any]]:
@@ -111,14 +117,10 @@ class Engine:
 
         `rows` is the size of a block on each backend.
         """
-        client = active_client()
-        channels = len(data.channels)
-        workers: Workers = (
-            Cluster(client, self.backend, channels, self._limit) if client else Threads(self.machine(channels, work))
-        )
+        workers = self.workers(len(data.channels), work)
         order = data.reading_order()
         size = min(rows[slot.machine.backend] for slot in workers.slots)
-        if client:
+        if isinstance(workers, Cluster):
             size *= 8  # a task costs more on a cluster
         size = min(size, max(-(-len(order) // self.jobs), 16))
         blocks = np.split(order, range(size, len(order), size))

@@ -151,6 +151,10 @@ class Archive(Trajectories):
     def take(self, rows: np.ndarray) -> Archive:
         return Archive(self._follower, self._rows[rows], self._starts[rows], self.lengths[rows], self.bounds.take(rows))
 
+    def excerpts(self, rows: np.ndarray, starts: np.ndarray, lengths: np.ndarray) -> Archive:
+        """Parts of these rows, to be read without the rest. Their bounds are those of the whole trajectories."""
+        return Archive(self._follower, self._rows[rows], self._starts[rows] + starts, lengths, self.bounds.take(rows))
+
     def reading_order(self) -> np.ndarray:
         return np.argsort(self._starts, kind="stable")
 

@@ -1,0 +1,1 @@
+"""Finding the places in long recordings where an example occurs."""

@@ -1,0 +1,92 @@
+"""The figures of docs/search.md on the speed of `find`. It needs dtaidistance, and 1.1 GB in the temporary folder.
+
+python scripts/benchmark_search.py [peer] [archive]
+"""
+
+import json
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from timing import print_head, print_row, walks
+
+import gputraj as gt
+
+EXAMPLE_SAMPLES = 240
+TEN_HOURS = 10 * 3600 * 120
+
+_SEARCH = """
+import json, sys, time
+import gputraj as gt
+import numpy as np
+example = np.load(sys.argv[2])
+gt.find(example, example)  # loads the compiled code
+started = time.perf_counter(), time.process_time()
+hits = gt.find(sys.argv[1], example, memory_limit="500MB", n_jobs=int(sys.argv[3]))
+seconds = time.perf_counter() - started[0], time.process_time() - started[1]
+peak = next(int(line.split()[1]) for line in open("/proc/self/status") if line.startswith("VmHWM"))
+print(json.dumps([*seconds, peak * 1024 / 1e6, sorted(hits["start"].tolist())]))
+"""
+
+
+def cpu_seconds(call: Callable[[], Any], repeats: int = 7) -> float:
+    times = []
+    for _ in range(repeats):
+        started = time.process_time()
+        call()
+        times.append(time.process_time() - started)
+    return min(times)
+
+
+def peer() -> None:
+    """Both get the same random walk and example, and give the ten best hits."""
+    from dtaidistance.subsequence.dtw import subsequence_alignment
+
+    def theirs(recording: np.ndarray, example: np.ndarray) -> list[Any]:
+        aligned = subsequence_alignment(example.squeeze(), recording.squeeze(), use_c=True)
+        return [match.segment for match in aligned.kbest_matches(10)]
+
+    print_head("Channels", "Samples", "gputraj, cells/s", "dtaidistance, cells/s", "Ratio")
+    for channels, samples in ((1, 1_000_000), (3, 1_000_000), (60, 262_144)):
+        (recording,) = walks(1, channels, samples, samples)
+        example = recording[samples // 2 :][:EXAMPLE_SAMPLES].copy()
+        ours = cpu_seconds(partial(gt.find, recording, example, 10, backend="cpu", n_jobs=1))
+        other = cpu_seconds(partial(theirs, recording, example), 2)
+        cells = samples * EXAMPLE_SAMPLES
+        print_row(channels, f"{samples:,}", cells / ours, cells / other, other / ours)
+
+
+def archive() -> None:
+    """One recording of ten hours at 120 Hz, in which the example is planted once an hour."""
+    random = np.random.default_rng(0)
+    example = random.normal(size=(EXAMPLE_SAMPLES, 60)).cumsum(axis=0)
+    places = list(range(1000, TEN_HOURS, TEN_HOURS // 10))
+    with tempfile.TemporaryDirectory() as folder:
+        recording = random.standard_normal((TEN_HOURS, 60), np.float32)
+        for place in places:
+            recording[place : place + EXAMPLE_SAMPLES] += example
+        gt.write_archive(Path(folder, "long.zarr"), [recording])
+        del recording
+        np.save(Path(folder, "example.npy"), example)
+        print_head("Threads", "Seconds", "CPU seconds", "Peak memory of the process, MB", "Planted, found")
+        for threads in (1, 2):
+            arguments = [sys.executable, "-c", _SEARCH, f"{folder}/long.zarr", f"{folder}/example.npy", str(threads)]
+            done = subprocess.run(arguments, capture_output=True, text=True, check=True)
+            wall, cpu, peak, starts = json.loads(done.stdout)
+            print_row(threads, wall, cpu, peak, "all, and no other" if starts == places else starts)
+
+
+def main() -> None:
+    parts = {part.__name__: part for part in (peer, archive)}
+    for name in sys.argv[1:] or parts:
+        parts[name]()
+
+
+if __name__ == "__main__":
+    main()

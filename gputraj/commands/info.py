@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import gputraj as gt
-from gputraj.commands.options import ArrayName, Inputs, SheetName, listed, option
+from gputraj.commands.options import ArrayName, Confidence, Inputs, SheetName, listed, option
 
 if TYPE_CHECKING:
     import numpy as np
@@ -98,6 +98,7 @@ def info(
     time: Annotated[str | None, option("A table's time column, or none.")] = None,
     sheet: SheetName = None,
     array: ArrayName = None,
+    confidence: Confidence = None,
 ) -> None:
     """Show a file's rate, unit, events, gaps and the roles of its columns, or an archive's groups and lengths."""
     from gputraj.commands.running import is_archive, say
@@ -110,7 +111,9 @@ def info(
             continue
         for source in find_sources(text):
             try:
-                recording = gt.read(source.path, format, id=listed(id), time=time, sheet=sheet, array=array)
+                recording = gt.read(
+                    source.path, format, id=listed(id), time=time, sheet=sheet, array=array, confidence=confidence
+                )
             except (ValueError, OSError) as error:
                 say(f"gputraj: {error}")
                 failed = True

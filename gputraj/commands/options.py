@@ -37,6 +37,7 @@ Charge = Annotated[
 ]
 SheetName = Annotated[str | None, option("A workbook's sheet, or a pattern such as trial*.", metavar="NAME")]
 ArrayName = Annotated[str | None, option("A MATLAB or NPZ file's array, or a pattern.", metavar="NAME")]
+Confidence = Annotated[float | None, option("A tracked point with less confidence is a gap; 0.5 by default.")]
 Nodes = Annotated[int, option("Points on a mean.")]
 Weights = Annotated[str | None, option("A metadata column of weights.", metavar="COLUMN")]
 Balance = Annotated[str | None, option("Give each value of this column, such as subject, one share.", metavar="COLUMN")]
@@ -133,6 +134,7 @@ def reading(
     time: Annotated[str | None, option("A table's time column, or none.", metavar="COLUMN")] = None,
     sheet: SheetName = None,
     array: ArrayName = None,
+    confidence: Confidence = None,
 ) -> Keywords:
     """Reading files"""
     factors = {}
@@ -165,6 +167,7 @@ def reading(
         time=time,
         sheet=sheet,
         array=array,
+        confidence=confidence,
     )
 
 

@@ -39,6 +39,7 @@ def stream(
     clock = reading.pop("time", None)
     sheet = reading.pop("sheet", None)
     array = reading.pop("array", None)
+    confidence = reading.pop("confidence", None)
     how = Preparation.of({"cut": "auto", **reading})
     feed: LineFeed | Replay
     if source == "-":
@@ -49,11 +50,11 @@ def stream(
             )
         if isinstance(sys.stdin, io.TextIOWrapper):
             sys.stdin.reconfigure(errors="replace")  # a caption may be in any encoding
-        feed = LineFeed(sys.stdin, Hints(time=clock, channels=how.markers))
+        feed = LineFeed(sys.stdin, Hints(time=clock, channels=how.markers, confidence=confidence))
         for name, role in feed.unused.items():
             say(f"column {name} is not a channel ({role}); --marker would make it one")
     else:
-        recording = gt.read(source, format, time=clock, sheet=sheet, array=array)
+        recording = gt.read(source, format, time=clock, sheet=sheet, array=array, confidence=confidence)
         feed = Replay(recording, checks.number("speed", speed), how.rate)
     with working():
         live = gt.OnlineSOT(nodes, closed, memory=memory)

@@ -38,7 +38,7 @@ _AXES = {"axis", "axes", "space", "coordinate", "coordinates", "coord", "coords"
 def split_unit(title: str) -> tuple[str, str]:
     """`x (mm)`, `x [mm]` and `x_mm` are all x in mm."""
     bracketed = re.fullmatch(r"(.+?)\s*[(\[](.*)[)\]]", title)
-    if bracketed and not bracketed[2].isdigit():
+    if bracketed and not re.fullmatch(r"[\d\][]+", bracketed[2]):  # not an index, as in Mat[1][2]
         return bracketed[1], standard(bracketed[2])
     name, _, ending = title.rpartition("_")
     if name and is_unit(ending) and ending.lower() not in ("in", "min"):

@@ -1,5 +1,6 @@
 """Samples that arrive one by one: lines of text, or a recording played back."""
 
+import math
 import re
 import time
 from collections.abc import Iterable
@@ -16,14 +17,13 @@ from gputraj.io.formats.columns import Table, parse_columns, text_columns, width
 from gputraj.io.formats.headers import HEADER_ROWS, find_header
 from gputraj.io.formats.roles import (
     CHANNEL,
-    CONFIDENCE,
     EMPTY,
-    STATE,
     assign_roles,
     having,
-    hide_lost_points,
     signals_of,
 )
+from gputraj.io.formats.scores import CONFIDENCE, STATE, hide_lost_points, judges_of
+from gputraj.io.formats.sensors import add_known_units
 from gputraj.io.formats.sheets import Sheet, is_blank
 from gputraj.io.formats.tables import tick_of
 
@@ -73,12 +73,17 @@ class LineFeed:
         self._width = width_of(self._first, self._header)
         self._texts = text_columns(self._first, self._header, self._width, ())
         self._table = self._parsed(self._first, self._header.start)
+        self._table.caption = self._header.caption
+        add_known_units(self._table)
         self._roles = self._assign_roles(hints)
+        self._channels = having(self._roles, CHANNEL)
+        self._judges = judges_of(self._roles, self._channels)
+        self._confidence = hints.confidence
         self._keep_names = bool(hints.channels)
         self._time = next(iter(having(self._roles, TIME)), None)
         self._tick = tick_of(self._table, self._time) if self._time else None
         self._counter = next(iter(having(self._roles, FRAME)), self._time)
-        if not having(self._roles, CHANNEL):
+        if not self._channels:
             raise ValueError("no column on standard input is a channel; name them (--marker)")
         needed = set(having(self._roles, CHANNEL, CONFIDENCE, STATE, TIME, FRAME))
         self._places = {name: place for place, name in enumerate(self._table.columns) if name in needed}
@@ -137,19 +142,22 @@ class LineFeed:
     def _plain_numbers(self, rows: list[str]) -> dict[str, np.ndarray] | None:
         """Full rows of plain numbers, as most are. The general way costs 0.5 ms a block, which a live stream feels."""
         separator = self._first.separator.strip(" ") or None
-        if self._first.decimal == "," or any(len(row.split(separator)) != self._width for row in rows):
+        cells = [row.split(separator) for row in rows]
+        if self._first.decimal == "," or set(map(len, cells)) != {self._width} or "#" in "".join(rows):
             return None
         try:
-            values = np.loadtxt(rows, delimiter=separator, comments=None, usecols=list(self._places.values()), ndmin=2)
+            values = [float(row[place]) for place in self._places.values() for row in cells]
         except ValueError:
             return None
-        return dict(zip(self._places, values.T, strict=True)) if np.isfinite(values).all() else None
+        if not math.isfinite(sum(values)):
+            return None
+        return dict(zip(self._places, np.array(values).reshape(-1, len(rows)), strict=True))
 
     def _samples(self, numbers: dict[str, np.ndarray]) -> np.ndarray:
-        columns = [numbers[name] for name in having(self._roles, CHANNEL)]
+        columns = [numbers[name] for name in self._channels]
         times = numbers[self._time] if self._time else np.zeros(len(columns[0]))
         values = np.array([*columns, times]).T
-        hide_lost_points(numbers, self._roles, values)
+        hide_lost_points(numbers, self._judges, values, self._confidence)
         if self._clock and self._counter:
             return spread(values, self._clock.places(numbers[self._counter]))
         return values
@@ -164,12 +172,11 @@ class LineFeed:
 
     def _block(self, lines: list[str], first_line: int) -> dict[str, np.ndarray]:
         """The numbers of each needed column; nothing if the lines hold no rows."""
+        if numbers := self._plain_numbers(lines):
+            return numbers
         rows = list(map(self._row, lines))
         if all(map(is_blank, rows)):
             return {}
-        numbers = self._plain_numbers(rows)
-        if numbers is not None:
-            return numbers
         sheet = self._first.continued("\n".join(rows) + "\n", first_line)
         return self._numbers(self._parsed(sheet, 0))
 
@@ -200,5 +207,8 @@ class LineFeed:
     def _rate(self, times: np.ndarray) -> float | None:
         if self._tick is None:
             return self._header.rate
-        known = np.flatnonzero(np.isfinite(times))
-        return rate_of_steps(np.diff(times[known]) / np.diff(known) * self._tick)
+        steps = times[1:] - times[:-1]
+        if math.isnan(steps.sum()):  # samples were lost
+            known = np.flatnonzero(np.isfinite(times))
+            steps = np.diff(times[known]) / np.diff(known)
+        return rate_of_steps(steps * self._tick)

@@ -48,6 +48,7 @@ def load(
     time: str | None = None,
     sheet: str | None = None,
     array: str | None = None,
+    confidence: float | None = None,
     n_jobs: int | None = None,
 ) -> Trajectories:
     """Read files, prepare them and cut them into cycles.
@@ -96,7 +97,7 @@ def load(
         The left-right axis. The left counterparts of the markers and events are taken too, and reflected.
     pattern
         Metadata from the end of each path, such as "{subject}/run_{speed}.c3d".
-    format, id, time, sheet, array
+    format, id, time, sheet, array, confidence
         As in `read`.
     n_jobs
         Files read at once; by default, as many as there are cores.
@@ -156,6 +157,7 @@ def ingest(
     time: str | None = None,
     sheet: str | None = None,
     array: str | None = None,
+    confidence: float | None = None,
     n_jobs: int | None = None,
 ) -> Ingest:
     """`load` straight into an archive, a few files at a time.
@@ -176,7 +178,7 @@ def ingest(
         it, or "add" it as another recording. By default such a file is an error, and nothing is added.
     markers, relative_to, cut, duration, unit, file_unit, rate, max_gap, lowpass, centre, scale, absolute, factors
         As in `load`.
-    heading, up, mirror, pattern, format, id, time, sheet, array, n_jobs
+    heading, up, mirror, pattern, format, id, time, sheet, array, confidence, n_jobs
         As in `load`.
 
     Returns

@@ -14,7 +14,7 @@ from gputraj.data.recording import Bone, folded
 from gputraj.data.skeleton import bones_among
 from gputraj.data.trajectories import Trajectories
 from gputraj.io.archive.parts import SOURCE
-from gputraj.io.formats import Hints, check_format, require_effect
+from gputraj.io.formats import Hints, check_format, check_hints
 from gputraj.io.sources import Source, find_sources
 from gputraj.preparation.cycles import Cycles
 from gputraj.preparation.guards import require_one_way
@@ -82,16 +82,19 @@ class Loader:
         time: str | None = None,
         sheet: str | None = None,
         array: str | None = None,
+        confidence: float | None = None,
         n_jobs: int | None = None,
         **settings: Any,
     ) -> None:
         check_format(format)
         self.how = Preparation.of(settings)
         self.jobs = count_jobs(n_jobs)
-        hints = Hints(checks.names(id), time, self.how.markers, self.how.rate, sheet=sheet, array=array)
+        hints = Hints(
+            checks.names(id), time, self.how.markers, self.how.rate, sheet=sheet, array=array, confidence=confidence
+        )
         self.reader = Reader(format, hints, self.how)
         self.sources = find_sources(paths, pattern)
-        require_effect(hints, (source.path for source in self.sources))
+        check_hints(hints, (source.path for source in self.sources))
         self.outcome = Ingest("cycles" if self.how.cut else "trajectories")
         self.layout: Layout | None = None
         self.record: dict[str, Any] = {"settings": self.how.describe()}

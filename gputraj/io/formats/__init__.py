@@ -20,6 +20,7 @@ class Hints(NamedTuple):
     rate: float | None = None  # settles a contradiction between two rates in a file
     sheet: str | None = None  # of a workbook
     array: str | None = None  # of a MATLAB or NPZ file
+    confidence: float | None = None  # a point with less is a gap
 
     @property
     def names_columns(self) -> bool:
@@ -119,7 +120,9 @@ def chosen_parts(wanted: str, names: list[str], what: str) -> list[str]:
     return matches
 
 
-def require_effect(hints: Hints, paths: Iterable[Path]) -> None:
+def check_hints(hints: Hints, paths: Iterable[Path]) -> None:
+    if hints.confidence is not None and not 0 <= hints.confidence <= 1:
+        raise ValueError(f"confidence must be from 0 to 1, not {hints.confidence!r}")
     suffixes = {path.suffix.lower() for path in paths} if hints.sheet or hints.array else set()
     if hints.sheet and suffixes.isdisjoint(WORKBOOKS):
         raise ValueError("a sheet is named, which has no effect: no recording is an Excel workbook")
@@ -137,6 +140,13 @@ def read_file(path: Path, format: str | None, hints: Hints) -> Recording:
     """Its errors give the cause without the file's name."""
     if not path.stat().st_size:
         raise ValueError("it is empty")
+    recording = _read_as(path, format, hints)
+    if hints.confidence is not None and "confidence" not in recording.roles.values():
+        raise ValueError("a least confidence is given, which has no effect: no column is a point's confidence")
+    return recording
+
+
+def _read_as(path: Path, format: str | None, hints: Hints) -> Recording:
     if format not in (None, "excel") and path.suffix.lower() in WORKBOOKS and not _is_text(path):
         from gputraj.io.formats.workbooks import read_workbook
 
@@ -158,6 +168,7 @@ def read(
     time: str | None = None,
     sheet: str | None = None,
     array: str | None = None,
+    confidence: float | None = None,
 ) -> Recording:
     """Read one file as it is, with nothing converted or filled.
 
@@ -182,6 +193,9 @@ def read(
         gives trajectories.
     array
         The array of a MATLAB or NPZ file, such as "angles" or "walk.angles"; or a pattern, as for sheets.
+    confidence
+        In a table with a confidence for each point, as DeepLabCut writes, a point with less than this is a gap; 0.5 by
+        default.
 
     Returns
     -------
@@ -203,8 +217,8 @@ def read(
     ([2, 3], 'mm')
     """
     check_format(format)
-    hints = Hints(checks.names(id), time, sheet=sheet, array=array)
-    require_effect(hints, [Path(path)])
+    hints = Hints(checks.names(id), time, sheet=sheet, array=array, confidence=confidence)
+    check_hints(hints, [Path(path)])
     try:
         return read_file(Path(path).expanduser(), format, hints)
     except ValueError as error:

@@ -135,16 +135,20 @@ class SteadyClock:
     def __init__(self, first_block: np.ndarray) -> None:
         steps = np.diff(first_block)
         periods = periods_in(steps, np.zeros(len(steps)))
-        self.step = None if periods is None else steps.sum() / periods.sum()
-        self.last = first_block[0]
+        self.step = None if periods is None else float(steps.sum() / periods.sum())
+        self.last = float(first_block[0])
 
     def places(self, block: np.ndarray) -> np.ndarray:
         """Each reading's sample, where 0 is the one after the last block."""
         if self.step is None:
             return np.arange(len(block))
-        periods = np.maximum(np.rint(np.diff(block, prepend=self.last) / self.step), 1)
-        self.last = block[-1]
-        return np.cumsum(periods) - 1
+        places = []
+        place = -1
+        for reading in block.tolist():  # a block is a few samples, for which NumPy's calls would cost more
+            place += max(round((reading - self.last) / self.step), 1)
+            places.append(place)
+            self.last = reading
+        return np.array(places, np.float64)
 
 
 def spread(values: np.ndarray, places: np.ndarray) -> np.ndarray:

@@ -32,6 +32,7 @@ class Table:
     headerless: bool = False
     stacked: bool = False  # whether several rows of titles were joined
     rate: float | None = None  # if the header states it
+    caption: str = ""  # the lines above the data
     blank_run: int = 0  # the most empty rows that follow one another
 
     @classmethod
@@ -145,6 +146,7 @@ def table_of(sheet: Sheet, header: Header, as_text: Collection[str] = ()) -> Tab
     table = Table.of(header.titles, columns)
     table.stacked = header.stacked
     table.rate = header.rate
+    table.caption = header.caption
     table.blank_run = sheet.blank_run(header.start)
     for name, title in table.titles.items():
         if (not title or table.headerless) and table.columns[name].isna().all():

@@ -24,6 +24,7 @@ class Header(NamedTuple):
     numeric: set[int]  # the columns that hold numbers
     stacked: bool = False  # whether several rows of titles were joined
     rate: float | None = None  # if a line above the titles states it
+    caption: str = ""  # the lines above the data
 
 
 def _numeric_columns(sample: list[list[str]]) -> tuple[set[int], set[int]]:
@@ -50,8 +51,8 @@ def is_units(cells: list[str]) -> bool:
 
 def _are_distinct(titles: list[str], numeric: set[int]) -> bool:
     """Only the first title may be empty, as over the index that pandas writes."""
-    own = [titles[column] for column in numeric if column or titles[column]]
-    return all(own) and len(set(own)) == len(own)
+    filled = [title for title in titles if title]
+    return all(titles[column] for column in numeric if column) and len(set(filled)) == len(filled)
 
 
 def _spread(upper: list[str], lower: list[str], separator: str) -> list[str]:
@@ -175,8 +176,8 @@ def _last_header_row(head: list[list[str]], numeric: set[int], empty: set[int]) 
     return last
 
 
-def _stated_rate(lines: list[str]) -> float | None:
-    match = _STATED_RATE.search("\n".join(lines))
+def _stated_rate(caption: str) -> float | None:
+    match = _STATED_RATE.search(caption)
     if not match:
         return None
     return header_number(match[1], "rate") * (1000 if match[2] else 1) or None
@@ -209,5 +210,5 @@ def find_header(sheet: Sheet) -> Header:
         # A coordinate that holds much text is a damaged coordinate, and not a label.
         coordinates = {k for k, title in enumerate(titles) if re.fullmatch(r"(?i)(.*[ ._:-])?[xyz]", title)}
         header = Header(titles[:fields], start, numeric | coordinates, stacked)
-    above = [sheet.separator.join(sheet.cells(row)) for row in range(header.start)]
-    return header._replace(rate=_stated_rate(above))
+    caption = "\n".join(sheet.separator.join(sheet.cells(row)) for row in range(header.start))
+    return header._replace(rate=_stated_rate(caption), caption=caption)

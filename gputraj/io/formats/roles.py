@@ -1,7 +1,7 @@
 """What each column of a plain table is. A role needs both a title that suggests it and values that fit it."""
 
 import re
-from collections.abc import Mapping, Sequence
+from functools import lru_cache
 
 import numpy as np
 import pandas as pd
@@ -17,34 +17,28 @@ from gputraj.data.names import (
     hints_at_counter,
     hints_at_share_of_cycle,
     name_role,
+    words_of,
 )
-from gputraj.data.recording import POSITION, Signal, find_name, folded, from_columns, stem_and_axis
+from gputraj.data.recording import DERIVED, OTHER, Signal, find_name, folded, from_columns, stem_and_axis
 from gputraj.data.trajectories import default_channels
 from gputraj.io.formats import Hints
 from gputraj.io.formats.clocks import guessed_tick, is_dated, stated_tick, unix_tick
 from gputraj.io.formats.columns import Table
+from gputraj.io.formats.scores import points_among, score_roles
 
 # The roles beside those that a title can name.
 CHANNEL = "channel"
 SPARE = "channel, taken only if named"
 METADATA = "metadata"
-CONFIDENCE = "confidence"
-STATE = "tracking state"
-QUALITY = "quality figure, not used"
 OTHER_CLOCK = "clock or counter, not used"
 EMPTY = "empty"
 LEFT_OUT = "left out"
 
 NONE = "none"  # as the name of a column, says that there is no such column
-_LEAST_CONFIDENCE = 0.5
 _SHORTEST_RUN = 3  # rows
 _LOOKED_AT = 10_000  # rows
 _EXPORTED = ["point", "percent", "warp"]
-_ABOUT_A_POINT = re.compile(
-    r"(?P<stem>.*?)(?:(?P<confidence>likelihood|confidence|conf|score|visibility|presence|probability|prob)"
-    r"|(?P<state>trackingstate|tracked|validity|valid|visible)|(?P<any_state>state|status)|"
-    r"error|err|residual|ncams|accuracy|quality)"
-)
+_ROTATION_WORDS = {"rot", "rotation", "euler", "orientation"}
 _LATITUDE = re.compile(r"(gps|location|position)?lat(itude)?(deg)?")
 _LONGITUDE = re.compile(r"(gps|location|position)?(lon|lng|long|longitude)(deg)?")
 
@@ -176,37 +170,6 @@ def _exported_roles(names: list[str]) -> dict[str, str] | None:
     return roles | dict.fromkeys(names[place + 3 :], CHANNEL)
 
 
-def points_among(names: Sequence[str]) -> dict[str, list[str]]:
-    """For each stem that has two or more of x, y and z, those columns."""
-    points: dict[str, list[str]] = {}
-    for name in names:
-        stem, axis = stem_and_axis(name)
-        if axis in ("x", "y", "z"):
-            points.setdefault(folded(stem), []).append(name)
-    return {stem: columns for stem, columns in points.items() if len(columns) > 1}
-
-
-def _role_beside_point(about: re.Match[str], column: pd.Series, coordinates: list[pd.Series]) -> str:
-    values = _numbers(column)
-    is_bare_score = about[0] == "score" and _is_whole(column)  # as of a game
-    if about["confidence"] and ((values >= 0) & (values < 2)).all() and not is_bare_score:
-        return CONFIDENCE
-    if not _is_whole(column) or not values.any():
-        return QUALITY
-    # A plain "state" may be a phase of the movement, unless the point is nowhere when it is 0.
-    if about["state"] or (about["any_state"] and not any(axis[column == 0].any() for axis in coordinates)):
-        return STATE
-    return QUALITY
-
-
-def _find_scores(table: Table, roles: dict[str, str], points: dict[str, list[str]]) -> None:
-    """Scores, errors and states beside x, y, z groups are figures about those points."""
-    for name in having(roles, CHANNEL):
-        if about := _ABOUT_A_POINT.fullmatch(folded(name)):
-            coordinates = [table.columns[axis] for axis in points.get(about["stem"] or POSITION, [])]
-            roles[name] = _role_beside_point(about, table.columns[name], coordinates) if coordinates else QUALITY
-
-
 def _refuse_the_globe(table: Table, roles: dict[str, str]) -> None:
     channels = having(roles, CHANNEL)
     latitude = [name for name in channels if _LATITUDE.fullmatch(folded(name))]
@@ -269,8 +232,8 @@ def assign_roles(table: Table, hints: Hints) -> dict[str, str]:
     roles = _exported_roles(list(table.columns))
     if roles is None:
         roles = _first_roles(table, hints)
-        if points := points_among(having(roles, CHANNEL)):
-            _find_scores(table, roles, points)
+        if points_among(having(roles, CHANNEL)):
+            roles |= score_roles(table.columns, having(roles, CHANNEL))
         elif not hints.channels:
             _refuse_the_globe(table, roles)
         _keep_one_clock(table, roles)
@@ -278,28 +241,10 @@ def assign_roles(table: Table, hints: Hints) -> dict[str, str]:
     return roles
 
 
-def hide_lost_points(
-    columns: Mapping[str, pd.Series | np.ndarray], roles: dict[str, str], values: np.ndarray
-) -> list[str]:
-    """Puts NaN into `values`, the channels, where the tracker says that it lost a point; and gives a note of it."""
-    judges = having(roles, CONFIDENCE, STATE)
-    if not judges:
-        return []
-    names = having(roles, CHANNEL)
-    points = points_among(names)
-    places = {name: column for column, name in enumerate(names)}
-    hidden = 0
-    for name in judges:
-        about = _ABOUT_A_POINT.fullmatch(folded(name))
-        assert about
-        scores = np.asarray(columns[name], np.float64)
-        lost = scores < _LEAST_CONFIDENCE if roles[name] == CONFIDENCE else scores == 0
-        for coordinate in points.get(about["stem"] or POSITION, []):
-            values[lost, places[coordinate]] = np.nan
-        hidden += int(lost.sum())
-    if not hidden:
-        return []
-    return [f"{hidden:,} positions with a confidence under {_LEAST_CONFIDENCE} or a tracking state of 0 are gaps"]
+@lru_cache(4096)  # a stream asks again and again
+def _is_rotation(name: str) -> bool:
+    """Angles with no unit, such as `pelvis_rotx`, would otherwise pass for a position."""
+    return not _ROTATION_WORDS.isdisjoint(words_of(name))
 
 
 def signals_of(table: Table, roles: dict[str, str], values: np.ndarray, keep_names: bool) -> list[Signal]:
@@ -315,4 +260,10 @@ def signals_of(table: Table, roles: dict[str, str], values: np.ndarray, keep_nam
     has_groups = any(len(signal.channels) > 1 for signal in signals)
     if not has_groups or _exported_roles(list(table.columns)):
         return signals
-    return [signal._replace(spare=len(signal.channels) == 1) for signal in signals]
+    has_positions = any(signal.kind == DERIVED and not _is_rotation(signal.name) for signal in signals)
+    for place, signal in enumerate(signals):
+        if len(signal.channels) == 1:
+            signals[place] = signal._replace(spare=True)
+        elif signal.kind == DERIVED and not signal.unit and _is_rotation(signal.name):
+            signals[place] = signal._replace(kind=OTHER, spare=has_positions)
+    return signals

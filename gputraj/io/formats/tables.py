@@ -13,6 +13,7 @@ from gputraj.data.trajectories import default_channels
 from gputraj.io.formats import Hints, require_proportionate
 from gputraj.io.formats.clocks import even_rate, guessed_tick, readings, stated_tick, unix_tick, with_gaps
 from gputraj.io.formats.columns import Table, read_columns
+from gputraj.io.formats.melted import point_columns, widened
 from gputraj.io.formats.roles import (
     CHANNEL,
     EMPTY,
@@ -22,11 +23,11 @@ from gputraj.io.formats.roles import (
     assign_roles,
     changes,
     having,
-    hide_lost_points,
-    points_among,
     signals_of,
 )
 from gputraj.io.formats.rows import Rows, arrange
+from gputraj.io.formats.scores import hide_lost_points, judges_of, points_among
+from gputraj.io.formats.sensors import add_known_units
 from gputraj.io.formats.sheets import require_few_columns
 
 _AXES = ("x", "y", "z")
@@ -223,7 +224,13 @@ def tick_of(table: Table, name: str) -> float | None:
 def recording_of(table: Table, hints: Hints) -> Recording:
     if not len(table):
         raise ValueError("it has no rows")
+    add_known_units(table)
     roles = assign_roles(table, hints)
+    naming = point_columns(table, roles, hints)
+    if naming and (wide := widened(table, roles, naming)):
+        recording = recording_of(wide, hints)
+        recording.notes.append(f"each {naming[0]} is taken for a point of one body; --id would make it a trajectory")
+        return recording
     frame = next(iter(having(roles, FRAME)), None)
     time = next(iter(having(roles, TIME)), None)
     clocks = {name: readings(table.columns[name], name) for name in (frame, time) if name}
@@ -238,7 +245,7 @@ def recording_of(table: Table, hints: Hints) -> Recording:
         _refuse_unordered(table, roles, rows, values, hints)
     if not hints.names_columns and not table.headerless:
         _refuse_hidden_counter(channels, values)
-    notes += hide_lost_points(table.columns, roles, values)
+    notes += hide_lost_points(table.columns, judges_of(roles, channels), values, hints.confidence)
 
     frames = clocks[frame][rows.order] if frame else None
     tick = tick_of(table, time) if time else None
@@ -253,10 +260,10 @@ def recording_of(table: Table, hints: Hints) -> Recording:
 
     signals = signals_of(table, roles, values, keep_names=bool(hints.channels))
     meta = _metadata(table, roles, rows.lengths)
-    spare = [signal.name for signal in signals if signal.spare]
+    spare = [channel for signal in signals if signal.spare for channel in signal.channels]
     roles |= dict.fromkeys(spare, SPARE)
     if spare and not hints.channels:
-        notes.append(f"not in an x, y, z group, and so taken only if named (--marker): {_listed(spare)}")
+        notes.append(f"not in an x, y, z group of positions, and so taken only if named (--marker): {_listed(spare)}")
     if empty := [name for name in having(roles, EMPTY) if not name_role(name)]:
         notes.append(f"left out for being empty: {_listed(empty)}")
     first_frame = 0 if frames is None else int(frames[0])

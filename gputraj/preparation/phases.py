@@ -1,0 +1,60 @@
+"""When the other events of a recording, such as toe-off, fall within each of its cycles."""
+
+import re
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from gputraj.data.recording import bare, find_name
+from gputraj.preparation.cuts import Cut
+from gputraj.support.columns import PHASE_PREFIX, STANCE_SHARE
+
+_SIDES = {"r": "right", "right": "right", "l": "left", "left": "left"}
+_STRIKES = ("foot_strike", "heel_strike", "heel_contact", "foot_contact", "initial_contact", "strike", "hs", "fs", "ic")
+_OFFS = ("foot_off", "toe_off", "off", "to", "fo")
+_ABBREVIATED = re.compile(r"^([RL])(HS|FS|IC|TO|FO|ON|OFF)$")
+_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
+
+
+class _Event(NamedTuple):
+    side: str
+    what: str
+
+    @staticmethod
+    def of(name: str) -> "_Event":
+        """`Right Foot Off`, `RightFootOff` and `foot_off_r` are one event."""
+        spaced = _HUMP.sub(" ", _ABBREVIATED.sub(r"\1 \2", bare(name)))
+        words = re.findall(r"[^\W_]+", spaced.lower())
+        side = next((_SIDES[word] for word in words if word in _SIDES), "")
+        return _Event(side, "_".join(word for word in words if word not in _SIDES))
+
+    def seen_from(self, side: str) -> str:
+        """Its name in a cycle of this side, so that left and right cycles share their columns."""
+        if side and self.side:
+            return self.what if self.side == side else f"opposite_{self.what}"
+        return f"{self.side}_{self.what}".strip("_")
+
+
+def _phases(samples: np.ndarray, ends: np.ndarray) -> np.ndarray:
+    """NaN for a cycle in which the event does not happen exactly once."""
+    first, after = np.searchsorted(samples, ends).T
+    happens = np.append(samples, np.nan)[first]
+    return np.where(after - first == 1, (happens - ends[:, 0]) / (ends[:, 1] - ends[:, 0]), np.nan)
+
+
+def phases_in(events: Mapping[str, np.ndarray], cut: Cut, side: str, ends: np.ndarray) -> dict[str, np.ndarray]:
+    """Columns of metadata, from 0 to 1. `ends` is (cycles, 2), in samples; `side` is empty if it is not known."""
+    cuts = [find_name(name, events, "event") for name in (cut.name, cut.until) if name and cut.kind == "event"]
+    start = _Event.of(cuts[0]) if cuts else _Event(side, "")
+    is_stride = start.what in _STRIKES and not cut.until
+    columns = {}
+    for name, samples in events.items():
+        phases = _phases(samples, ends)
+        if name in cuts or np.isnan(phases).all():
+            continue
+        event = _Event.of(name)
+        columns[PHASE_PREFIX + event.seen_from(start.side or side)] = phases
+        if is_stride and event.side == start.side and event.what in _OFFS:
+            columns[STANCE_SHARE] = phases
+    return dict(sorted(columns.items()))

@@ -74,6 +74,8 @@ def _draw_channels(
             View.in_time(sample.channels, sample.units, column, aligned=False).sample(ax, sample)
         for k, variance in enumerate(variances[: len(COLOURS)]):
             variance.plot(ax, column, color=colour(k), label=literal(titles[k]) or "mean")
+        for band in ax.collections:
+            band.set_label("")  # the caption says what they are
         for k in range(min(len(variances), len(COLOURS))):
             event_lines(ax, events.iloc[k], colour(k))
 
@@ -111,7 +113,7 @@ def draw_spreads(
         events = mean_phases(event_phases(data), labels)
     sizes = [f"n = {each.count:,}" for each in shown]
     if people is not None:
-        sizes = [f"{size} of {counted(count, 'person', 'people')}" for size, count in zip(sizes, people, strict=False)]
+        sizes = [f"{counted(count, 'person', 'people')}, {size}" for size, count in zip(sizes, people, strict=False)]
     headings = [f"{title or 'all'} ({size})" for title, size in zip(titles, sizes, strict=True)]
     if len(data.channels) == 1:
         _draw_groups(report, name, view, headings, variances, samples, events)

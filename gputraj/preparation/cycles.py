@@ -11,6 +11,7 @@ from gputraj.preparation.cuts import at
 from gputraj.preparation.guards import bearings_of, refuse_travel, require_travel
 from gputraj.preparation.outcome import Dropped, Preview
 from gputraj.preparation.periods import Pattern
+from gputraj.preparation.phases import phases_in
 from gputraj.preparation.rotations import Agreement, Quaternion
 from gputraj.preparation.settings import Preparation, Unsuitable
 from gputraj.preparation.sides import LEFT, Side
@@ -36,6 +37,7 @@ class Cycles:
     quaternions: list[Quaternion] = field(default_factory=list)
     bearings: np.ndarray | None = None
     preview: Preview | None = None
+    phases: dict[str, np.ndarray] = field(default_factory=dict)  # of the other events, as columns of metadata
     objection: str = ""  # why the settings do not suit them; it stops the job only if any is kept in the end
 
     def without(self, lost: np.ndarray, rows: list[Dropped]) -> Cycles:
@@ -55,6 +57,7 @@ class Cycles:
             quaternions=[each._replace(starts=each.starts[kept]) for each in self.quaternions],
             bearings=None if self.bearings is None else self.bearings[kept],
             preview=preview,
+            phases={name: column[kept] for name, column in self.phases.items()},
         )
 
     def finished(self, how: Preparation, agreement: Agreement) -> Cycles:
@@ -175,5 +178,6 @@ def cycles_of(recording: Recording, side: Side, pattern: Pattern | None) -> Cycl
         quaternions=_quaternions(track, points, lengths),
         bearings=bearings,
         preview=preview,
+        phases=phases_in(recording.events, how.cut, side.name, spans.ends) if how.cut else {},
         objection=objection,
     )

@@ -144,6 +144,7 @@ class Loader:
             ours["side"] = cycles.side
         if self.identify:
             ours[SOURCE] = self.identify(source.path)
+        ours |= cycles.phases
         theirs = dict(source.meta)
         if read.meta is not None:
             theirs |= {key: column.array[cycles.spans.takes] for key, column in read.meta.items()}

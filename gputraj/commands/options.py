@@ -95,19 +95,45 @@ def given(**values: Any) -> Keywords:
     return {name: value for name, value in values.items() if value is not None and value is not False and value != []}
 
 
+def _number_or_name(text: str | None) -> float | str | None:
+    try:
+        return float(str(text))
+    except ValueError:
+        return text
+
+
 def reading(
     marker: Annotated[
         list[str] | None,
-        option("Markers or channels to take; all by default.", "--marker", "--markers", "-m", metavar="NAMES"),
+        option(
+            "Markers, channels, plates such as FP1, or patterns such as R*; all markers by default.",
+            "--marker",
+            "--markers",
+            "-m",
+            metavar="NAMES",
+        ),
     ] = None,
+    exclude: Annotated[list[str] | None, option("Markers, channels or patterns to leave out.", metavar="NAMES")] = None,
     relative_to: Annotated[list[str] | None, option("Subtract these markers' mean position.", metavar="NAMES")] = None,
     cut: Annotated[
         str | None,
         option(
-            "event:NAME, event:NAME..NAME, peak:CHANNEL, trough:CHANNEL, rise:CHANNEL=VALUE, fall:CHANNEL=VALUE or "
+            "event:NAME, event:NAME..NAME, peak:CHANNEL, trough:CHANNEL, rise:CHANNEL=VALUE, fall:CHANNEL=VALUE, "
+            "contact:PLATE, stride:PLATE or "
             "auto."
         ),
     ] = None,
+    events: Annotated[
+        str | None, option("Take events from the feet, the plates, or this table.", metavar="feet|plates|TABLE")
+    ] = None,
+    feet: Annotated[str | None, option("The right foot's markers, if oddly named.", metavar="HEEL,TOE")] = None,
+    pelvis: Annotated[str | None, option("Markers on the pelvis, if oddly named.", metavar="NAMES")] = None,
+    envelope: Annotated[list[str] | None, option("EMG channels to take as envelopes.", metavar="NAMES")] = None,
+    envelope_cutoff: Annotated[float | None, option("Of the envelopes' filter, in Hz; 6 by default.")] = None,
+    mass: Annotated[
+        str | None, option("Divide forces, moments and powers by the body's mass.", metavar="file|COLUMN|KG")
+    ] = None,
+    relabel: Annotated[list[str] | None, option("A signal's true unit, such as grf=N.", metavar="NAME=UNIT")] = None,
     duration: Annotated[
         str | None, option("Keep cycles within these seconds, such as 0.8:1.4.", metavar="MIN:MAX")
     ] = None,
@@ -141,6 +167,12 @@ def reading(
     for text in listed(factor):
         name, _, value = text.rpartition("=")
         factors[name] = parsed("--factor", value, float, "deg=0.01")
+    units = {}
+    for text in listed(relabel):
+        name, _, true_unit = text.rpartition("=")
+        if not name:
+            raise ValueError(f"--relabel takes values such as grf=N, not {text!r}")
+        units[name] = true_unit
     limits = None
     if duration:
         limits = tuple(parsed("--duration", part, float, "0.8:1.4") for part in duration.replace(",", ":").split(":"))
@@ -149,6 +181,14 @@ def reading(
         relative_to=listed(relative_to),
         heading=listed(heading),
         id=listed(id),
+        exclude=listed(exclude),
+        feet=listed(feet),
+        pelvis=listed(pelvis),
+        envelope=listed(envelope),
+        envelope_cutoff=envelope_cutoff,
+        mass=_number_or_name(mass),
+        relabel=units or None,
+        events=events,
         cut=cut,
         duration=limits,
         unit=unit,

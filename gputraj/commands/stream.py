@@ -31,6 +31,7 @@ def stream(
     from gputraj.io.formats import Hints
     from gputraj.preparation.live import live_cycles
     from gputraj.preparation.settings import Preparation
+    from gputraj.preparation.trial import trial_of
     from gputraj.support import checks
 
     if unsuited := {"pattern", "id", "mirror"} & set(reading):
@@ -41,6 +42,10 @@ def stream(
     array = reading.pop("array", None)
     confidence = reading.pop("confidence", None)
     how = Preparation.of({"cut": "auto", **reading})
+    if unsuited := {"events", "feet", "pelvis", "envelope", "mass", "relabel"} & set(reading):
+        raise ValueError(f"--{unsuited.pop()} is for whole recordings, and does not apply to a stream")
+    if how.cut and how.cut.is_on_plates:
+        raise ValueError(f"a stream has no force plates to cut at; try rise:CHANNEL={how.cut.level:g}")
     feed: LineFeed | Replay
     if source == "-":
         if format or speed or sheet or array:
@@ -54,8 +59,9 @@ def stream(
         for name, role in feed.unused.items():
             say(f"column {name} is not a channel ({role}); --marker would make it one")
     else:
-        recording = gt.read(source, format, time=clock, sheet=sheet, array=array, confidence=confidence)
-        feed = Replay(recording, checks.number("speed", speed), how.rate)
+        trial = trial_of(gt.read(source, format, time=clock, sheet=sheet, array=array, confidence=confidence), how)
+        how = trial.how
+        feed = Replay(trial.recording, checks.number("speed", speed), how.rate)
     with working():
         live = gt.OnlineSOT(nodes, closed, memory=memory)
     for cycle in live_cycles(feed, how):

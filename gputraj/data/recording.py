@@ -228,6 +228,8 @@ class Recording:
         decoded when first used. `recording["FP1"]` is the first plate's force, at that faster rate.
     mass
         The body's mass in kg, if the file states it.
+    start_time
+        The seconds on the file's own clock at sample 0, if it has a column of times.
 
     Examples
     --------
@@ -254,6 +256,7 @@ class Recording:
     roles: dict[str, str] = field(default_factory=dict)
     bones: tuple[Bone, ...] = ()
     mass: float | None = None
+    start_time: float | None = None
     read_analog: Callable[[], Analog] = Analog
 
     def __post_init__(self) -> None:
@@ -274,6 +277,11 @@ class Recording:
     def frames(self) -> int:
         """The number of samples in each signal."""
         return len(self.signals[0].values)
+
+    @property
+    def has_analog(self) -> bool:
+        """Whether its format can hold analog channels. Asking does not decode them."""
+        return self.read_analog is not Analog
 
     @cached_property
     def analog(self) -> Analog:

@@ -3,7 +3,7 @@
 import glob
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from itertools import compress
 from pathlib import Path
@@ -156,22 +156,28 @@ def _from_paths(sources: list[Source], pattern: str) -> list[Source]:
     ]
 
 
-def _named(paths: Iterable[str | os.PathLike[str]]) -> Iterator[Source]:
+def _named(paths: Iterable[str | os.PathLike[str]], is_other: Callable[[Path], bool] | None) -> Iterator[Source]:
     for text in paths:
         for path in _expand(os.fspath(text)):
-            yield from _study(path) or [Source(path, {})]
+            if not (is_other and is_other(path)):
+                yield from _study(path) or [Source(path, {})]
 
 
 def find_sources(
-    paths: str | os.PathLike[str] | Iterable[str | os.PathLike[str]] | pd.DataFrame, pattern: str | None = None
+    paths: str | os.PathLike[str] | Iterable[str | os.PathLike[str]] | pd.DataFrame,
+    pattern: str | None = None,
+    is_other: Callable[[Path], bool] | None = None,
 ) -> list[Source]:
-    """Files, folders, globs and study tables, or a DataFrame with a `file` column. Each file comes once."""
+    """Files, folders, globs and study tables, or a DataFrame with a `file` column. Each file comes once.
+
+    `is_other` tells the files that serve another purpose, and are passed over.
+    """
     if isinstance(paths, pd.DataFrame):
         if "file" not in paths:
             raise ValueError("a study table needs a file column")
         sources = [Source(Path(row.pop("file")), row) for row in paths.to_dict("records")]
     else:
-        sources = list(_named([paths] if isinstance(paths, str | os.PathLike) else paths))
+        sources = list(_named([paths] if isinstance(paths, str | os.PathLike) else paths, is_other))
     unique: dict[tuple[Path, str], Source] = {}
     resolved = cache(lambda folder: Path(folder).resolve())  # once a folder, since a collection has thousands of files
     for source in sources:

@@ -3,6 +3,7 @@
 from copy import deepcopy
 from typing import Any, Protocol
 
+from gputraj.io.event_tables import is_beside_each
 from gputraj.preparation.loader import Layout, Loader
 from gputraj.preparation.settings import Preparation
 
@@ -48,11 +49,22 @@ def require_prepared_like(controls: Record | None, others: Record | None) -> Non
         ) from None
 
 
+def _for_others(settings: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:
+    """Without what describes the controls alone: their one table of events, and a mass given as a number."""
+    how = Preparation.of(settings)
+    if isinstance(how.mass, float) and "mass" not in given:
+        raise ValueError(f"the controls' loads were divided by {how.mass:g} kg; give this person's mass (--mass)")
+    if how.event_table and not is_beside_each(how.event_table):
+        return settings | {"events_from": None}
+    return settings
+
+
 def loader_like(record: Record | None, controls: HasChannels, paths: Any, /, **given: Any) -> Loader:
     """With the controls' settings, unless others are `given`; and with their phase, direction and signs."""
     if record is None:
         return Loader(paths, **given)
-    loader = Loader(paths, **record["settings"] | given)
+    loader = Loader(paths, **_for_others(record["settings"], given) | given)
+    loader.excluded.update(record["settings"].get("exclude", ()))
     require_prepared_like(record, loader.record)
     loader.record |= {name: deepcopy(record[name]) for name in _SETTLED if name in record}
     if "markers" not in given:

@@ -1,4 +1,4 @@
-"""Where cycles begin: at events, peaks or thresholds."""
+"""Where cycles begin: at events, peaks, thresholds, or contacts with force plates."""
 
 from __future__ import annotations
 
@@ -9,6 +9,12 @@ import numpy as np
 
 from gputraj.support.compiled.jit import jit
 
+CONTACT = "contact"
+STRIDE = "stride"
+BOTH = "both"
+USUAL_THRESHOLD = 20.0  # newtons
+
+_FEET = ("right", "left", BOTH)
 _CROSSING = re.compile(r"(?P<channel>.+?)\s*=\s*(?P<level>[-+]?\d*\.?\d+(e[-+]?\d+)?)")
 # Beside a gap, as shares of the channel's range:
 _CLEAR_FALL = 0.05  # a peak must be seen to fall by this much before the gap
@@ -17,9 +23,10 @@ _SHORTFALL = 0.1  # and be no further than this below the other peaks
 
 class Cut(NamedTuple):
     kind: str
-    name: str = ""  # of the event or the channel
+    name: str = ""  # of the event or the channel; or of plates, between commas
     until: str = ""  # another event, which ends the cycle
     level: float = 0.0
+    foot: str = ""  # whose contacts are taken
 
     @staticmethod
     def parse(text: str) -> Cut:
@@ -28,6 +35,8 @@ class Cut(NamedTuple):
         rest = rest.strip()
         if kind == "auto" and not rest:
             return Cut(kind)
+        if kind in (CONTACT, STRIDE):
+            return Cut._on_plates(kind, rest)
         if kind == "event" and rest:
             name, _, until = rest.partition("..")
             return Cut(kind, name.strip(), until.strip())
@@ -37,10 +46,48 @@ class Cut(NamedTuple):
             return Cut(kind, match["channel"], level=float(match["level"]))
         raise ValueError(
             "cut must be event:NAME, event:NAME..NAME, peak:CHANNEL, trough:CHANNEL, rise:CHANNEL=VALUE, "
-            f"fall:CHANNEL=VALUE or auto; got {text!r}"
+            f"fall:CHANNEL=VALUE, contact:PLATE, stride:PLATE or auto; got {text!r}"
         )
 
+    @staticmethod
+    def _on_plates(kind: str, text: str) -> Cut:
+        """From plates, a foot and a threshold, each of which may be left out: `FP1,FP2,right=50`."""
+        text, has_level, number = text.partition("=")
+        names = [name.strip() for name in text.split(",") if name.strip()]
+        feet = [name.lower() for name in names if name.lower() in _FEET]
+        plates = [name for name in names if name.lower() not in _FEET]
+        try:
+            level = float(number) if has_level else USUAL_THRESHOLD
+        except ValueError:
+            level = np.nan
+        if not 0 < level < np.inf:
+            raise ValueError(f"the threshold of a contact must be a positive number of newtons, not {number!r}")
+        foot = BOTH if len(set(feet)) > 1 else next(iter(feet), "")
+        return Cut(kind, ",".join(plates), level=level, foot=foot)
+
+    @property
+    def is_on_plates(self) -> bool:
+        return self.kind in (CONTACT, STRIDE)
+
+    @property
+    def is_marked(self) -> bool:
+        """Whether the cuts are known apart from the chosen channels, so that no gap in those can hide one."""
+        return self.kind == "event" or self.is_on_plates
+
+    @property
+    def is_partial(self) -> bool:
+        """Whether only a part of each cycle is kept."""
+        return bool(self.until) or self.kind == CONTACT
+
+    @property
+    def plates(self) -> list[str]:
+        return self.name.split(",") if self.is_on_plates and self.name else []
+
     def __str__(self) -> str:
+        if self.is_on_plates:
+            names = ",".join(filter(None, (self.name, self.foot)))
+            level = "" if self.level == USUAL_THRESHOLD else f"={self.level:g}"
+            return f"{self.kind}:{names}{level}".removesuffix(":")
         text = f"{self.kind}:{self.name}" if self.name else self.kind
         if self.until:
             return f"{text}..{self.until}"
@@ -50,7 +97,7 @@ class Cut(NamedTuple):
 
     @property
     def channel(self) -> str:
-        return "" if self.kind in ("auto", "event") else self.name
+        return "" if self.is_on_plates or self.kind in ("auto", "event") else self.name
 
 
 @jit

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from gputraj.data.recording import Recording
 from gputraj.preparation.cuts import at
 from gputraj.preparation.guards import bearings_of, refuse_travel, require_travel
 from gputraj.preparation.outcome import Dropped, Preview
@@ -14,10 +13,12 @@ from gputraj.preparation.periods import Pattern
 from gputraj.preparation.phases import phases_in
 from gputraj.preparation.rotations import Agreement, Quaternion
 from gputraj.preparation.settings import Preparation, Unsuitable
-from gputraj.preparation.sides import LEFT, Side
+from gputraj.preparation.sides import Side
 from gputraj.preparation.signals import normalised
 from gputraj.preparation.spans import Spans, find_spans, judge_spans
 from gputraj.preparation.tracks import Track
+from gputraj.preparation.trial import Trial
+from gputraj.preparation.twins import LEFT
 
 _PREVIEW_POINTS = 2000
 
@@ -139,12 +140,13 @@ def _resampled(track: Track, spans: Spans) -> list[np.ndarray]:
     return [at(track.values, each) for each in positions]
 
 
-def cycles_of(recording: Recording, side: Side, pattern: Pattern | None) -> Cycles:
+def cycles_of(trial: Trial, side: Side, pattern: Pattern | None) -> Cycles:
     """The cycles that are good as far as this recording alone can tell. They are yet to be `finished`."""
+    recording = trial.recording
     track = side.track
     how = side.how
     rate = how.rate or recording.rate
-    found, uncut = find_spans(recording, side, pattern)
+    found, uncut = find_spans(trial, side, pattern)
     is_good, rejected = judge_spans(found, side, rate)
     spans = found.take(is_good) if rejected else found
     headings = _headings(track, spans)

@@ -5,10 +5,13 @@ from statistics import median
 
 import numpy as np
 
+from gputraj.preparation.legs import Legs
+from gputraj.preparation.loads import FORCE, MOMENT
 from gputraj.preparation.settings import AXES, TRAVEL, Preparation, Unsuitable
-from gputraj.preparation.tracks import Track
+from gputraj.preparation.tracks import Track, path_of
 
 _WIDEST_BEARING = 60  # degrees
+_STEP = 0.4  # a short one, as a share of the height from the feet to the pelvis
 
 
 def _size(cycles: list[np.ndarray], columns: list[int]) -> float:
@@ -17,8 +20,12 @@ def _size(cycles: list[np.ndarray], columns: list[int]) -> float:
 
 
 def _is_partial(how: Preparation) -> bool:
-    """Whether only a part of each cycle is kept."""
-    return bool(how.cut and how.cut.until)
+    return bool(how.cut and how.cut.is_partial)
+
+
+def _reach(track: Track, cycles: list[np.ndarray]) -> float:
+    """The size of the movement, beside which travel counts as much or little."""
+    return _STEP * track.travel.size if track.travel else _size(cycles, track.placed)
 
 
 def refuse_travel(track: Track, cycles: list[np.ndarray], how: Preparation) -> None:
@@ -39,23 +46,39 @@ def require_travel(track: Track, cycles: list[np.ndarray], headings: list[np.nda
     if how.heading != TRAVEL or not cycles:
         return
     level = np.delete(headings, how.up_axis, axis=1)
-    if np.median(np.linalg.norm(level, axis=1)) < _size(cycles, track.placed) / 5:
+    if np.median(np.linalg.norm(level, axis=1)) < _reach(track, cycles) / 5:
         raise Unsuitable(
             "the body hardly travels, as on a treadmill, so travel gives no heading; leave the heading out, or "
             "name a left and a right marker"
         )
 
 
+def _vertical(track: Track, columns: list[int]) -> int:
+    """The axis along which a force bears the body's weight."""
+    return int(np.abs(np.nansum(track.values[:, columns], axis=0)).argmax())
+
+
+def _has_level_loads(track: Track) -> bool:
+    """Whether a wanted channel of a force or moment depends on the way that the body faces."""
+    for nature, columns in track.loads:
+        level = set(columns) - {columns[_vertical(track, columns)]} if nature == FORCE else set(columns)
+        if nature in (FORCE, MOMENT) and not level.isdisjoint(track.wanted):
+            return True
+    return False
+
+
 def bearings_of(track: Track, cycles: list[np.ndarray], frames: np.ndarray, how: Preparation) -> np.ndarray | None:
     """(cycles, 3): the direction of each that travels, where taking out its place hides that; NaN for the others."""
-    if how.heading or how.absolute or not len(track.points) or not cycles:
+    if how.heading or how.absolute or not cycles or not (len(track.points) or _has_level_loads(track)):
         return None
-    if _is_partial(how) and track.origin is None:  # part of a cycle may go anywhere, unless the body goes there
-        return None
-    body = track.values[:, track.points[0]] if track.origin is None else track.origin
+    body = path_of(track)
+    if body is None:
+        if _is_partial(how) or not len(track.points):  # part of a cycle may go anywhere, unless the body goes there
+            return None
+        body = track.values[:, track.points[0]]
     steps = body[frames[:, 1]] - body[frames[:, 0]]
     distances = np.linalg.norm(steps, axis=1, keepdims=True)
-    return steps / np.where(distances > _size(cycles, track.placed) / 2, distances, np.nan)
+    return steps / np.where(distances > _reach(track, cycles) / 2, distances, np.nan)
 
 
 def require_one_way(bearings: np.ndarray, first: Sequence[float]) -> None:
@@ -79,4 +102,19 @@ def require_mirror_axis(left: Track, right: Track, how: Preparation) -> None:
     if misses[how.mirror_axis] > max(3 * misses.min(), _size([right.values], right.placed) / 10):
         raise Unsuitable(
             f"the left side lies opposite the right along {AXES[misses.argmin()]}, not {how.mirror}; mirror that axis"
+        )
+
+
+def require_sideways_axis(track: Track, legs: Legs | None, how: Preparation) -> None:
+    """A force that is mirrored along another axis would have its push-off, or the body's weight, reversed."""
+    others = {}
+    if legs:
+        others[int(np.abs(legs.pointing).sum(axis=0).argmax())] = "the feet point"
+    if how.heading:
+        others = {min({0, 1, 2} - {how.up_axis}): "the heading lays each cycle"}
+    if legs:
+        others[int(np.abs(legs.up).argmax())] = "the body stands"
+    if _has_level_loads(track) and how.mirror_axis in others:
+        raise Unsuitable(
+            f"{others[how.mirror_axis]} along {how.mirror}, so mirror the axis that runs from left to right"
         )

@@ -108,6 +108,7 @@ def _follow(loader: Loader, edit: Edit, old: Manifest) -> None:
         how.require_like(record["settings"])
         if record["settings"].get("file_unit") == how.file_unit:
             loader.stated_units.add("")  # earlier files needed it, even if these do not
+        loader.excluded.update(record["settings"].get("exclude", ()))
         loader.record |= {name: record[name] for name in _SETTLED if name in record}
     if "anchors" not in loader.record and not (how.centre or how.scale or how.factors):
         first = edit.parts[0].chunk(0, len(old.channels))[0]

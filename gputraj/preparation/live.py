@@ -17,6 +17,7 @@ from gputraj.preparation.settings import Preparation
 from gputraj.preparation.sides import Side
 from gputraj.preparation.spans import pattern_of
 from gputraj.preparation.tracks import facing_track_of, track_of
+from gputraj.preparation.trial import Trial, resolved
 
 _LONGEST_WINDOW = 30_000  # samples
 _LEAST_SAMPLES = 12
@@ -55,7 +56,7 @@ def _cycles_in(
     """`first` is the window's first sample in the stream."""
     anywhere = replace(how, absolute=True)  # noise between movements would look like travel
     side = Side("", facing_track_of(window, anywhere), anywhere)
-    found = cycles_of(window, side, pattern).finished(anywhere, agreement)
+    found = cycles_of(Trial(window, anywhere), side, pattern).finished(anywhere, agreement)
     unit = found.units[0] if len(set(found.units)) == 1 else ""
     cycles = []
     pieces = np.split(found.points, np.cumsum(found.lengths))[:-1]
@@ -88,6 +89,7 @@ def live_cycles(feed: Feed, how: Preparation) -> Iterator[LiveCycle]:
     last_stop = -1.0
     period = 0.0
     pattern = None
+    is_resolved = False
     agreement = Agreement({})
     while feed.advance(_samples_to_wait(period, feed.count - first)):
         if period and feed.count > last_stop + _LOST_PERIODS * period:
@@ -97,6 +99,9 @@ def live_cycles(feed: Feed, how: Preparation) -> Iterator[LiveCycle]:
         if feed.count < last_stop + period / 2:
             continue
         window = feed.since(first)
+        if not is_resolved:
+            how = resolved(window, how)[0]
+            is_resolved = True
         cycles = []
         with suppress(Aperiodic):
             if how.cut and how.cut.kind == "auto":

@@ -42,6 +42,14 @@ def load(
     heading: Names | None = None,
     up: Axis | None = None,
     mirror: Axis | None = None,
+    exclude: Names | None = None,
+    events: FilePath | None = None,
+    feet: Names | None = None,
+    pelvis: Names | None = None,
+    envelope: Names | None = None,
+    envelope_cutoff: float | None = None,
+    mass: float | str | None = None,
+    relabel: Mapping[str, str] | None = None,
     pattern: str | None = None,
     format: str | None = None,
     id: Names | None = None,
@@ -60,13 +68,17 @@ def load(
     paths
         Files, folders, globs, or study tables (or a DataFrame) with a `file` column and metadata.
     markers
-        Signals such as "RHEE", or channels such as "RHEE.z", to take together. By default all measured markers,
-        or the channels of a table.
+        Signals such as "RHEE", or channels such as "RHEE.z", to take together; or patterns such as "R*". By default
+        all measured markers, or the channels of a table. A C3D file also has its analog channels; its force plates as
+        "FP1", "FP1_moment", "FP1_cop" and "FP1_torque"; and "RightGRF" and "RightCOP", on whichever plate that foot is.
     relative_to
         Markers whose mean position is subtracted in each frame.
     cut
         "event:NAME"; "event:NAME..NAME" for a part of the cycle; "peak:CHANNEL"; "trough:CHANNEL";
-        "rise:CHANNEL=VALUE"; "fall:CHANNEL=VALUE"; or "auto". A cycle includes both of its ends.
+        "rise:CHANNEL=VALUE"; "fall:CHANNEL=VALUE"; or "auto".
+        "contact:FP1" gives the stances on a force plate, and "stride:FP1" the strides that start with them; these
+        take several plates, a foot and a threshold in newtons too, as in "contact:FP1,FP2,right=50".
+        A cycle includes both of its ends.
     duration
         The shortest and longest to keep, in seconds. By default, cycles of 0.6 to 1.6 times their file's median; a
         file with too few cycles to tell is judged by the other files.
@@ -95,6 +107,23 @@ def load(
         The axis that points up, which a heading needs.
     mirror
         The left-right axis. The left counterparts of the markers and events are taken too, and reflected.
+    exclude
+        Signals, channels or patterns to leave out of the markers.
+    events
+        Where events come from, in place of the file's own: "feet" finds foot strikes and offs from the markers, and
+        "plates" from the force plates. Or a table with the columns `file`, `event`, and `time`, `frame` or `sample`;
+        a name such as "{stem}_events.csv" means a table beside each file.
+    feet, pelvis
+        The right foot's heel and toe marker, and markers on the pelvis, if their names are not usual ones.
+    envelope
+        EMG channels or patterns, which are taken too, as linear envelopes.
+    envelope_cutoff
+        Of the envelopes' low-pass filter, in Hz; 6 by default.
+    mass
+        Divide forces, moments and powers by the body's mass: "file" for the one that a C3D file states, a column of
+        the study table, or a number of kg. Those that are per kg already stay as they are.
+    relabel
+        The true unit of some signals or patterns, such as `{"grf": "N"}`, in place of what the file says.
     pattern
         Metadata from the end of each path, such as "{subject}/run_{speed}.c3d".
     format, id, time, sheet, array, confidence
@@ -151,6 +180,14 @@ def ingest(
     heading: Names | None = None,
     up: Axis | None = None,
     mirror: Axis | None = None,
+    exclude: Names | None = None,
+    events: FilePath | None = None,
+    feet: Names | None = None,
+    pelvis: Names | None = None,
+    envelope: Names | None = None,
+    envelope_cutoff: float | None = None,
+    mass: float | str | None = None,
+    relabel: Mapping[str, str] | None = None,
     pattern: str | None = None,
     format: str | None = None,
     id: Names | None = None,
@@ -178,7 +215,9 @@ def ingest(
         it, or "add" it as another recording. By default such a file is an error, and nothing is added.
     markers, relative_to, cut, duration, unit, file_unit, rate, max_gap, lowpass, centre, scale, absolute, factors
         As in `load`.
-    heading, up, mirror, pattern, format, id, time, sheet, array, confidence, n_jobs
+    heading, up, mirror, exclude, events, feet, pelvis, envelope, envelope_cutoff, mass, relabel
+        As in `load`.
+    pattern, format, id, time, sheet, array, confidence, n_jobs
         As in `load`.
 
     Returns

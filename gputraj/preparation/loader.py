@@ -14,6 +14,7 @@ from gputraj.data.recording import Bone, folded
 from gputraj.data.skeleton import bones_among
 from gputraj.data.trajectories import Trajectories
 from gputraj.io.archive.parts import SOURCE
+from gputraj.io.event_tables import EventTables
 from gputraj.io.formats import Hints, check_format, check_hints
 from gputraj.io.sources import Source, find_sources
 from gputraj.preparation.cycles import Cycles
@@ -89,29 +90,31 @@ class Loader:
         check_format(format)
         self.how = Preparation.of(settings)
         self.jobs = count_jobs(n_jobs)
-        hints = Hints(
-            checks.names(id), time, self.how.markers, self.how.rate, sheet=sheet, array=array, confidence=confidence
-        )
-        self.reader = Reader(format, hints, self.how)
-        self.sources = find_sources(paths, pattern)
+        tables = EventTables(self.how.event_table) if self.how.event_table else None
+        channels = self.how.markers + self.how.envelope
+        hints = Hints(checks.names(id), time, channels, self.how.rate, sheet=sheet, array=array, confidence=confidence)
+        self.reader = Reader(format, hints, self.how, tables)
+        self.sources = find_sources(paths, pattern, tables.holds if tables else None)
         check_hints(hints, (source.path for source in self.sources))
+        if tables:
+            tables.assign([source.path for source in self.sources])
         self.outcome = Ingest("cycles" if self.how.cut else "trajectories")
         self.layout: Layout | None = None
         self.record: dict[str, Any] = {"settings": self.how.describe()}
         self.identify: Callable[[Path], str] | None = None  # only an archive records its files
         self.fruitful: set[str] = set()  # the files that gave a trajectory
         self.stated_units: set[str] = set()
+        self.excluded: set[str] = set()  # the exclusions that are known to have an effect
 
-    def _pattern(self, paths: list[Path]) -> Pattern | None:
+    def _pattern(self) -> Pattern | None:
         if not self.how.cut or self.how.cut.kind != "auto":
             return None
         if "pattern" not in self.record:
-            self.record["pattern"] = self.reader.pattern(paths).to_lists()
+            self.record["pattern"] = self.reader.pattern(self.sources).to_lists()
         return Pattern.from_lists(self.record["pattern"])
 
     def _reads(self) -> Iterator[Read]:
-        paths = [source.path for source in self.sources]
-        reads = self.reader.read_all(paths, self._pattern(paths), self.jobs)
+        reads = self.reader.read_all(self.sources, self._pattern(), self.jobs)
         if not self.reader.judges_by_study:
             return reads
         self.record["paces"] = [Pace(*fields) for fields in self.record.get("paces", [])]
@@ -142,6 +145,8 @@ class Loader:
             ours["rate"] = float(cycles.rate)
         if cycles.side:
             ours["side"] = cycles.side
+        elif cycles.spans.feet is not None:
+            ours["side"] = cycles.spans.feet
         if self.identify:
             ours[SOURCE] = self.identify(source.path)
         ours |= cycles.phases
@@ -176,6 +181,7 @@ class Loader:
         outcome.notes += [(name, note) for note in read.notes]
         outcome.roles.update(read.roles.items())
         self.stated_units |= read.stated_units
+        self.excluded |= read.excluded
         return accepted
 
     def _require_result(self) -> None:
@@ -184,6 +190,8 @@ class Loader:
             first = outcome.left_out[0]
             summary = f" ({outcome})" if len(outcome.left_out) > 1 else ""
             raise ValueError(f"{first.file}: {first.reason}{summary}")
+        if idle := set(self.how.exclude) - self.excluded:
+            raise ValueError(f"excluding {min(idle)} has no effect, since no file has it among its chosen markers")
         if self.how.file_unit and not self.stated_units & {"", self.how.file_unit}:
             stated = " or ".join(sorted(self.stated_units)) or "no length"
             raise ValueError(

@@ -13,12 +13,14 @@ from gputraj.data.trajectories import DROPPED_COLUMNS
 GAP = "gap"
 DURATION = "duration"
 STILL = "still"
+PLATE = "plate"
 UNCUT = "no cycles"
 # Why a whole file, or one side of it, is.
 MISSING = "missing"
 OTHER_CHANNELS = "other channels"
 UNREADABLE = "unreadable"
 
+_PLURALS = {GAP: "gaps", PLATE: "not cleanly on a plate"}
 _ABOUT_FILES = {
     MISSING: "without a marker or event",
     OTHER_CHANNELS: "with other channels",
@@ -104,7 +106,7 @@ class Ingest:
         kinds = Counter(row.kind for row in self.left_out if row.kind not in _ABOUT_FILES)
         text = f"{self.kept:,} {self.noun} kept, {kinds.total():,} dropped"
         if kinds:
-            causes = (f"{count} {'gaps' if kind == GAP else kind}" for kind, count in kinds.most_common())
+            causes = (f"{count} {_PLURALS.get(kind, kind)}" for kind, count in kinds.most_common())
             text += f" ({', '.join(causes)})"
         for kind, words in _ABOUT_FILES.items():
             count = len({row.file for row in self.left_out if row.kind == kind})

@@ -5,14 +5,16 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
-from pathlib import Path
 from typing import NamedTuple
 
 import pandas as pd
 
-from gputraj.data.recording import Bone, Recording
+from gputraj.data.recording import Bone, NotFound, Recording
 from gputraj.data.units import METRES
+from gputraj.io.event_tables import EventTables
 from gputraj.io.formats import Hints, read_file
+from gputraj.io.sources import Source
+from gputraj.preparation.choosing import is_position
 from gputraj.preparation.cycles import Cycles, cycles_of
 from gputraj.preparation.outcome import MISSING, UNREADABLE, Dropped
 from gputraj.preparation.periods import Pattern
@@ -20,7 +22,7 @@ from gputraj.preparation.settings import Preparation, Unsuitable
 from gputraj.preparation.sides import Side, sides_of
 from gputraj.preparation.spans import pattern_of
 from gputraj.preparation.study import REMEMBERED_FILES, Pace, Study, pace_of
-from gputraj.preparation.tracks import is_position
+from gputraj.preparation.trial import Trial, trial_of
 from gputraj.support import threads
 
 _PROCESS_BYTES = 3e8  # of C3D and BVH, much of it under the GIL; less is read before worker processes have started
@@ -41,6 +43,7 @@ class Read:
     roles: dict[str, str] = field(default_factory=dict)
     stated_units: frozenset[str] = frozenset()  # of length; "" for channels that have none that we know
     pace: Pace | None = None
+    excluded: frozenset[str] = frozenset()  # the exclusions that took anything away
     bones: tuple[Bone, ...] = ()
 
     @property
@@ -65,28 +68,38 @@ class Reader(NamedTuple):
     format: str | None
     hints: Hints
     how: Preparation
+    event_tables: EventTables | None = None
 
     @property
     def judges_by_study(self) -> bool:
         return bool(self.how.cut) and not self.how.duration
 
-    def pattern(self, paths: list[Path]) -> Pattern:
+    def _trial(self, source: Source) -> Trial:
+        recording = read_file(source.path, self.format, self.hints)
+        listed = self.event_tables.of(source.path) if self.event_tables else None
+        return trial_of(recording, self.how, source.meta, listed)
+
+    def pattern(self, sources: list[Source]) -> Pattern:
         """The first file that repeats itself sets the phase for all."""
         faults = []
-        for path in paths:
+        for source in sources:
             try:
-                return pattern_of(read_file(path, self.format, self.hints), self.how)
+                trial = self._trial(source)
+                return pattern_of(trial.recording, trial.how)
             except (ValueError, OSError) as error:
-                faults.append(f"{path}: {_cause(error)}")
+                faults.append(f"{source.path}: {_cause(error)}")
         raise ValueError(faults[0])
 
-    def read(self, path: Path, pattern: Pattern | None) -> Read:
+    def read(self, source: Source, pattern: Pattern | None) -> Read:
         try:
-            recording = read_file(path, self.format, self.hints)
-            sides, lacks = sides_of(recording, self.how)
-            cycles = [cycles_of(recording, side, pattern) for side in sides]
+            trial = self._trial(source)
+            recording = trial.recording
+            sides, lacks = sides_of(recording, trial.how)
+            cycles = [cycles_of(trial, side, pattern) for side in sides]
         except Unsuitable as error:
-            raise Unsuitable(f"{path}: {error}") from None
+            raise Unsuitable(f"{source.path}: {error}") from None
+        except NotFound as error:
+            return Read(faults=[Dropped(kind=MISSING, reason=str(error))])
         except (ValueError, OSError) as error:
             return Read(faults=[Dropped(kind=UNREADABLE, reason=_cause(error))])
         return Read(
@@ -97,24 +110,27 @@ class Reader(NamedTuple):
             notes=recording.notes,
             roles=recording.roles,
             stated_units=_stated_units(recording, sides) if self.how.file_unit else frozenset(),
+            excluded=trial.excluded,
             pace=pace_of(cycles) if self.judges_by_study else None,
             # Centring takes each joint to the origin, so nothing is left of the skeleton.
             bones=() if self.how.centre or self.how.scale else recording.bones,
         )
 
-    def read_all(self, paths: list[Path], pattern: Pattern | None, jobs: int) -> Iterator[Read]:
+    def read_all(self, sources: list[Source], pattern: Pattern | None, jobs: int) -> Iterator[Read]:
         """In order."""
         read = partial(self.read, pattern=pattern)
+        paths = [source.path for source in sources]
         sizes = [path.stat().st_size if path.is_file() else 0 for path in paths]
         locked = sum(size for path, size in zip(paths, sizes, strict=True) if path.suffix.lower() in (".c3d", ".bvh"))
         if jobs > 1 and locked > _PROCESS_BYTES:
             import loky
 
             with loky.ProcessPoolExecutor(jobs) as pool:
-                yield from threads.in_order(lambda path: pool.submit(read, path.absolute()), paths, 2 * jobs)
+                anywhere = [source._replace(path=source.path.absolute()) for source in sources]
+                yield from threads.in_order(lambda source: pool.submit(read, source), anywhere, 2 * jobs)
         else:
             is_threaded = sum(sizes) - locked > _THREAD_BYTES * len(paths)
-            yield from threads.stream(read, paths, min(jobs, 4) if is_threaded else 1)
+            yield from threads.stream(read, sources, min(jobs, 4) if is_threaded else 1)
 
 
 def _judged(reads: list[Read], later: list[Read], earlier: list[Pace]) -> Iterator[Read]:

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import json
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
 from typing import Any, Literal, TypeAlias
 
 from gputraj.data.recording import folded
 from gputraj.data.units import METRES, standard
-from gputraj.preparation.cuts import Cut
+from gputraj.preparation.cuts import STRIDE, Cut
 from gputraj.support import checks
 
 Axis: TypeAlias = Literal["x", "y", "z"]
@@ -20,8 +21,12 @@ AXES = ("x", "y", "z")
 SCALES = ("rms", "z")
 TRAVEL = ("travel",)
 USUAL_GAP = 0.1  # seconds
-# These may differ between appends: the markers are checked as channels, and the other two describe the files.
-_FREE = ("markers", "file_unit", "rate")
+USUAL_ENVELOPE_CUTOFF = 6.0  # Hz
+FEET = "feet"  # the sources of events, besides a table
+PLATES = "plates"
+FROM_FILE = "file"  # the source of the body's mass, besides a column
+# These may differ between appends: the first four are checked as channels and units, and the others describe the files.
+_FREE = ("markers", "exclude", "mass", "relabel", "file_unit", "rate", "feet", "pelvis")
 
 
 class Unsuitable(ValueError):
@@ -48,6 +53,14 @@ class Preparation:
     up: Axis | None = None
     mirror: Axis | None = None
     duration: tuple[float, float] | None = None
+    exclude: tuple[str, ...] = ()
+    events: str | None = None
+    feet: tuple[str, ...] = ()
+    pelvis: tuple[str, ...] = ()
+    envelope: tuple[str, ...] = ()
+    envelope_cutoff: float | None = None
+    mass: float | str | None = None
+    relabel: Mapping[str, str] | None = None
 
     @staticmethod
     def of(options: Mapping[str, Any]) -> Preparation:
@@ -64,6 +77,20 @@ class Preparation:
     @property
     def mirror_axis(self) -> int:
         return AXES.index(str(self.mirror))
+
+    @property
+    def heading_markers(self) -> tuple[str, ...]:
+        return () if self.heading == TRAVEL else self.heading
+
+    @property
+    def trigger_markers(self) -> tuple[str, ...]:
+        """The channel that is cut on, unless it is just an axis of the first marker."""
+        channel = self.cut.channel if self.cut else ""
+        return (channel,) if channel and channel.lower() not in AXES else ()
+
+    @property
+    def event_table(self) -> str | None:
+        return None if self.events in (FEET, PLATES) else self.events
 
     def describe(self) -> dict[str, Any]:
         """The settings that were given, as JSON holds them."""
@@ -98,6 +125,9 @@ def _by_effect(how: Preparation) -> Preparation:
         factors=None if how.scale == "z" else how.factors,
         heading=tuple(map(folded, how.heading)),
         up=how.up if how.heading else None,
+        events=None if how.event_table else how.events,  # a table stands in for the file's own
+        envelope=tuple(sorted(map(folded, how.envelope))),
+        envelope_cutoff=how.envelope_cutoff or USUAL_ENVELOPE_CUTOFF,
     )
 
 
@@ -117,6 +147,12 @@ def _factors(factors: Any) -> dict[str, float] | None:
     return checked or None
 
 
+def _relabel(units: Any) -> dict[str, str] | None:
+    if not isinstance(units, Mapping) or not all(name and isinstance(unit, str) for name, unit in units.items()):
+        raise ValueError('relabel must give a unit for each name, such as {"grf": "N"}')
+    return {str(name): standard(unit) for name, unit in units.items()} or None
+
+
 def _parsed(options: Mapping[str, Any]) -> Preparation:
     """With each value checked by itself."""
     values: dict[str, Any] = {}
@@ -124,13 +160,13 @@ def _parsed(options: Mapping[str, Any]) -> Preparation:
         if value is None:
             continue
         match name:
-            case "markers" | "relative_to" | "heading":
+            case "markers" | "relative_to" | "heading" | "exclude" | "feet" | "pelvis" | "envelope":
                 values[name] = checks.names(value)
             case "cut":
                 values[name] = Cut.parse(value)
             case "unit" | "file_unit":
                 values[name] = checks.one_of(name, standard(str(value)), METRES)
-            case "rate" | "lowpass":
+            case "rate" | "lowpass" | "envelope_cutoff":
                 values[name] = checks.number(name, value, 1e-12)
             case "max_gap":
                 values[name] = checks.number(name, value)
@@ -142,6 +178,14 @@ def _parsed(options: Mapping[str, Any]) -> Preparation:
                 values[name] = checks.one_of(name, value, AXES)
             case "factors":
                 values[name] = _factors(value)
+            case "events":
+                values[name] = os.fspath(value)
+            case "mass":
+                if isinstance(value, bool):
+                    raise ValueError('mass must be "file", a column of the study table, or a number of kg')
+                values[name] = value if isinstance(value, str) else checks.number(name, value, 1e-12)
+            case "relabel":
+                values[name] = _relabel(value)
             case "duration":
                 values[name] = _duration(value)
     return Preparation(**values)
@@ -152,7 +196,11 @@ def _require_consistent(how: Preparation) -> None:
         raise ValueError('heading must be "travel", or a marker on the left and one on the right')
     if how.heading and not how.up:
         raise ValueError("a heading needs the axis that points up: x, y or z")
-    if how.mirror and not how.markers:
+    if how.feet and len(how.feet) != 2:
+        raise ValueError("feet must be two markers of the right foot: its heel and its toe")
+    if how.mirror and how.cut and how.cut.foot not in ("", "right"):
+        raise ValueError("mirroring takes both feet and lays the left onto the right, so name no foot in the cut")
+    if how.mirror and not (how.markers or how.envelope):
         raise ValueError("mirroring needs the right side's markers to be named")
     if how.mirror and how.mirror == how.up:
         raise ValueError("the axis to mirror runs from left to right, so it cannot be the one that points up")
@@ -164,6 +212,12 @@ def _is_place_checked(how: Preparation) -> bool:
 
 
 def _require_effect(how: Preparation) -> None:
+    if how.envelope_cutoff and not how.envelope:
+        raise ValueError("envelope_cutoff has no effect without channels to take the envelope of")
+    if how.events and not (how.cut and how.cut.kind in ("event", STRIDE)):
+        raise ValueError('events have no effect without a cut that uses them, such as "event:Right Foot Strike"')
+    if (how.feet or how.pelvis) and not (how.cut or how.heading or how.mirror):
+        raise ValueError("feet and pelvis have no effect without a cut, a heading or a mirror")
     if how.up and not (how.heading or how.mirror):
         raise ValueError("up has no effect without a heading to turn about it, or a mirror; leave it out")
     if how.absolute and not how.cut:

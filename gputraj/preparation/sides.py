@@ -1,7 +1,6 @@
 """The left side of the body, found by the right side's names and reflected onto it."""
 
-import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -10,25 +9,14 @@ from typing import NamedTuple
 import numpy as np
 
 from gputraj.data.recording import NotFound, Recording, bare, find_name
+from gputraj.preparation.choosing import is_position
 from gputraj.preparation.cuts import Cut
-from gputraj.preparation.guards import require_mirror_axis
+from gputraj.preparation.guards import require_mirror_axis, require_sideways_axis
+from gputraj.preparation.legs import Legs, legs_of
+from gputraj.preparation.loads import nature_of, reflected
 from gputraj.preparation.settings import AXES, Preparation
-from gputraj.preparation.tracks import Track, facing_track_of, full_name, is_position
-
-LEFT = "left"
-RIGHT = "right"
-_TO_LEFT = [
-    ("Right", "Left"),
-    ("right", "left"),
-    ("RIGHT", "LEFT"),
-    (r"(?<![^:])R", "L"),
-    (r"(?<![^:])r", "l"),
-    ("R(?![a-zA-Z])", "L"),
-    ("(?<![a-zA-Z])r(?![a-zA-Z])", "l"),
-    ("r(?![a-zA-Z])", "l"),
-]
-# Names that surely belong to the right side. Others with no left twin, such as Root or lumbar, are on the midline.
-_OF_THE_RIGHT = re.compile(r"(?i:right)|^[Rr](?!(?i:oot))(?![a-z])|(?<![a-zA-Z])[Rr](?![a-zA-Z])|[a-z]R(?![a-zA-Z])")
+from gputraj.preparation.tracks import Track, facing_track_of
+from gputraj.preparation.twins import LEFT, RIGHT, as_spelt, left_marker, left_name
 
 
 class Side(NamedTuple):
@@ -37,50 +25,33 @@ class Side(NamedTuple):
     how: Preparation  # with this side's markers and events
 
 
-def _left_name(name: str, find: Callable[[str], str], what: str) -> str:
-    """`find` gives a name as the file spells it. The right one need not be in the file; a midline name stays."""
-    with suppress(NotFound):
-        name = find(name)
-    for pattern, left in _TO_LEFT:
-        other = re.sub(pattern, left, name)
-        if other != name:
-            with suppress(NotFound):
-                return find(other)
-    if _OF_THE_RIGHT.search(bare(name)):
-        raise NotFound(f"no left counterpart of the {what} {name!r} was found")
-    return name
-
-
-def _as_spelt(recording: Recording, name: str) -> str:
-    signal, columns = recording.locate(name)
-    return signal.name if len(columns) == len(signal.channels) else full_name(signal, columns[0])
-
-
-def _left_marker(recording: Recording, name: str) -> str:
-    return _left_name(name, partial(_as_spelt, recording), "marker")
-
-
 def _left_cut(recording: Recording, cut: Cut) -> Cut:
+    if cut.is_on_plates:
+        return cut._replace(foot=LEFT)
     if cut.kind == "event":
         find = partial(find_name, names=recording.events, what="event")
-        name = _left_name(cut.name, find, "event")
+        name = left_name(cut.name, find, "event")
         with suppress(NotFound):
             if find(cut.name) == name:
                 raise ValueError(f"no left counterpart of the event {name!r} was found; name the right side's event")
-        until = _left_name(cut.until, find, "event") if cut.until else ""
+        until = left_name(cut.until, find, "event") if cut.until else ""
         return cut._replace(name=name, until=until)
     if cut.channel and cut.channel.lower() not in AXES:
-        return cut._replace(name=_left_marker(recording, cut.name))
+        return cut._replace(name=left_marker(recording, cut.name))
     return cut
 
 
 def _left_settings(recording: Recording, how: Preparation) -> Preparation:
     """The same settings, with each name of the right side swapped for the left's."""
-    markers = tuple(_left_marker(recording, name) for name in how.markers)
+    markers = tuple(left_marker(recording, name) for name in how.markers)
     with suppress(NotFound):
-        if markers == tuple(_as_spelt(recording, name) for name in how.markers):
+        is_same = markers == tuple(as_spelt(recording, name) for name in how.markers)
+        # One plate serves both feet, if the cut tells them apart.
+        if is_same and not (
+            how.cut and how.cut.is_marked and any(nature_of(recording.locate(name)[0]) for name in markers)
+        ):
             raise ValueError(f"no left counterpart of {', '.join(markers)} was found; name the right side's markers")
-    origins = tuple(_left_marker(recording, name) for name in how.relative_to)
+    origins = tuple(left_marker(recording, name) for name in how.relative_to)
     if len(set(origins)) < len(origins):  # both sides were named
         origins = how.relative_to
     cut = _left_cut(recording, how.cut) if how.cut else None
@@ -113,7 +84,7 @@ def _pairs(recording: Recording, how: Preparation) -> Iterator[Track]:
     for signal in recording.signals:
         if is_position(signal) and len(signal.channels) == 3:
             with suppress(NotFound):
-                twin = _left_marker(recording, signal.name)
+                twin = left_marker(recording, signal.name)
                 if twin != signal.name:
                     yield facing_track_of(recording, replace(how, markers=(signal.name, twin), cut=None))
 
@@ -130,17 +101,24 @@ def _midline(recording: Recording, left: Track, right: Track | None, how: Prepar
     raise NotFound("no marker of the right side shows where the midline is; take positions relative to the body")
 
 
+def _legs(recording: Recording, how: Preparation) -> Legs | None:
+    with suppress(NotFound):
+        return legs_of(recording, how, how.rate or recording.rate or 0)
+    return None
+
+
 def _reflected(recording: Recording, left: Track, right: Track | None, how: Preparation) -> Track:
     """The left side's track, laid onto the right's."""
-    if not len(left.points) or not _is_seen(left):
-        return left
-    if right and _is_seen(right):
-        require_mirror_axis(left, right, how)
-    else:
-        right = None
-    columns = left.points[:, how.mirror_axis]
-    values = left.values.copy()
-    values[:, columns] = 2 * _midline(recording, left, right, how) - values[:, columns]
+    if len(left.vectors):
+        require_sideways_axis(left, _legs(recording, how), how)
+    values = reflected(left.values, left.loads, how.mirror_axis)
+    if len(left.points) and _is_seen(left):
+        if right and _is_seen(right):
+            require_mirror_axis(left, right, how)
+        else:
+            right = None
+        columns = left.points[:, how.mirror_axis]
+        values[:, columns] = 2 * _midline(recording, left, right, how) - values[:, columns]
     if left.forward is None:
         return left._replace(values=values)
     forward = left.forward.copy()
@@ -153,6 +131,11 @@ def _with_events(recording: Recording, side: Side) -> Side:
     cut = side.how.cut
     if cut and cut.kind == "event":
         for name in filter(None, (cut.name, cut.until)):
+            if not recording.events:
+                raise NotFound(
+                    f"there is no event {name!r}; there are none. They can come from the feet, the plates or a table "
+                    "(--events, events=)"
+                )
             find_name(name, recording.events, "event")
     return side
 

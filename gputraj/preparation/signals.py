@@ -5,6 +5,8 @@ import numpy as np
 from gputraj.data.recording import runs_of
 
 _SUPPORT = np.arange(1, 4)
+_MOTION_ARTEFACTS = 20  # Hz; EMG has little below this, and swinging cables have much
+_KEPT_BAND = 0.8  # of the highest frequency that a slower clock can hold
 
 
 def fill_gaps(values: np.ndarray, longest: int) -> np.ndarray:
@@ -27,17 +29,24 @@ def fill_gaps(values: np.ndarray, longest: int) -> np.ndarray:
     return values
 
 
-def low_pass(values: np.ndarray, cutoff: float, rate: float) -> np.ndarray:
+def low_pass(values: np.ndarray, cutoff: float, rate: float, padding: str = "odd") -> np.ndarray:
     """A second-order Butterworth filter run both ways, on each stretch between gaps.
 
-    Each pass is widened so that the two together are 3 dB down at `cutoff`.
+    Each pass is widened so that the two together are 3 dB down at `cutoff`. An "odd" padding keeps the value and
+    the slope at each end; an "even" one suits noise, whose last sample means little.
     """
     from scipy import signal
 
     if cutoff >= rate / 2:
         raise ValueError(f"a low-pass at {cutoff:g} Hz needs a rate over {2 * cutoff:g} Hz, not {rate:g}")
     widened = 2 / np.pi * np.arctan(np.tan(np.pi * cutoff / rate) / (2**0.5 - 1) ** 0.25)
-    sections = signal.butter(2, widened, output="sos")
+    return _both_ways(signal.butter(2, widened, output="sos"), values, int(3 * rate / cutoff), padding)
+
+
+def _both_ways(sections: np.ndarray, values: np.ndarray, settling: int, padding: str = "odd") -> np.ndarray:
+    """Filtered with no lag, on each stretch between gaps. The filter needs `settling` samples to forget its start."""
+    from scipy import signal
+
     values = values.copy()
     known = ~np.isnan(values)
     is_whole = known.all(axis=0)
@@ -46,10 +55,28 @@ def low_pass(values: np.ndarray, cutoff: float, rate: float) -> np.ndarray:
         together.append(list(np.flatnonzero(is_whole)))
     for columns in together:
         for start, stop in runs_of(known[:, columns[0]]):
-            margin = min(stop - start - 1, int(3 * rate / cutoff))
+            margin = min(stop - start - 1, settling)
             stretch = values[start:stop, columns]
-            values[start:stop, columns] = signal.sosfiltfilt(sections, stretch, axis=0, padlen=margin)
+            values[start:stop, columns] = signal.sosfiltfilt(sections, stretch, axis=0, padtype=padding, padlen=margin)
     return values
+
+
+def decimated(values: np.ndarray, step: int) -> np.ndarray:
+    """Every so-manyth sample, once what is too fast for them is filtered out: it would pass for slow movement."""
+    if step == 1:
+        return values
+    from scipy import signal
+
+    return _both_ways(signal.butter(10, _KEPT_BAND / step, output="sos"), values, 20 * step, "even")[::step]
+
+
+def envelope(values: np.ndarray, cutoff: float, rate: float) -> np.ndarray:
+    """The linear envelope of raw EMG: high-passed, rectified and low-passed."""
+    from scipy import signal
+
+    sections = signal.butter(2, _MOTION_ARTEFACTS, "highpass", fs=rate, output="sos")
+    rectified = np.abs(_both_ways(sections, np.asarray(values, np.float64), int(3 * rate / _MOTION_ARTEFACTS)))
+    return np.maximum(low_pass(rectified, cutoff, rate, "even"), 0)
 
 
 def turned(points: np.ndarray, forward: np.ndarray, up: int) -> np.ndarray:

@@ -11,14 +11,17 @@ import numpy as np
 
 from gputraj.data.recording import Recording, find_name
 from gputraj.preparation.cuts import Cut, on_channel
-from gputraj.preparation.outcome import DURATION, GAP, UNCUT, Dropped
+from gputraj.preparation.outcome import DURATION, GAP, PLATE, UNCUT, Dropped
 from gputraj.preparation.periods import Aperiodic, Pattern
 from gputraj.preparation.settings import Preparation
 from gputraj.preparation.sides import Side, sides_of
 from gputraj.preparation.tracks import Track
+from gputraj.preparation.trial import Trial
+from gputraj.preparation.twins import LEFT, RIGHT
 
 SHORTEST = 0.6  # of the usual duration; beyond these, a cut was doubled or missed
 LONGEST = 1.6
+_LEAST_LOADED = 0.15  # of a cycle; with less, the plate has only the end of another step
 ENOUGH_CYCLES = 3  # to tell what is usual
 
 
@@ -29,6 +32,7 @@ class Spans(NamedTuple):
     numbers: np.ndarray  # its place among that take's cycles
     ends: np.ndarray  # (cycles, 2): its first and last position in the take
     places: np.ndarray  # the same in the whole track
+    feet: np.ndarray | None = None  # right or left, where a cut on the plates can tell
 
     @staticmethod
     def of(takes: np.ndarray, ends: np.ndarray, track: Track) -> Spans:
@@ -36,7 +40,8 @@ class Spans(NamedTuple):
         return Spans(takes, numbers, ends, ends + track.takes[takes, :1])
 
     def take(self, rows: np.ndarray) -> Spans:
-        return Spans(self.takes[rows], self.numbers[rows], self.ends[rows], self.places[rows])
+        feet = None if self.feet is None else self.feet[rows]
+        return Spans(self.takes[rows], self.numbers[rows], self.ends[rows], self.places[rows], feet)
 
     @property
     def durations(self) -> np.ndarray:
@@ -159,10 +164,58 @@ def _hidden_ends(side: Side, take: int, cycles: np.ndarray) -> Iterator[Dropped]
             yield Dropped(start=first, stop=last, kind=GAP, reason=reason)
 
 
-def find_spans(recording: Recording, side: Side, pattern: Pattern | None) -> tuple[Spans, list[Dropped]]:
+def _why_no_steps(trial: Trial, cut: Cut) -> str:
+    whose = f" of the {cut.foot} foot" if cut.foot in (RIGHT, LEFT) else ""
+    reason = f"no whole {cut.kind}{whose} was found on {cut.name or 'the plates'}"
+    if not trial.steps:
+        return f"{reason}; the load never stays over {cut.level:g} N"
+    if whose and (others := {step.foot for step in trial.steps} - {cut.foot, ""}):
+        return f"{reason}, which the {others.pop()} foot lands on"
+    if all(np.isinf([step.start, step.stop]).all() for step in trial.steps):
+        return f"{reason}; the load never falls to {cut.level:g} N, so give a higher threshold, as in {cut.kind}:FP1=50"
+    return reason
+
+
+def _on_plates(trial: Trial, side: Side, cut: Cut) -> tuple[Spans, list[Dropped]]:
+    last = trial.recording.frames - 1
+    is_one_foot = cut.foot in (RIGHT, LEFT)
+    good = []
+    dropped = []
+    for step in trial.steps:
+        if step.start < 0 or step.stop > last or (is_one_foot and step.foot not in (cut.foot, "")):
+            continue
+        fault = step.fault
+        if is_one_foot and not step.foot:
+            fault = "no foot is seen on the plate, so the side is not known"
+        if fault:
+            dropped.append(Dropped(start=step.start, stop=step.stop, kind=PLATE, reason=fault))
+        else:
+            good.append(step)
+    if not good and not dropped:
+        dropped.append(Dropped(start=0, stop=last, kind=UNCUT, reason=_why_no_steps(trial, cut)))
+    ends = np.array([(step.start, step.stop) for step in good]).reshape(-1, 2)
+    spans = Spans.of(np.zeros(len(good), np.int64), ends, side.track)
+    if any(step.foot for step in good):
+        spans = spans._replace(feet=np.array([step.foot or None for step in good], object))
+    return spans, dropped
+
+
+def _while_loaded(spans: Spans, loaded: np.ndarray) -> tuple[Spans, list[Dropped]]:
+    """Without the cycles that miss the chosen plates, whose force would be a row of zeros."""
+    is_on = np.array([loaded[first : last + 1].mean() >= _LEAST_LOADED for first, last in spans.frames], bool)
+    reason = "the plate bears next to no load in it"
+    return spans.take(is_on), [
+        Dropped(start=start, stop=stop, kind=PLATE, reason=reason) for start, stop in spans.ends[~is_on]
+    ]
+
+
+def find_spans(trial: Trial, side: Side, pattern: Pattern | None) -> tuple[Spans, list[Dropped]]:
     """All cycles, good or not, and what is lost outside them. With no cut, each take is one."""
+    recording = trial.recording
     track = side.track
     cut = side.how.cut
+    if cut and cut.is_on_plates:
+        return _on_plates(trial, side, cut)
     takes = np.arange(len(track.takes))
     lasts = recording.lengths - 1
     if not cut:
@@ -182,7 +235,11 @@ def find_spans(recording: Recording, side: Side, pattern: Pattern | None) -> tup
         elif cut.kind != "event":
             dropped += _hidden_ends(side, take, cycles)
         found.append(cycles)
-    return Spans.of(np.repeat(takes, [len(cycles) for cycles in found]), np.concatenate(found), track), dropped
+    spans = Spans.of(np.repeat(takes, [len(cycles) for cycles in found]), np.concatenate(found), track)
+    if trial.loaded is None:
+        return spans, dropped
+    spans, missed = _while_loaded(spans, trial.loaded)
+    return spans, dropped + missed
 
 
 def _in_take(take: int, takes: int, reason: str) -> str:
@@ -208,7 +265,7 @@ def _is_odd(spans: Spans, has_gap: np.ndarray, how: Preparation, rate: float | N
     for rows in np.split(np.arange(len(odd)), np.flatnonzero(np.diff(spans.takes)) + 1):
         durations = np.diff(spans.ends[rows])[:, 0]
         # A gap can hide peaks, though not events.
-        whole = durations if how.cut.kind == "event" else durations[~has_gap[rows]]
+        whole = durations if how.cut.is_marked else durations[~has_gap[rows]]
         if len(whole) >= ENOUGH_CYCLES:
             usual = np.median(whole)
             odd[rows] = (durations < SHORTEST * usual) | (durations > LONGEST * usual)

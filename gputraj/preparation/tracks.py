@@ -5,11 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gputraj.data.recording import DERIVED, MARKER, QUATERNION, Recording, Signal, bare
-from gputraj.data.units import METRES
+from gputraj.data.recording import QUATERNION, Recording, Signal
+from gputraj.data.units import METRES, is_per_body
+from gputraj.preparation.choosing import is_position, usual_signals
+from gputraj.preparation.legs import body_of
+from gputraj.preparation.loads import FORCE, MOMENT, PRESSURE_CENTRE, Load, nature_of, with_edges
 from gputraj.preparation.rotations import TURNS, Seam, unflipped, unwrapped
 from gputraj.preparation.settings import AXES, TRAVEL, USUAL_GAP, Preparation, Unsuitable
 from gputraj.preparation.signals import fill_gaps, low_pass, turned
+from gputraj.preparation.twins import full_name
 
 _USUAL_GAP_FRAMES = 10
 
@@ -19,6 +23,13 @@ class Choice(NamedTuple):
 
     signal: Signal
     columns: list[int]
+
+
+class Travel(NamedTuple):
+    """Where the body goes, for signals that do not show it themselves."""
+
+    path: np.ndarray  # (frames, 3), from any origin
+    size: float  # of the body
 
 
 class Track(NamedTuple):
@@ -35,6 +46,8 @@ class Track(NamedTuple):
     trigger: int  # the column that is cut on
     seams: list[Seam]
     quaternions: list[list[int]]  # the columns of each
+    loads: list[Load]
+    travel: Travel | None = None  # where there are vectors, and markers to tell by
     forward: np.ndarray | None = None  # (frames, 3), where a heading is asked for
     origin: np.ndarray | None = None  # (frames, axes): what the positions are relative to
 
@@ -47,19 +60,17 @@ class Track(NamedTuple):
         """The columns in which a gap spoils a cycle."""
         return [*self.wanted, self.trigger]
 
+    @property
+    def vectors(self) -> np.ndarray:
+        """(vectors, 3): the columns of each force and moment that lies along the lab's axes."""
+        columns = [load.columns for load in self.loads if load.nature in (FORCE, MOMENT)]
+        return np.array(columns, np.int64).reshape(-1, 3)
+
     def turn(self, values: np.ndarray, forward: np.ndarray, up: int) -> np.ndarray:
         values = values.copy()
-        values[:, self.points] = turned(values[:, self.points], forward, up)
+        columns = np.vstack([self.points, self.vectors])
+        values[:, columns] = turned(values[:, columns], forward, up)
         return values
-
-
-def is_position(signal: Signal) -> bool:
-    return signal.kind in (MARKER, DERIVED)
-
-
-def full_name(signal: Signal, column: int) -> str:
-    """A channel's name with its subject."""
-    return signal.name.removesuffix(bare(signal.name)) + signal.channels[column]
 
 
 def _unit_in_file(signal: Signal, how: Preparation) -> str:
@@ -108,7 +119,7 @@ def _continuous(track: Track) -> Track:
     return track._replace(values=values, seams=list(seams.values()))
 
 
-def _cleaned(values: np.ndarray, recording: Recording, how: Preparation) -> np.ndarray:
+def _cleaned(values: np.ndarray, loads: list[Load], recording: Recording, how: Preparation) -> np.ndarray:
     """With short gaps filled, and filtered."""
     rate = how.rate or recording.rate
     if (how.lowpass or how.max_gap or how.duration) and not rate:
@@ -120,6 +131,8 @@ def _cleaned(values: np.ndarray, recording: Recording, how: Preparation) -> np.n
     if rate:
         longest = int(seconds * rate + 1e-6)
     takes = [fill_gaps(take, longest) for take in np.split(values, np.cumsum(recording.lengths)[:-1])]
+    if loads and how.cut and seconds:
+        takes = [with_edges(take, loads, rate) for take in takes]
     if how.lowpass and rate:
         takes = [low_pass(take, how.lowpass, rate) for take in takes]
     return np.concatenate(takes)
@@ -131,29 +144,14 @@ def _positions(recording: Recording, names: tuple[str, ...], how: Preparation) -
     for signal in signals:
         if not is_position(signal) or len(signal.channels) != len(signals[0].channels):
             raise ValueError(f"{signal.name} is not a position like the others")
-    values = _cleaned(_converted(signals, how), recording, how)
+    values = _cleaned(_converted(signals, how), [], recording, how)
     return np.array(np.split(values, len(signals), axis=1), np.float64)
-
-
-def _usual_signals(recording: Recording) -> list[Signal]:
-    """The measured markers; or else the computed positions, unless the file is one of joint angles; or else all."""
-    signals = [signal for signal in recording.signals if not signal.spare]
-    markers = [signal for signal in signals if signal.kind == MARKER]
-    if markers:
-        return markers
-    positions = [signal for signal in signals if signal.kind == DERIVED and signal.unit]
-    orientations = {f"{signal.name}_rotation" for signal in positions}  # of rigid bodies
-    has_angles = any(signal.unit in TURNS and signal.name not in orientations for signal in signals)
-    is_one_take = recording.meta is None and len(recording.lengths) == 1
-    if positions and is_one_take and not has_angles:
-        return positions
-    return signals
 
 
 def _chosen(recording: Recording, how: Preparation) -> list[Choice]:
     if how.markers:
         return [Choice(*recording.locate(name)) for name in how.markers]
-    return [Choice(signal, list(range(len(signal.channels)))) for signal in _usual_signals(recording)]
+    return [Choice(signal, list(range(len(signal.channels)))) for signal in usual_signals(recording)]
 
 
 def _trigger(recording: Recording, first: Choice, how: Preparation) -> Choice:
@@ -177,6 +175,11 @@ def _require_suited_units(track: Track, how: Preparation) -> None:
         )
     units = set(track.wanted_units)
     listed = ", ".join(sorted(unit or "none" for unit in units))
+    if how.mass and not any(map(is_per_body, units)):
+        raise Unsuitable(
+            f"the mass has no effect, since no channel is a force, moment or power (their units are: {listed}); if "
+            "one is, give its unit (--relabel)"
+        )
     if how.factors and not units <= set(how.factors) and len(units) > 1:
         raise Unsuitable(f"the channels are in different units ({listed}); give a factor for each (--factor)")
     if how.factors and (unused := set(how.factors) - units):
@@ -219,14 +222,39 @@ def _laid_out(recording: Recording, how: Preparation) -> Track:
         trigger=columns[trigger.signal.name][trigger.columns[0]],
         seams=[],
         quaternions=[columns[signal.name] for signal in signals if signal.kind == QUATERNION],
+        loads=[Load(nature, columns[signal.name]) for signal in signals if (nature := nature_of(signal))],
     )
 
 
+def _travel(recording: Recording, how: Preparation) -> Travel | None:
+    """By the mean step of the markers that are seen, so that one marker's gap is no jump."""
+    body = body_of(recording, how)
+    if not body.trunk:
+        return None
+    signals = body.trunk + body.feet
+    places = _converted(signals, how).reshape(recording.frames, len(signals), 3)
+    steps = np.diff(places[:, : len(body.trunk)], axis=0, prepend=places[:1, : len(body.trunk)])
+    seen = np.maximum((~np.isnan(steps)).sum(axis=1), 1)
+    extents = np.fmax.reduce(places, axis=1) - np.fmin.reduce(places, axis=1)
+    return Travel(np.cumsum(np.nansum(steps, axis=1) / seen, axis=0), float(np.nanmedian(extents.max(axis=1))))
+
+
+def path_of(track: Track) -> np.ndarray | None:
+    """Where the body goes, unless only the chosen positions could tell."""
+    if track.origin is None and track.travel:
+        return track.travel.path
+    return track.origin
+
+
 def _forward(track: Track, recording: Recording, how: Preparation) -> np.ndarray:
-    if not len(track.points) or track.points.size != len(track.placed):
-        raise ValueError("a heading needs positions with x, y and z")
+    if not (len(track.points) or len(track.vectors)) or track.points.size != len(track.placed):
+        raise ValueError("a heading needs positions, forces or moments with x, y and z")
     if how.heading == TRAVEL:
-        body = track.values[:, track.points].mean(axis=1) if track.origin is None else track.origin
+        body = path_of(track)
+        if body is None and not len(track.points):
+            raise ValueError("it has no markers that show which way the body travels")
+        if body is None:
+            body = track.values[:, track.points].mean(axis=1)
         steps = np.diff(body, axis=0, prepend=body[:1])
         steps[track.takes[:, 0]] = 0  # from the end of the take before
         return steps
@@ -250,9 +278,11 @@ def track_of(recording: Recording, how: Preparation) -> Track:
     track = _laid_out(recording, how)
     _require_suited_units(track, how)
     track = _continuous(track)
-    track = track._replace(values=_cleaned(track.values, recording, how))
+    track = track._replace(values=_cleaned(track.values, track.loads, recording, how))
     if how.relative_to:
         track = track._replace(origin=_positions(recording, how.relative_to, how).mean(axis=0))
+    if (how.cut or how.heading) and any(load.nature in (FORCE, MOMENT, PRESSURE_CENTRE) for load in track.loads):
+        track = track._replace(travel=_travel(recording, how))
     if how.heading:
         track = track._replace(forward=_forward(track, recording, how))
     if track.origin is not None:

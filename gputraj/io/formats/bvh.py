@@ -131,6 +131,10 @@ def read_bvh(path: Path, _: Hints) -> Recording:
         rate = round(rate)
     places = _positions(joints, motion.T.copy())
     signals = [point(joint.name, place, "", DERIVED) for joint, place in zip(joints, places, strict=True)]
+    moves = [np.ptp(place, axis=0).any() for place in places]
+    for number, joint in enumerate(joints):
+        if joint.parent < 0 and not moves[number] and any(moves):  # a point on the floor that the body hangs from
+            signals[number] = signals[number]._replace(spare=True)
     recording = Recording(signals, rate, claimed_frames=claimed)
     recording.bones = _bones(joints, places, recording.names)  # which tell joints of one name apart
     return recording

@@ -141,7 +141,10 @@ def read_motive(path: Path, _: Hints) -> Recording:
     sheet.require_whole(len(table), claimed)
     values, first = on_frames(table[:, 0], table[:, 2:])
     rate = header_number(about.get("export frame rate", about.get("capture frame rate", "")), "frame rate")
-    return Recording(list(_signals(columns, values)), rate, first_frame=first, claimed_frames=claimed)
+    start_time = float(np.nan_to_num(table[0, 1]))
+    return Recording(
+        list(_signals(columns, values)), rate, first_frame=first, claimed_frames=claimed, start_time=start_time
+    )
 
 
 def read_qualisys(path: Path, _: Hints) -> Recording:

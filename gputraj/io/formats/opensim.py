@@ -116,4 +116,4 @@ def read_storage(path: Path, _: Hints) -> Recording:
     values, _lengths, rate = with_gaps(table[order, 1:], np.array([len(table)]), None, times[order])
     if claimed == len(table):
         claimed = len(values)
-    return Recording(from_columns(names, values, units), rate, claimed_frames=claimed)
+    return Recording(from_columns(names, values, units), rate, claimed_frames=claimed, start_time=float(times.min()))

@@ -250,6 +250,7 @@ def recording_of(table: Table, hints: Hints) -> Recording:
     frames = clocks[frame][rows.order] if frame else None
     tick = tick_of(table, time) if time else None
     seconds = clocks[time][rows.order] if time else None
+    start_time = float(seconds[0] * tick) if seconds is not None and tick else None
     if seconds is not None and tick not in (None, 1):
         seconds = (seconds - seconds[0]) * tick
     values, lengths, rate = with_gaps(values, rows.lengths, frames, seconds)
@@ -267,4 +268,13 @@ def recording_of(table: Table, hints: Hints) -> Recording:
     if empty := [name for name in having(roles, EMPTY) if not name_role(name)]:
         notes.append(f"left out for being empty: {_listed(empty)}")
     first_frame = 0 if frames is None else int(frames[0])
-    return Recording(signals, rate, first_frame=first_frame, lengths=lengths, meta=meta, notes=notes, roles=roles)
+    return Recording(
+        signals,
+        rate,
+        first_frame=first_frame,
+        lengths=lengths,
+        meta=meta,
+        notes=notes,
+        roles=roles,
+        start_time=start_time,
+    )

@@ -78,4 +78,5 @@ def read_trc(path: Path, hints: Hints) -> Recording:
     rate = _rate(header_number(settings.get("datarate", ""), "DataRate"), placed[:, 0], hints)
     unit = settings.get("units", "")
     signals = [point(name, placed[:, 1 + 3 * k : 4 + 3 * k], unit, MARKER) for k, name in enumerate(names)]
-    return Recording(signals, rate, first_frame=first, claimed_frames=claimed, notes=notes)
+    start_time = float(placed[0, 0]) if np.isfinite(placed[0, 0]) else None
+    return Recording(signals, rate, first_frame=first, claimed_frames=claimed, notes=notes, start_time=start_time)

@@ -1,0 +1,121 @@
+"""Foot strikes and foot offs from the markers alone. docs/forces.md gives the rules' sources and their accuracy."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gputraj.preparation.cuts import peaks
+from gputraj.preparation.legs import Foot, Legs
+from gputraj.preparation.signals import low_pass
+
+STRIKE = "Foot Strike"
+OFF = "Foot Off"
+
+_LEAST_RATE = 25  # Hz
+_SMOOTH = 12  # Hz, for positions and velocities
+_SHARP = 20  # Hz, for the impact of a running foot
+_TURNING = 0.5  # Hz, for the direction of walking
+# Where to look, in seconds from the moment at which the foot is farthest in front of the pelvis, or behind it.
+_WALKING_STRIKE = (-0.02, 0.12)
+_WALKING_OFF = (-0.1, 0.06)
+_RUNNING_STRIKE = (0.0, 0.14)
+_RUNNING_OFF = (-0.2, 0.0)
+
+
+def event_name(side: str, event: str) -> str:
+    return f"{side.title()} {event}"
+
+
+class _Clock(NamedTuple):
+    rate: float
+
+    def smooth(self, values: np.ndarray, cutoff: float = _SMOOTH) -> np.ndarray:
+        columns = values.reshape(len(values), -1)
+        return low_pass(columns, min(cutoff, 0.4 * self.rate), self.rate).reshape(values.shape)
+
+    def frames(self, near: float, window: tuple[float, float]) -> slice:
+        first, last = (max(round(near + seconds * self.rate), 0) for seconds in window)
+        return slice(first, last + 1)
+
+    def highest(self, values: np.ndarray, near: float, window: tuple[float, float]) -> float:
+        """The highest peak in the window, placed between frames; NaN if there is none, or a gap might hide it."""
+        frames = self.frames(near, window)
+        stretch = values[frames]
+        if len(stretch) < 3 or np.isnan(stretch).any():
+            return np.nan
+        tops = 1 + np.flatnonzero((stretch[1:-1] > stretch[:-2]) & (stretch[1:-1] >= stretch[2:]))
+        if not len(tops):
+            return np.nan
+        best = tops[stretch[tops].argmax()]
+        before, top, after = stretch[best - 1 : best + 2]
+        return float(frames.start + best + 0.5 * (before - after) / (before - 2 * top + after))
+
+
+class _Gait:
+    """The legs as they move along the direction of walking, and up."""
+
+    def __init__(self, legs: Legs, rate: float) -> None:
+        self.clock = _Clock(rate)
+        self.up = legs.up
+        self.pelvis = self.clock.smooth(legs.pelvis)
+        pointing = self.clock.smooth(legs.pointing, _TURNING)
+        lengths = np.linalg.norm(pointing, axis=1, keepdims=True)
+        self.forward = pointing / np.where(lengths > 0, lengths, np.nan)
+        right, left = (self.ahead(foot.heel + foot.toe - legs.pelvis) for foot in legs.feet.values())
+        # A walker vaults over the leg, and so sinks as the feet part. A runner bounces on it, and so rises.
+        self.bouncing = np.gradient(np.abs(right - left)) * np.gradient(self.pelvis @ self.up)
+
+    def ahead(self, place: np.ndarray) -> np.ndarray:
+        """How far in front of the pelvis it is."""
+        return ((self.clock.smooth(place) - self.pelvis) * self.forward).sum(axis=1)
+
+    def is_running(self, near: float) -> bool:
+        return bool(np.nansum(self.bouncing[self.clock.frames(near, (-1, 1))]) > 0)
+
+    def extremes(self, reach: np.ndarray, foot: Foot) -> np.ndarray:
+        """The peaks of a foot's reach; none if it only sways."""
+        if not np.fmax.reduce(reach) - np.fmin.reduce(reach) > foot.length / 2:
+            return np.empty(0)
+        return peaks(reach, share=0.3, first_share=0.02)
+
+    def rising(self, foot: Foot) -> np.ndarray:
+        """The upward velocity of the middle of the foot."""
+        return np.gradient(self.clock.smooth((foot.heel + foot.toe) @ self.up))
+
+    def strikes(self, foot: Foot) -> list[float]:
+        clock = self.clock
+        falling = -self.rising(foot)
+        impacts = [np.gradient(np.gradient(clock.smooth(part @ self.up, _SHARP))) for part in foot]
+        found = []
+        for near in self.extremes(self.ahead(foot.heel), foot):
+            if self.is_running(near):
+                found.append(np.min([clock.highest(impact, near, _RUNNING_STRIKE) for impact in impacts]))
+            else:
+                found.append(clock.highest(falling, near, _WALKING_STRIKE))
+        return found
+
+    def offs(self, foot: Foot) -> list[float]:
+        clock = self.clock
+        rising = self.rising(foot)
+        extension = np.linalg.norm(clock.smooth(foot.toe) - self.pelvis, axis=1)
+        found = []
+        for near in self.extremes(-self.ahead(foot.toe), foot):
+            if self.is_running(near):
+                found.append(clock.highest(extension, near, _RUNNING_OFF))
+            else:
+                found.append(clock.highest(rising, near, _WALKING_OFF))
+        return found
+
+
+def footfalls(legs: Legs, rate: float) -> dict[str, np.ndarray]:
+    """The frames of `Right Foot Strike`, `Right Foot Off`, and the same on the left."""
+    if rate < _LEAST_RATE:
+        raise ValueError(f"events from the feet need a rate of {_LEAST_RATE} Hz or more, not {rate:g}")
+    if len(legs.pelvis) < 3:
+        raise ValueError("it is too short to find events in")
+    gait = _Gait(legs, rate)
+    events = {}
+    for side, foot in legs.feet.items():
+        for event, frames in ((STRIKE, gait.strikes(foot)), (OFF, gait.offs(foot))):
+            events[event_name(side, event)] = np.unique([frame for frame in frames if not np.isnan(frame)])
+    return events

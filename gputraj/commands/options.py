@@ -123,7 +123,7 @@ def reading(
             "auto."
         ),
     ] = None,
-    events: Annotated[
+    events_from: Annotated[
         str | None, option("Take events from the feet, the plates, or this table.", metavar="feet|plates|TABLE")
     ] = None,
     feet: Annotated[str | None, option("The right foot's markers, if oddly named.", metavar="HEEL,TOE")] = None,
@@ -188,7 +188,7 @@ def reading(
         envelope_cutoff=envelope_cutoff,
         mass=_number_or_name(mass),
         relabel=units or None,
-        events=events,
+        events_from=events_from,
         cut=cut,
         duration=limits,
         unit=unit,

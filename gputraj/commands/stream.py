@@ -42,8 +42,10 @@ def stream(
     array = reading.pop("array", None)
     confidence = reading.pop("confidence", None)
     how = Preparation.of({"cut": "auto", **reading})
-    if unsuited := {"events", "feet", "pelvis", "envelope", "mass", "relabel"} & set(reading):
-        raise ValueError(f"--{unsuited.pop()} is for whole recordings, and does not apply to a stream")
+    if unsuited := {"events_from", "feet", "pelvis", "envelope", "mass", "relabel"} & set(reading):
+        raise ValueError(
+            f"--{unsuited.pop().replace('_', '-')} is for whole recordings, and does not apply to a stream"
+        )
     if how.cut and how.cut.is_on_plates:
         raise ValueError(f"a stream has no force plates to cut at; try rise:CHANNEL={how.cut.level:g}")
     feed: LineFeed | Replay

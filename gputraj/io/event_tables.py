@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gputraj.data.names import split_unit
 from gputraj.data.recording import NotFound, Recording, event_samples, folded
 from gputraj.data.units import SECONDS
 from gputraj.io.formats import SUFFIXES
 from gputraj.io.formats.cells import MISSING, header_number, padded
 from gputraj.io.formats.headers import HEADER_ROWS
-from gputraj.io.formats.names import split_unit
 from gputraj.io.formats.sheets import Sheet
 
 _STEM = "{stem}"
@@ -146,7 +146,7 @@ class EventTables:
     def assign(self, recordings: Sequence[Path]) -> None:
         if not is_beside_each(self._name):
             if not self._only.is_file():
-                raise FileNotFoundError(f"events must be feet, plates or a table, and there is no file {self._name}")
+                raise FileNotFoundError(f"events come from feet, plates or a table, and there is no file {self._name}")
             self._assigned = _assigned(self._only, [path.absolute() for path in recordings])
 
     def of(self, recording: Path) -> Listed:

@@ -10,8 +10,9 @@ from gputraj.preparation.legs import Foot
 
 _LEAST_SECONDS = 0.05  # briefer loads are noise, or the plate ringing
 _LEAST_PEAK = 3  # times the threshold
-_FIRM = 0.2  # of a contact's peak; under it the centre of pressure is too noisy to tell the feet apart
-_STRAY_SHARE = 0.05  # of a contact's impulse, that another foot may add or another plate may take
+_FIRM = 0.06  # of a contact's peak; under it the centre of pressure is too noisy to tell the feet apart
+_STRAY_SHARE = 0.02  # of a contact's impulse, that another foot may add or another plate may take
+_UNDER_HEEL = 0.2  # of the way to the toe; the marker itself is behind the foot
 _FARTHEST = 1.5  # foot lengths from the centre of pressure to the foot that makes it
 
 
@@ -94,13 +95,13 @@ class _Bearers:
         others = [other for other in self._plates if other is not plate]
         sharing = [other.name for other in others if self._impulse(other, side, contact) > stray]
         frames = self._frames[contact.samples]
-        middle = frames[len(frames) // 2 :][:1]
+        heel, toe = (at(part, frames[len(frames) // 2]) for part in self._feet[side])
         fault = ""
         if min(impulses.values()) > stray:
             fault = f"both feet are on {plate.name}"
         elif sharing:
             fault = f"the {side} foot is on both {plate.name} and {sharing[0]}"
-        elif not all(_is_over(plate, at(part, middle)[0]) for part in self._feet[side]):
+        elif not (_is_over(plate, heel + _UNDER_HEEL * (toe - heel)) and _is_over(plate, toe)):
             fault = f"the {side} foot is partly off {plate.name}"
         return contact._replace(foot=side, fault=fault)
 

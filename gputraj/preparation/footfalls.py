@@ -13,13 +13,11 @@ OFF = "Foot Off"
 
 _LEAST_RATE = 25  # Hz
 _SMOOTH = 12  # Hz, for positions and velocities
-_SHARP = 20  # Hz, for the impact of a running foot
 _TURNING = 0.5  # Hz, for the direction of walking
 # Where to look, in seconds from the moment at which the foot is farthest in front of the pelvis, or behind it.
-_WALKING_STRIKE = (-0.02, 0.12)
+_STRIKE = (0.0, 0.14)
 _WALKING_OFF = (-0.1, 0.06)
-_RUNNING_STRIKE = (0.0, 0.14)
-_RUNNING_OFF = (-0.2, 0.0)
+_RUNNING_OFF = (-0.22, 0.0)
 
 
 def event_name(side: str, event: str) -> str:
@@ -61,7 +59,7 @@ class _Gait:
         pointing = self.clock.smooth(legs.pointing, _TURNING)
         lengths = np.linalg.norm(pointing, axis=1, keepdims=True)
         self.forward = pointing / np.where(lengths > 0, lengths, np.nan)
-        right, left = (self.ahead(foot.heel + foot.toe - legs.pelvis) for foot in legs.feet.values())
+        right, left = (self.ahead(foot.heel) for foot in legs.feet.values())
         # A walker vaults over the leg, and so sinks as the feet part. A runner bounces on it, and so rises.
         self.bouncing = np.gradient(np.abs(right - left)) * np.gradient(self.pelvis @ self.up)
 
@@ -83,21 +81,15 @@ class _Gait:
         return np.gradient(self.clock.smooth((foot.heel + foot.toe) @ self.up))
 
     def strikes(self, foot: Foot) -> list[float]:
-        clock = self.clock
+        """The foot strikes the ground as it falls fastest."""
         falling = -self.rising(foot)
-        impacts = [np.gradient(np.gradient(clock.smooth(part @ self.up, _SHARP))) for part in foot]
-        found = []
-        for near in self.extremes(self.ahead(foot.heel), foot):
-            if self.is_running(near):
-                found.append(np.min([clock.highest(impact, near, _RUNNING_STRIKE) for impact in impacts]))
-            else:
-                found.append(clock.highest(falling, near, _WALKING_STRIKE))
-        return found
+        return [self.clock.highest(falling, near, _STRIKE) for near in self.extremes(self.ahead(foot.heel), foot)]
 
     def offs(self, foot: Foot) -> list[float]:
+        """A walker's foot leaves the ground as it rises fastest, and a runner's as the leg is longest."""
         clock = self.clock
         rising = self.rising(foot)
-        extension = np.linalg.norm(clock.smooth(foot.toe) - self.pelvis, axis=1)
+        extension = np.linalg.norm(clock.smooth((foot.heel + foot.toe) / 2) - self.pelvis, axis=1)
         found = []
         for near in self.extremes(-self.ahead(foot.toe), foot):
             if self.is_running(near):

@@ -43,7 +43,7 @@ def load(
     up: Axis | None = None,
     mirror: Axis | None = None,
     exclude: Names | None = None,
-    events: FilePath | None = None,
+    events_from: FilePath | None = None,
     feet: Names | None = None,
     pelvis: Names | None = None,
     envelope: Names | None = None,
@@ -109,7 +109,7 @@ def load(
         The left-right axis. The left counterparts of the markers and events are taken too, and reflected.
     exclude
         Signals, channels or patterns to leave out of the markers.
-    events
+    events_from
         Where events come from, in place of the file's own: "feet" finds foot strikes and offs from the markers, and
         "plates" from the force plates. Or a table with the columns `file`, `event`, and `time`, `frame` or `sample`;
         a name such as "{stem}_events.csv" means a table beside each file.
@@ -181,7 +181,7 @@ def ingest(
     up: Axis | None = None,
     mirror: Axis | None = None,
     exclude: Names | None = None,
-    events: FilePath | None = None,
+    events_from: FilePath | None = None,
     feet: Names | None = None,
     pelvis: Names | None = None,
     envelope: Names | None = None,
@@ -215,7 +215,7 @@ def ingest(
         it, or "add" it as another recording. By default such a file is an error, and nothing is added.
     markers, relative_to, cut, duration, unit, file_unit, rate, max_gap, lowpass, centre, scale, absolute, factors
         As in `load`.
-    heading, up, mirror, exclude, events, feet, pelvis, envelope, envelope_cutoff, mass, relabel
+    heading, up, mirror, exclude, events_from, feet, pelvis, envelope, envelope_cutoff, mass, relabel
         As in `load`.
     pattern, format, id, time, sheet, array, confidence, n_jobs
         As in `load`.

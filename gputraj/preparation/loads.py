@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from gputraj.data.names import split_unit
 from gputraj.data.recording import OTHER, NotFound, Recording, Signal, bare, find_name, runs_of
 from gputraj.data.units import METRES, is_force, is_load, is_per_body, moment_length
-from gputraj.io.formats.names import split_unit
 from gputraj.preparation.choosing import is_position
 from gputraj.preparation.settings import FROM_FILE
 

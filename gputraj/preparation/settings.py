@@ -54,7 +54,7 @@ class Preparation:
     mirror: Axis | None = None
     duration: tuple[float, float] | None = None
     exclude: tuple[str, ...] = ()
-    events: str | None = None
+    events_from: str | None = None
     feet: tuple[str, ...] = ()
     pelvis: tuple[str, ...] = ()
     envelope: tuple[str, ...] = ()
@@ -90,7 +90,7 @@ class Preparation:
 
     @property
     def event_table(self) -> str | None:
-        return None if self.events in (FEET, PLATES) else self.events
+        return None if self.events_from in (FEET, PLATES) else self.events_from
 
     def describe(self) -> dict[str, Any]:
         """The settings that were given, as JSON holds them."""
@@ -125,7 +125,7 @@ def _by_effect(how: Preparation) -> Preparation:
         factors=None if how.scale == "z" else how.factors,
         heading=tuple(map(folded, how.heading)),
         up=how.up if how.heading else None,
-        events=None if how.event_table else how.events,  # a table stands in for the file's own
+        events_from=None if how.event_table else how.events_from,  # a table stands in for the file's own
         envelope=tuple(sorted(map(folded, how.envelope))),
         envelope_cutoff=how.envelope_cutoff or USUAL_ENVELOPE_CUTOFF,
     )
@@ -178,7 +178,7 @@ def _parsed(options: Mapping[str, Any]) -> Preparation:
                 values[name] = checks.one_of(name, value, AXES)
             case "factors":
                 values[name] = _factors(value)
-            case "events":
+            case "events_from":
                 values[name] = os.fspath(value)
             case "mass":
                 if isinstance(value, bool):
@@ -214,8 +214,8 @@ def _is_place_checked(how: Preparation) -> bool:
 def _require_effect(how: Preparation) -> None:
     if how.envelope_cutoff and not how.envelope:
         raise ValueError("envelope_cutoff has no effect without channels to take the envelope of")
-    if how.events and not (how.cut and how.cut.kind in ("event", STRIDE)):
-        raise ValueError('events have no effect without a cut that uses them, such as "event:Right Foot Strike"')
+    if how.events_from and not (how.cut and how.cut.kind in ("event", STRIDE)):
+        raise ValueError('events_from has no effect without a cut that uses events, such as "event:Right Foot Strike"')
     if (how.feet or how.pelvis) and not (how.cut or how.heading or how.mirror):
         raise ValueError("feet and pelvis have no effect without a cut, a heading or a mirror")
     if how.up and not (how.heading or how.mirror):

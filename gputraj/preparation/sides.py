@@ -16,7 +16,9 @@ from gputraj.preparation.legs import Legs, legs_of
 from gputraj.preparation.loads import nature_of, reflected
 from gputraj.preparation.settings import AXES, Preparation
 from gputraj.preparation.tracks import Track, facing_track_of
-from gputraj.preparation.twins import LEFT, RIGHT, as_spelt, left_marker, left_name
+from gputraj.preparation.twins import LEFT, RIGHT, as_spelt, left_marker, left_name, signals_named
+
+_SILENT = 1 / 25  # of the peak of the other side's envelope
 
 
 class Side(NamedTuple):
@@ -134,10 +136,27 @@ def _with_events(recording: Recording, side: Side) -> Side:
             if not recording.events:
                 raise NotFound(
                     f"there is no event {name!r}; there are none. They can come from the feet, the plates or a table "
-                    "(--events, events=)"
+                    "(--events-from, events_from=)"
                 )
             find_name(name, recording.events, "event")
     return side
+
+
+def _silence(side: Side, other: Side, muscles: list[int]) -> str:
+    """Labs often record the muscles of one leg, and leave the other's channels open. `muscles` are among the wanted."""
+    for place in muscles:
+        own, theirs = (np.fmax.reduce(each.track.values[:, each.track.wanted[place]]) for each in (side, other))
+        if own < _SILENT * theirs:
+            name = side.track.owners[side.track.wanted[place]]
+            return f"{name} reaches {own / theirs:.1%} of the {other.name} side's envelope, as if it were not connected"
+    return ""
+
+
+def _with_live_muscles(recording: Recording, right: Side, left: Side) -> tuple[list[Side], list[str]]:
+    names = signals_named(recording, right.how.envelope, with_left=False)
+    muscles = [place for place, column in enumerate(right.track.wanted) if right.track.owners[column] in names]
+    lacks = {RIGHT: _silence(right, left, muscles), LEFT: _silence(left, right, muscles)}
+    return [side for side in (right, left) if not lacks[side.name]], list(filter(None, lacks.values()))
 
 
 def sides_of(recording: Recording, how: Preparation) -> tuple[list[Side], list[str]]:
@@ -158,4 +177,6 @@ def sides_of(recording: Recording, how: Preparation) -> tuple[list[Side], list[s
             sides.append(_with_events(recording, Side(LEFT, left._replace(names=names), own)))
         except NotFound as error:
             lacks.append(f"on the left, {error}")
+    if len(sides) == 2 and how.envelope:
+        return _with_live_muscles(recording, *sides)
     return sides, lacks

@@ -35,9 +35,9 @@ def _with_events(recording: Recording, how: Preparation, listed: Listed | None) 
     rate = how.rate or recording.rate
     if listed:
         events = listed.in_samples(recording, rate)
-    elif how.events == PLATES:
+    elif how.events_from == PLATES:
         events = Footwork(recording, how).events
-    elif how.events == FEET:
+    elif how.events_from == FEET:
         if not rate or len(recording.lengths) > 1:
             raise ValueError("events from the feet need one long recording with an even rate")
         events = footfalls(legs_of(recording, how, rate), rate)

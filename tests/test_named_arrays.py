@@ -95,5 +95,16 @@ def test_other_orders_of_axes_are_asked_about(tmp_path, format, stored, meant):
 
 
 def test_curves_in_columns(tmp_path):
-    savemat(tmp_path / "t.mat", {"y": TRIALS[..., 0].T})
-    np.testing.assert_array_equal(list(gt.load(tmp_path / "t.mat", format="numpy-columns")), TRIALS[..., :1])
+    curves = np.sin(np.arange(101)[:, None] / 20 + np.arange(5))
+    savemat(tmp_path / "t.mat", {"y": curves})
+    with pytest.raises(ValueError, match="numpy-columns"):
+        gt.load(tmp_path / "t.mat")
+    np.testing.assert_array_equal(list(gt.load(tmp_path / "t.mat", format="numpy-columns")), curves.T[..., None])
+
+
+def test_only_labels_are_passed_over(tmp_path):
+    savemat(tmp_path / "t.mat", {"angles": TRIALS, "group": [1, 1, 2, 2, 2]})
+    assert gt.load(tmp_path / "t.mat").meta["group"].tolist() == [1, 1, 2, 2, 2]
+    savemat(tmp_path / "t.mat", {"knee": TRIALS[0, :, 0], "rotation": np.eye(3)})
+    with pytest.raises(ValueError, match="several arrays"):
+        gt.load(tmp_path / "t.mat")

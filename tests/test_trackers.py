@@ -108,3 +108,8 @@ def test_files_and_dataframes_know_the_same_ids(tmp_path, name):
     table = pd.DataFrame({name: FRAMES // 10, "time": FRAMES % 10 / 10, "knee": WAVE})
     assert read(tmp_path, table.to_csv(index=False)).lengths.tolist() == [10, 10, 10]
     assert gt.Trajectories(table).lengths.tolist() == [10, 10, 10]
+
+
+def test_utf8_is_not_taken_for_windows_text(tmp_path):
+    text = pd.DataFrame({"x": WAVE, "y": -WAVE}).to_csv(index=False).replace("-", "\u2212")
+    np.testing.assert_allclose(read(tmp_path, text)["y"].ravel(), -WAVE)

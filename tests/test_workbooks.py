@@ -8,7 +8,7 @@ import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
-from files import vicon
+from files import trc, vicon
 
 import gputraj as gt
 
@@ -70,6 +70,7 @@ SAVED = {
     "numbers as text": {"data": [[f" {cell}" for cell in row] for row in TABLE]},
     "some numbers as text": {"data": with_column(3, lambda y: str(y) if y > 2 else y)},
     "decimal commas as text": {"data": with_column(3, lambda y: str(y).replace(".", ",") if y > 2 else y)},
+    "a row of units too": {"data": [TITLES, [None, "ms", "mm", "mm"], *ROWS]},
     "dates": {"data": with_column(1, after_midnight)},
     "times of day": {"data": with_column(1, lambda ms: after_midnight(ms).time())},
     "durations": {"data": with_column(1, lambda ms: datetime.timedelta(milliseconds=ms))},
@@ -115,6 +116,7 @@ def test_errors_are_gaps(tmp_path):
         ({"data": with_column(3, lambda y: "lost" if y == 4 else y)}, "row 10, column 4 has 'lost'"),
         ({"data": with_column(3, lambda y: "1,234")}, "decimals or thousands"),
         ({"data": [*TABLE, ["Mean", 1, 2, 3, 4]]}, "sums up the others"),
+        ({"data": with_column(3, lambda y: f"{y} mm")}, "row 2, column 4 has '0.0 mm'"),
         ({"data": []}, "it is empty"),
         ({"data": TABLE, "change": lambda book: book.active.cell(10**6, 16000, 1)}, "row 1,000,000, so delete"),
     ],
@@ -161,13 +163,20 @@ def test_a_study_table(tmp_path):
         np.save(tmp_path / f"{name}.npy", np.ones((5, 2)))
     rows = [
         ["Our study"],
-        ["Subject", "File", "mass (kg)", "visit"],
-        ["007", "a.npy", 60.5, datetime.date(2024, 3, 1)],
-        [None, "b.npy", "61", datetime.date(2024, 4, 2)],
+        ["Subject", "File", "mass (kg)", "visit", "score"],
+        ["007", "a.npy", 60.5, datetime.date(2024, 3, 1), "#DIV/0!"],
+        [None, "b.npy", "61", datetime.date(2024, 4, 2), 3],
     ]
     path = save(tmp_path / "s.xlsx", lambda book: book["files"].merge_cells("A3:A4"), notes=[["hello"]], files=rows)
     meta = gt.load(path).meta[["subject", "mass (kg)", "visit"]]
     assert meta.to_numpy().tolist() == [["007", 60.5, "2024-03-01"], ["007", 61, "2024-04-02"]]
+
+
+def test_beside_motion_capture_only_a_study_table_counts(tmp_path):
+    (tmp_path / "walk.trc").write_text(trc(np.arange(1.0, 31).reshape(10, 3), ["toe"]))
+    save(tmp_path / "a results.xlsx", data=TABLE)
+    save(tmp_path / "study.xlsx", data=[["file", "age"], ["walk.trc", 31]])
+    assert gt.load(tmp_path).meta["age"].tolist() == [31]
 
 
 def test_a_folder_gives_no_table_twice(tmp_path):

@@ -11,6 +11,7 @@ LABEL = "label"
 TIME = "time"
 FRAME = "frame"
 INDEX = "row number"
+CONFIDENCE = "confidence"  # of a point
 
 _NAMES = {
     ID: "id uid trajectory traj track series sequence stroke observation instance",
@@ -37,7 +38,7 @@ _AXES = {"axis", "axes", "space", "coordinate", "coordinates", "coord", "coords"
 
 def split_unit(title: str) -> tuple[str, str]:
     """`x (mm)`, `x [mm]` and `x_mm` are all x in mm."""
-    bracketed = re.fullmatch(r"(.+?)\s*[(\[](.*)[)\]]", title)
+    bracketed = re.fullmatch(r"(.+?)\s*[(\[\uff08](.*)[)\]\uff09]", title)
     if bracketed and not re.fullmatch(r"[\d\][]+", bracketed[2]):  # not an index, as in Mat[1][2]
         return bracketed[1], standard(bracketed[2])
     name, _, ending = title.rpartition("_")

@@ -9,9 +9,9 @@ from itertools import islice
 
 import numpy as np
 
-from gputraj.data.names import FRAME, ID, LABEL, PART_OF_ID, TIME
+from gputraj.data.names import CONFIDENCE, FRAME, ID, LABEL, PART_OF_ID, TIME
 from gputraj.data.recording import Recording
-from gputraj.io.formats import Hints
+from gputraj.io.formats import Hints, check_hints, require_confidences
 from gputraj.io.formats.clocks import SteadyClock, rate_of_steps, readings, spread
 from gputraj.io.formats.columns import Table, parse_columns, text_columns, width_of
 from gputraj.io.formats.headers import HEADER_ROWS, find_header
@@ -22,7 +22,7 @@ from gputraj.io.formats.roles import (
     having,
     signals_of,
 )
-from gputraj.io.formats.scores import CONFIDENCE, STATE, hide_lost_points, judges_of
+from gputraj.io.formats.scores import STATE, hide_lost_points, judges_of
 from gputraj.io.formats.sensors import add_known_units
 from gputraj.io.formats.sheets import Sheet, is_blank
 from gputraj.io.formats.tables import tick_of
@@ -65,6 +65,7 @@ class LineFeed:
     """A plain table that arrives line by line. Its first lines are read as a file's would be, and the rest likewise."""
 
     def __init__(self, lines: Iterable[str], hints: Hints) -> None:
+        check_hints(hints, [])
         self._lines = (line.strip("\r\n\ufeff") for line in lines)
         first_lines = self._first_lines()
         self._next_line = len(first_lines) + 1
@@ -76,6 +77,7 @@ class LineFeed:
         self._table.caption = self._header.caption
         add_known_units(self._table)
         self._roles = self._assign_roles(hints)
+        require_confidences(hints, self._roles)
         self._channels = having(self._roles, CHANNEL)
         self._judges = judges_of(self._roles, self._channels)
         self._confidence = hints.confidence

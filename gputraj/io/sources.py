@@ -108,7 +108,7 @@ def _without_side_files(files: list[Path]) -> list[Path]:
         return files
     others = [file for file, side in zip(files, is_side, strict=True) if not side]
     if any(SUFFIXES[file.suffix.lower()] in _CAPTURES for file in others):
-        return others
+        return others + [file for file in compress(files, is_side) if _study(file)]
     stems = {file.with_suffix("") for file in others}
     return others + [file for file in compress(files, is_side) if file.with_suffix("") not in stems]
 

@@ -7,6 +7,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import NamedTuple
 
+from gputraj.data.names import CONFIDENCE
 from gputraj.data.recording import Recording, find_name
 from gputraj.support import checks
 
@@ -130,6 +131,11 @@ def check_hints(hints: Hints, paths: Iterable[Path]) -> None:
         raise ValueError("an array is named, which has no effect: no recording is a MATLAB or NPZ file")
 
 
+def require_confidences(hints: Hints, roles: dict[str, str]) -> None:
+    if hints.confidence is not None and CONFIDENCE not in roles.values():
+        raise ValueError("a least confidence is given, which has no effect: no column is a point's confidence")
+
+
 def _is_text(path: Path) -> bool:
     """Some instruments give their text the ending .xls. A workbook is a ZIP or an OLE file."""
     with path.open("rb") as file:
@@ -141,8 +147,7 @@ def read_file(path: Path, format: str | None, hints: Hints) -> Recording:
     if not path.stat().st_size:
         raise ValueError("it is empty")
     recording = _read_as(path, format, hints)
-    if hints.confidence is not None and "confidence" not in recording.roles.values():
-        raise ValueError("a least confidence is given, which has no effect: no column is a point's confidence")
+    require_confidences(hints, recording.roles)
     return recording
 
 

@@ -38,6 +38,7 @@ _AXES = {
 _SAY_ROWS = (
     f"give the format {_ROWS} if each row is a curve, {_CHANNELS_FIRST} if it is a channel, or {_TRIALS} if a sample"
 )
+_PERCENTAGES = 101
 _LEAST_CURVE = 10  # samples; with fewer, the rows of a labelled matrix may as well be samples
 
 
@@ -129,8 +130,15 @@ def _refuse_other_axes(name: str, array: np.ndarray) -> None:
     require_samples_first(array, f"give the format {_TRIALS} or {_CHANNELS_FIRST}")
 
 
-def _refuse_pages(name: str, array: np.ndarray) -> None:
+def _refuse_trials_last(name: str, array: np.ndarray) -> None:
     """MATLAB's users mostly stack trials along the last axis."""
+    if array.ndim == 2 and len(array) == _PERCENTAGES and array.shape[1] > 3:
+        raise ValueError(
+            f"{name} has shape {array.shape}, as curves from 0 to 100% have. Give the format {_COLUMNS} if each column "
+            f"is a curve, or {_TRIALS} if it is a channel"
+        )
+    if array.ndim != 3:
+        return
     if len(array) > max(array.shape[1:]) and _roughness(array, 0) < min(_roughness(array, 1), _roughness(array, 2)):
         raise ValueError(
             f"{name} has shape {array.shape}, and time seems to run along its first axis. Give the format {_PAGES} for "
@@ -213,8 +221,8 @@ def _read_named(path: Path, wanted: str | None, layout: str | None) -> Recording
     require_proportionate(sum(array.size * (4 if array.dtype == np.float32 else 8) for _, array in parts), path)
     blocks = []
     for name, array in parts:
-        if is_matlab and not layout and array.ndim == 3 and array.dtype.kind in "fiu":
-            _refuse_pages(name, array)
+        if is_matlab and not layout and not isinstance(bundle[name], list) and array.dtype.kind in "fiu":
+            _refuse_trials_last(name, array)
         blocks.append(_as_trials(name, array, layout or _guessed_layout(name, array, None)))
     values, lengths = _end_to_end(blocks)
     context = context_of(bundle, chosen, lengths, values.shape[1])

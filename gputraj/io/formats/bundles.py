@@ -48,6 +48,13 @@ def _holds_samples(name: str, value: np.ndarray | list[np.ndarray]) -> bool:
     return is_numbers and name_role(_field(name)) != TIME and not _RATE.fullmatch(folded(_field(name)))
 
 
+def _labels_another(value: np.ndarray | list[np.ndarray], bundle: Bundle) -> bool:
+    """Whether it has a whole number, such as a group's, for each trajectory of another array."""
+    if isinstance(value, list) or value.ndim != 1 or not np.array_equal(value, np.rint(value)):
+        return False
+    return any(len(value) == len(other) for other in bundle.values() if isinstance(other, list) or other.ndim > 1)
+
+
 def chosen_arrays(bundle: Bundle, wanted: str | None) -> list[str]:
     """Those that are asked for; or else the only one that could hold trajectories."""
     if wanted:
@@ -58,12 +65,11 @@ def chosen_arrays(bundle: Bundle, wanted: str | None) -> list[str]:
         raise ValueError(
             "it holds no array of numbers; a MATLAB table or timetable cannot be read, so save that with writetable"
         )
-    matrices = [
-        name for name, value in candidates.items() if np.ndim(parts_of(value)[0]) > 1 or isinstance(value, list)
-    ]
-    if len(matrices or candidates) > 1:
+    labels = [name for name, value in candidates.items() if _labels_another(value, candidates)]
+    others = [name for name in candidates if name not in labels]
+    if len(others) > 1:
         raise ValueError(f"it holds several arrays; name the one to read (--array): {_listing(candidates)}")
-    return matrices or list(candidates)
+    return others
 
 
 def _rate_of(name: str, array: np.ndarray, lengths: np.ndarray) -> float | None:

@@ -13,7 +13,8 @@ MISSING = [
     *_SPREADSHEET_ERRORS,
 ]
 _NUMBER = re.compile(r"[-+\u2212]?(\d[\d.,' \u00a0\u202f]*|[.,]\d+)(e[-+]?\d+)?|[-+]?inf", re.IGNORECASE)
-_EITHER_WAY = re.compile(r"[-+]?[1-9]\d{0,2}([.,]\d{3}|(,\d{3})+|(\.\d{3})+)")  # thousands, or maybe decimals
+_EITHER_WAY = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")  # thousands, or maybe decimals
+_MILLIONS = re.compile(r"[-+]?[1-9]\d{0,2}([.,])\d{3}(\1\d{3})+")
 # A number with marks between its thousands, by its decimal mark.
 GROUPED = {
     ".": "^[-+]?[1-9][0-9]{0,2}([,' \u00a0\u202f][0-9]{3})+([.][0-9]*)?$",
@@ -23,9 +24,10 @@ GROUPED = {
 
 def decoded(content: bytes) -> str:
     """Text in UTF-8, or as Excel saves it. The threshold is out of reach, since a table does not look like prose."""
-    found = charset_normalizer.from_bytes(
+    matches = charset_normalizer.from_bytes(
         content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=100, preemptive_behaviour=False
-    ).best()
+    )
+    found = min(matches, key=lambda match: match.encoding == "cp1252", default=None)  # which nearly any bytes fit
     if found is None:
         raise ValueError("it is not text in UTF-8, UTF-16 or Windows-1252; save it as UTF-8")
     return str(found).replace("\r\n", "\n").replace("\r", "\n")
@@ -47,6 +49,8 @@ def decimal_mark_in(number: str) -> str | None:
     """A point or a comma, if the number shows beyond doubt which it uses."""
     if not re.search("[.,]", number) or _EITHER_WAY.fullmatch(number):
         return None
+    if millions := _MILLIONS.fullmatch(number):
+        return "." if millions[1] == "," else ","
     return max(".,", key=number.rfind)
 
 

@@ -43,11 +43,9 @@ def _is_filled(row: list[Any]) -> bool:
 
 
 def _texts(cells: Sequence[object]) -> pa.ChunkedArray:
-    """Each different cell is spelt once."""
-    spellings = {cell: spelt(cell) for cell in set(cells)}
-    if any(isinstance(cell, datetime.datetime) for cell in spellings):  # midnight comes as a plain date
-        spellings |= {cell: f"{cell} 00:00:00" for cell in spellings if type(cell) is datetime.date}
-    return pa.chunked_array([list(map(spellings.get, cells))], pa.string())
+    if datetime.datetime in set(map(type, cells)):  # midnight comes as a plain date
+        cells = [f"{cell} 00:00:00" if type(cell) is datetime.date else cell for cell in cells]
+    return pa.chunked_array([list(map(spelt, cells))], pa.string())
 
 
 class Grid(Sheet):

@@ -3,15 +3,16 @@
 import re
 from typing import NamedTuple
 
-from gputraj.data.names import name_role
+from gputraj.data.names import name_role, split_unit
 from gputraj.data.recording import stem_and_axis
-from gputraj.data.units import is_unit
+from gputraj.data.units import is_unit, standard
 from gputraj.io.formats.cells import MISSING, header_number, is_number, is_word, padded
 from gputraj.io.formats.sheets import Sheet, require_few_columns
 
 HEADER_ROWS = 100
 _AXES = ("x", "y", "z")
 _COMMENT_MARK = re.compile(r"^(#+|%|//)\s*")
+_COORDINATE = re.compile(r"(.*[ ._:-])?[xyz]", re.IGNORECASE)
 _OTHER_UNIT = re.compile(r"[\[(].*[\])]|\S{1,4}/\S{1,4}|N|N\.?mm?|W|[mµu]?V|k?g|%|px|-")
 _STATED_RATE = re.compile(
     r"(?:sampl\w*|update|output|frame|data)[ _]?(?:rate|freq\w*)(?:\W+hz)?\W+(\d+(?:[.,]\d+)?) ?(k?)", re.IGNORECASE
@@ -105,13 +106,18 @@ def _joined(rows: list[list[str]], numeric: set[int], separator: str) -> tuple[l
     return titles, stacked
 
 
+def _with_unit(title: str, unit: str) -> str:
+    is_repeated = split_unit(title)[1] == standard(unit)
+    return f"{title} ({unit})" if unit and not is_repeated else title
+
+
 def _titles(rows: list[list[str]], numeric: set[int], separator: str) -> tuple[list[str], bool]:
     units = [""] * len(rows[-1])
     if len(rows) > 1 and is_units(rows[-1]) and sum(map(bool, rows[-2])) >= len(numeric) - 1:
         *rows, units = rows
     titles, stacked = _joined(rows, numeric, separator)
     units = [unit.strip("[]()-") for unit in units]
-    return [f"{title} ({unit})" if unit else title for title, unit in zip(titles, units, strict=True)], stacked
+    return list(map(_with_unit, titles, units)), stacked
 
 
 def _without_header(head: list[list[str]], numeric: set[int], has_decimals: bool) -> Header:
@@ -208,7 +214,7 @@ def find_header(sheet: Sheet) -> Header:
             start += 1
         fields = max(data_width, len(_head_row(sheet, last)))
         # A coordinate that holds much text is a damaged coordinate, and not a label.
-        coordinates = {k for k, title in enumerate(titles) if re.fullmatch(r"(?i)(.*[ ._:-])?[xyz]", title)}
+        coordinates = {k for k, title in enumerate(titles) if _COORDINATE.fullmatch(split_unit(title)[0])}
         header = Header(titles[:fields], start, numeric | coordinates, stacked)
     caption = "\n".join(sheet.separator.join(sheet.cells(row)) for row in range(header.start))
     return header._replace(rate=_stated_rate(caption), caption=caption)

@@ -5,12 +5,12 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from gputraj.data.names import FRAME, ID, LABEL, PART_OF_ID, TIME, is_channel
+from gputraj.data.names import CONFIDENCE, FRAME, ID, LABEL, PART_OF_ID, TIME, is_channel
 from gputraj.data.recording import folded
 from gputraj.io.formats import Hints
 from gputraj.io.formats.columns import Table
 from gputraj.io.formats.roles import CHANNEL, having
-from gputraj.io.formats.scores import CONFIDENCE, STATE
+from gputraj.io.formats.scores import STATE
 from gputraj.io.formats.sheets import require_few_columns
 
 _MOST_SPARSENESS = 20  # places for each row; with more, the points are passing tracks and no body

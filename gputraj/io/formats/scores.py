@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from gputraj.data.names import CONFIDENCE
 from gputraj.data.recording import POSITION, folded, stem_and_axis
 
-CONFIDENCE = "confidence"
 STATE = "tracking state"
 QUALITY = "quality figure, not used"
 

@@ -24,9 +24,10 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"), key=lambda pa
 def _write_the_files_that_the_pages_name():
     random = np.random.default_rng(0)
     Path("trials").mkdir()
-    for subject, (name, speed) in product(("S01", "S02"), {"slow": 1.0, "fast": 1.6}.items()):
+    for subject, (name, speed) in product(("S01", "S02", "S03"), {"slow": 1.0, "fast": 1.6}.items()):
         motion = {marker: random.normal(values * [speed, 1, 1], 0.002) for marker, values in gait(speed=1.2).items()}
         files.write_c3d(f"trials/{subject}_{name}.c3d", motion, events=files.strikes())
+    files.write_c3d("patient.c3d", gait(speed=1.2), events=files.strikes())
     shapes = families()[0]
     files.long_table(shapes).to_csv("gestures.csv", index=False)
     files.long_table(shapes[:3]).to_csv("templates.csv", index=False)
@@ -46,7 +47,7 @@ def test_the_manuals_examples_run(command):
                     command(*shlex.split(line)[1:])
             elif language == "toml":
                 assert len(gt.sweep("study.zarr", max_iter=1, **tomllib.loads(code) | {"bands": [0.1, None]})) == 120
-    assert gt.open_archive("study.zarr").meta.groupby(["subject", "speed", "side"]).ngroups == 8
+    assert gt.open_archive("study.zarr").meta.groupby(["subject", "speed", "side"]).ngroups == 12
 
 
 @pytest.mark.parametrize("name", gt.__all__)

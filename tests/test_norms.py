@@ -122,6 +122,13 @@ def test_few_controls_are_refused_or_remarked_on():
         gt.Norm(study([4]), "subject")
 
 
+def test_a_faulty_control_is_named():
+    data = study([12], cycles=(1, 1))
+    curves = [data[0] + 2 * CROUCH, *data[1:]]
+    with pytest.warns(StudyWarning, match="Far from the other controls: P000\\."):
+        gt.Norm(gt.Trajectories(curves, data.meta), "subject")
+
+
 def test_peaks_are_each_trajectorys_own():
     data = study([2])
     table = gt.peaks(data)

@@ -40,7 +40,7 @@ def profile_panel(norm: Norm, scores: pd.DataFrame) -> tuple[Any, Any, list[str]
     beside = places + np.linspace(-0.3, 0.3, len(controls))[:, None]
     ax.scatter(beside, controls, s=9, color="0.55", linewidths=0, zorder=3, label="a control, left out")
     ax.hlines(thresholds[names], places - 0.42, places + 0.42, color="black", zorder=4, label="threshold")
-    labels = ["overall" if name == SCORE else literal(name[-20:]) for name in names]
+    labels = ["overall" if name == SCORE else literal(name[-22:]) for name in names]
     ax.set_xticks(places, labels, rotation=30, ha="right", rotation_mode="anchor")
     ax.set_ylabel("RMS deviation (SD)")
     return figure, ax, names

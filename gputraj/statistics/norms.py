@@ -25,7 +25,7 @@ from gputraj.statistics.deviations import GPS, SCORE, Deviations, rms, scores_of
 from gputraj.statistics.events import EventColumns, event_phases, mean_phases, on_mean_clock
 from gputraj.statistics.gait_profile import profile_columns
 from gputraj.statistics.normalise import Normalised, normalise
-from gputraj.statistics.people import StudyWarning, people_of
+from gputraj.statistics.people import StudyWarning, people_of, some_names
 from gputraj.statistics.reference import Persons, Reference, floored_sd, means_without_each, scored_rows, upper_limit
 from gputraj.statistics.stillness import moving_nodes
 from gputraj.support import checks
@@ -37,6 +37,7 @@ if TYPE_CHECKING:
 
 _LEAST_CONTROLS = 3
 _ENOUGH_CONTROLS = 10
+_ODD_CONTROL = 2.5  # times the median score
 _LEAST_THRESHOLD = 1.0  # SDs: what lies within the normal band is never flagged
 _BLOCK_VALUES = 2**22
 
@@ -116,9 +117,6 @@ class Norm:
             raise ValueError(
                 f"a norm needs {_LEAST_CONTROLS} or more people, and these trajectories are of {len(sizes)}"
             )
-        cautions = _cautions(len(sizes), len(data) - len(rows))
-        if cautions:
-            warnings.warn(" ".join(cautions), StudyWarning, stacklevel=2)
         phases = mean_phases(event_phases(data, events).iloc[rows], labels)
 
         used = data if len(rows) == len(data) else data.take(rows)
@@ -136,6 +134,9 @@ class Norm:
         scores = scores_of(curves, rms(plain - means_without_each(unwarped)[whose]), data.channels, timed, profile)
         controls = {"subject": np.array(people.names)[numbers], "trajectories": sizes}
         controls |= {name: column.to_numpy() for name, column in scores.groupby(whose).mean().items()}
+        cautions = _cautions(controls["subject"], controls[SCORE], len(data) - len(rows))
+        if cautions:
+            warnings.warn(" ".join(cautions), StudyWarning, stacklevel=2)
         self._reference = Reference(
             mean=mean,
             centre=persons.means.mean(axis=0),
@@ -277,12 +278,17 @@ class Norm:
         save_record(path, self._reference)
 
 
-def _cautions(people: int, unnamed: int) -> list[str]:
+def _cautions(names: np.ndarray, scores: np.ndarray, unnamed: int) -> list[str]:
+    people = len(names)
     cautions = []
     if unnamed:
         cautions.append(f"Left out (no subject given): {unnamed:,} trajectories.")
     if people < _ENOUGH_CONTROLS:
         cautions.append(f"With only {people} controls the thresholds are high and rough, so much may go unflagged.")
+    if odd := names[scores > _ODD_CONTROL * max(np.median(scores), _LEAST_THRESHOLD)].tolist():
+        cautions.append(
+            f"Far from the other controls: {some_names(odd)}. That widens the normal range, so check their recordings."
+        )
     return cautions
 
 

@@ -9,6 +9,7 @@ from itertools import product
 from pathlib import Path
 
 import files
+import gait_lab
 import numpy as np
 import pandas as pd
 import pytest
@@ -28,6 +29,10 @@ def _write_the_files_that_the_pages_name():
         motion = {marker: random.normal(values * [speed, 1, 1], 0.002) for marker, values in gait(speed=1.2).items()}
         files.write_c3d(f"trials/{subject}_{name}.c3d", motion, events=files.strikes())
     files.write_c3d("patient.c3d", gait(speed=1.2), events=files.strikes())
+    Path("lab").mkdir()
+    for number, turn in enumerate((0, 180)):
+        gait_lab.write_walk(f"lab/walk{number}.c3d", turn=turn)
+    Path("events.csv").write_text("file,side,event,time\nwalk0,Right,Foot Strike,0.5\nwalk0,Right,Foot Strike,1.5\n")
     shapes = families()[0]
     files.long_table(shapes).to_csv("gestures.csv", index=False)
     files.long_table(shapes[:3]).to_csv("templates.csv", index=False)

@@ -301,12 +301,15 @@ class Recording:
         units = {s.unit for s in self.signals if s.kind in (MARKER, DERIVED)} or {s.unit for s in self.signals}
         return units.pop() if len(units) == 1 else ""
 
-    def locate(self, name: str) -> tuple[Signal, list[int]]:
-        """A signal with all its columns, or the one column of a channel such as `RHEE.z`."""
+    def locate(self, name: str, with_analog: bool = True) -> tuple[Signal, list[int]]:
+        """A signal with all its columns, or the one column of a channel such as `RHEE.z`.
+
+        The analog channels are searched only if no other signal has the name, and `with_analog` allows it.
+        """
         try:
             return _located(name, self._by_name)
         except NotFound:
-            if not self.analog.signals:
+            if not (with_analog and self.analog.signals):
                 raise
         return _located(name, self._by_name | {signal.name: signal for signal in self.analog.signals})
 

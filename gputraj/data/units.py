@@ -45,7 +45,7 @@ def moment_length(unit: str) -> str | None:
 
 
 def is_force(unit: str) -> bool:
-    return _letters(unit) in ("n", "nt", "newton", "newtons", "kn", "lbf", "bw", "%bw")
+    return _letters(unit) in ("n", "newton", "newtons", "kn", "lbf", "bw", "%bw")
 
 
 def is_load(unit: str) -> bool:

@@ -74,7 +74,8 @@ class _Gait:
         """The peaks of a foot's reach; none if it only sways."""
         if not np.fmax.reduce(reach) - np.fmin.reduce(reach) > foot.length / 2:
             return np.empty(0)
-        return peaks(reach, share=0.3, first_share=0.02)
+        tops = peaks(reach, share=0.3, first_share=0.02)
+        return tops[~np.isnan(reach[np.rint(tops).astype(np.int64)])]  # a gap may hide where the true one is
 
     def rising(self, foot: Foot) -> np.ndarray:
         """The upward velocity of the middle of the foot."""

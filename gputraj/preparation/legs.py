@@ -114,8 +114,22 @@ def feet_of(recording: Recording, how: Preparation, rate: float) -> dict[str, Fo
     }
 
 
+def _middle(markers: np.ndarray) -> np.ndarray:
+    """Of (markers, frames, 3). Where some are hidden, the others keep the offsets that they have around that gap."""
+    middle = markers.mean(axis=0)
+    known = np.flatnonzero(~np.isnan(middle[:, 0]))
+    if len(known) in (0, len(middle)):
+        return middle
+    from scipy.interpolate import make_interp_spline
+
+    offsets = make_interp_spline(known, (markers - middle)[:, known], k=min(len(known) - 1, 1), axis=1)
+    guesses = markers - offsets(np.clip(np.arange(len(middle)), known[0], known[-1]))
+    seen = (~np.isnan(guesses)).sum(axis=0)
+    return np.nansum(guesses, axis=0) / np.where(seen > 0, seen, np.nan)
+
+
 def legs_of(recording: Recording, how: Preparation, rate: float) -> Legs:
-    pelvis = np.mean([_filled(signal, rate) for signal in _pelvis_markers(recording, how)], axis=0)
+    pelvis = _middle(np.array([_filled(signal, rate) for signal in _pelvis_markers(recording, how)]))
     return Legs(feet_of(recording, how, rate), pelvis)
 
 

@@ -17,7 +17,7 @@ from gputraj.preparation.settings import Preparation
 from gputraj.preparation.sides import Side, sides_of
 from gputraj.preparation.tracks import Track
 from gputraj.preparation.trial import Trial
-from gputraj.preparation.twins import LEFT, RIGHT
+from gputraj.preparation.twins import LEFT, RIGHT, side_of_event
 
 SHORTEST = 0.6  # of the usual duration; beyond these, a cut was doubled or missed
 LONGEST = 1.6
@@ -200,10 +200,10 @@ def _on_plates(trial: Trial, side: Side, cut: Cut) -> tuple[Spans, list[Dropped]
     return spans, dropped
 
 
-def _while_loaded(spans: Spans, loaded: np.ndarray) -> tuple[Spans, list[Dropped]]:
-    """Without the cycles that miss the chosen plates, whose force would be a row of zeros."""
+def _while_loaded(spans: Spans, loaded: np.ndarray, foot: str) -> tuple[Spans, list[Dropped]]:
+    """Without the cycles that miss the chosen plates, whose force would be zeros, or the other foot's."""
     is_on = np.array([loaded[first : last + 1].mean() >= _LEAST_LOADED for first, last in spans.frames], bool)
-    reason = "the plate bears next to no load in it"
+    reason = f"the {foot} foot misses the plate" if foot else "the plate bears next to no load in it"
     return spans.take(is_on), [
         Dropped(start=start, stop=stop, kind=PLATE, reason=reason) for start, stop in spans.ends[~is_on]
     ]
@@ -236,9 +236,10 @@ def find_spans(trial: Trial, side: Side, pattern: Pattern | None) -> tuple[Spans
             dropped += _hidden_ends(side, take, cycles)
         found.append(cycles)
     spans = Spans.of(np.repeat(takes, [len(cycles) for cycles in found]), np.concatenate(found), track)
-    if trial.loaded is None:
+    if not trial.loaded:
         return spans, dropped
-    spans, missed = _while_loaded(spans, trial.loaded)
+    foot = side_of_event(recording, cut.name)
+    spans, missed = _while_loaded(spans, trial.loaded[foot], foot)
     return spans, dropped + missed
 
 

@@ -36,7 +36,7 @@ class Footwork:
         self._recording = recording
         self._how = how
         self._rate = float(how.rate or recording.rate or 0)
-        self.threshold = how.cut.level if how.cut and how.cut.is_on_plates else USUAL_THRESHOLD
+        self._threshold = how.cut.level if how.cut and how.cut.is_on_plates else USUAL_THRESHOLD
 
     @cached_property
     def _feet(self) -> dict[str, Foot] | NotFound:
@@ -65,7 +65,7 @@ class Footwork:
         self.require_plates()
         analog = self._recording.analog
         feet = None if isinstance(self._feet, NotFound) else self._feet
-        return contacts_of(analog, feet, self.threshold, self._rate)
+        return contacts_of(analog, feet, self._threshold, self._rate)
 
     @cached_property
     def events(self) -> dict[str, np.ndarray]:
@@ -120,6 +120,15 @@ class Footwork:
                 stop = np.inf
             steps.append(Step(contact.start, stop, contact.foot, contact.fault))
         return steps
+
+    def loaded(self, plates: list[str], side: str) -> np.ndarray:
+        """The samples in which any of these plates is stood on, unless plainly by the other foot than `side`."""
+        loaded = np.zeros(len(self._recording.analog.plates[0].load), bool)
+        for contact in self.contacts:
+            is_others = side and contact.foot not in (side, "") and not contact.fault
+            if contact.plate.name in plates and not is_others:
+                loaded[contact.samples] = True
+        return loaded
 
     def under(self, side: str) -> list[Signal]:
         """One foot's force and centre of pressure, on whichever plate it lands.

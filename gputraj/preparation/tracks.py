@@ -241,9 +241,7 @@ def _travel(recording: Recording, how: Preparation) -> Travel | None:
 
 def path_of(track: Track) -> np.ndarray | None:
     """Where the body goes, unless only the chosen positions could tell."""
-    if track.origin is None and track.travel:
-        return track.travel.path
-    return track.origin
+    return track.travel.path if track.travel else track.origin
 
 
 def _forward(track: Track, recording: Recording, how: Preparation) -> np.ndarray:

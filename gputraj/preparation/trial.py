@@ -27,7 +27,7 @@ class Trial(NamedTuple):
     recording: Recording
     how: Preparation  # with names in place of patterns
     steps: tuple[Step, ...] = ()  # where the cut is on the plates
-    loaded: np.ndarray | None = None  # where it is at events and plates are chosen: whether any of them bears a load
+    loaded: dict[str, np.ndarray] | None = None  # where it is at events: when a chosen plate is under each foot, or any
     excluded: frozenset[str] = frozenset()  # the exclusions that took anything away
 
 
@@ -79,14 +79,12 @@ def _completed(cut: Cut, recording: Recording, how: Preparation, footwork: Footw
     return cut
 
 
-def _loaded(recording: Recording, how: Preparation, threshold: float) -> np.ndarray | None:
+def _loaded(recording: Recording, how: Preparation, footwork: Footwork) -> dict[str, np.ndarray]:
     """On the plates' clock."""
     if not (recording.has_analog and how.cut and how.cut.kind == "event"):
-        return None
-    names = _chosen_plates(recording, how)
-    if not names:
-        return None
-    return np.any([plate.load > threshold for plate in recording.analog.plates if plate.name in names], axis=0)
+        return {}
+    plates = _chosen_plates(recording, how)
+    return {side: footwork.loaded(plates, side) for side in (RIGHT, LEFT, "")} if plates else {}
 
 
 def _in_their_units(recording: Recording, how: Preparation) -> Recording:
@@ -131,7 +129,7 @@ def trial_of(
         cut = _completed(how.cut, recording, how, footwork)
         steps = footwork.steps(cut)
         how = replace(how, cut=cut)
-    loaded = _loaded(recording, how, footwork.threshold)
+    loaded = _loaded(recording, how, footwork)
     if how.envelope:
         recording = with_envelopes(recording, how)
 
@@ -140,8 +138,7 @@ def trial_of(
     if subframes > 1:
         how = replace(how, rate=None)  # the faster clock has taken it into account
     steps = [step._replace(start=step.start * subframes, stop=step.stop * subframes) for step in steps]
-    if loaded is not None:
-        loaded = loaded[:: len(loaded) // recording.frames]
+    loaded = {side: samples[:: len(samples) // recording.frames] for side, samples in loaded.items()}
 
     recording = _in_their_units(recording, how)
     if how.mass:

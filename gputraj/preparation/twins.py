@@ -5,7 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
-from gputraj.data.recording import NotFound, Recording, Signal, bare
+from gputraj.data.recording import NotFound, Recording, Signal, bare, find_name
 
 LEFT = "left"
 RIGHT = "right"
@@ -58,21 +58,37 @@ def full_name(signal: Signal, column: int) -> str:
     return signal.name.removesuffix(bare(signal.name)) + signal.channels[column]
 
 
-def as_spelt(recording: Recording, name: str) -> str:
-    signal, columns = recording.locate(name)
+def as_spelt(recording: Recording, name: str, with_analog: bool = True) -> str:
+    signal, columns = recording.locate(name, with_analog)
     return signal.name if len(columns) == len(signal.channels) else full_name(signal, columns[0])
 
 
+def _finder(recording: Recording, name: str) -> Callable[[str], str]:
+    """A marker's twin is a marker, so looking for it need not decode the analog channels."""
+    try:
+        recording.locate(name, with_analog=False)
+    except NotFound:
+        return partial(as_spelt, recording)
+    return partial(as_spelt, recording, with_analog=False)
+
+
 def left_marker(recording: Recording, name: str) -> str:
-    return left_name(name, partial(as_spelt, recording), "marker")
+    return left_name(name, _finder(recording, name), "marker")
+
+
+def _side(name: str, find: Callable[[str], str]) -> str:
+    with suppress(NotFound):
+        name = find(name)
+    return next((side for side in (RIGHT, LEFT) if _twin(name, side, find)), "")
 
 
 def side_of(recording: Recording, name: str) -> str:
     """Right or left; or nothing, for a marker that has no twin."""
-    find = partial(as_spelt, recording)
-    with suppress(NotFound):
-        name = find(name)
-    return next((side for side in (RIGHT, LEFT) if _twin(name, side, find)), "")
+    return _side(name, _finder(recording, name))
+
+
+def side_of_event(recording: Recording, name: str) -> str:
+    return _side(name, partial(find_name, names=recording.events, what="event"))
 
 
 def signals_named(recording: Recording, names: tuple[str, ...], with_left: bool) -> dict[str, Signal]:

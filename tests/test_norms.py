@@ -129,6 +129,11 @@ def test_a_faulty_control_is_named():
         gt.Norm(gt.Trajectories(curves, data.meta), "subject")
 
 
+def test_a_recording_that_was_never_cut_is_remarked_on(controls, norm):
+    with pytest.warns(StudyWarning, match="cut them first"):
+        norm.score(gt.Trajectories([np.concatenate(list(controls[:4]))], rate=100))
+
+
 def test_peaks_are_each_trajectorys_own():
     data = study([2])
     table = gt.peaks(data)

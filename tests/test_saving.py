@@ -102,3 +102,20 @@ def test_newer_altered_and_foreign_files_are_refused(tmp_path):
     path.write_bytes(pickle.dumps([1, 2]))
     with pytest.raises(OSError, match="not a file that gputraj saved"):
         gt.restore(path)
+
+
+def test_files_of_format_1_still_open():
+    """They were made from the reach of twelve synthetic rowing strokes; for the estimators, half were raised by 0.5."""
+    turn = np.linspace(0, 2 * np.pi, 50)
+    usual = -0.7 * np.cos(turn + 0.45 * np.sin(turn))
+    strokes = [usual, usual + 0.5]
+    mean = gt.restore(FROZEN / "v1_mean.npz")
+    assert (mean.method, mean.count, mean.channels, mean.units) == ("elastic", 12, ("reach",), ("m",))
+    assert mean.nodes[:4, 0] == pytest.approx([-0.6925, -0.4452, 0.0588, 0.4624], abs=1e-4)
+    assert gt.normalise([usual], mean).warps[0] == pytest.approx(np.linspace(0, 1, 11), abs=0.015)
+    norm = gt.restore(FROZEN / "v1_norm.npz")
+    assert norm.thresholds["score"] == pytest.approx(2.32198)
+    assert norm.score(strokes)["flagged"].tolist() == [False, True]
+    assert norm.score(strokes)["score"][1] == pytest.approx(38.04, rel=0.02)
+    assert gt.restore(FROZEN / "v1_kmeans.npz").predict(strokes).tolist() == [1, 0]
+    assert gt.restore(FROZEN / "v1_centroids.npz").predict(strokes).tolist() == ["low", "high"]

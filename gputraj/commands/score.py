@@ -28,6 +28,7 @@ def score(
     """Score recordings against a norm. Files are prepared and cut as its controls were."""
     from gputraj.commands.running import data_from, reported
     from gputraj.commands.score_report import report_scores
+    from gputraj.commands.study_report import without_study_warnings
     from gputraj.preparation.again import loader_like
 
     path = norm / "norm.npz" if norm.expanduser().is_dir() else norm
@@ -40,4 +41,5 @@ def score(
         data = data_from(inputs, reading, where, partial(loader_like, ingest, fitted.mean))
         if ingest:
             report.settings = ingest["settings"] | report.settings
-        report_scores(report, fitted, data, listed(by), listed(events) or None, computing)
+        with without_study_warnings():
+            report_scores(report, fitted, data, listed(by), listed(events) or None, computing)

@@ -125,7 +125,7 @@ def report_scores(
         report, [deviations.take(np.flatnonzero(labels[rows] == group)) for group in drawn], drawn_titles, more
     )
 
-    add_notes(report, norm.notes)
+    add_notes(report, norm.reference.cautions_about(data) + norm.notes)
     report.methods = describe_norm(norm)
     verdicts = beside(groups, summary[["trajectories", FLAGGED, FLAGGED_IN, *norm.thresholds.index]])
     report.table("verdicts.csv", verdicts.sort_values(SCORE, ascending=False), "Mean scores", SCORES_NOTE)

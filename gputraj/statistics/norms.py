@@ -190,9 +190,20 @@ class Norm:
             f"{len(self.mean.channels)} channels; a score over {self.thresholds[SCORE]:.3g} is flagged>"
         )
 
-    def load(self, paths: Paths, pattern: str | None = None) -> Trajectories:
+    def load(
+        self,
+        paths: Paths,
+        *,
+        pattern: str | None = None,
+        duration: tuple[float, float] | None = None,
+        rate: float | None = None,
+        mass: float | str | None = None,
+        events_from: FilePath | None = None,
+    ) -> Trajectories:
         """Read files, and prepare and cut them as the controls were. The arguments are those of `gputraj.load`."""
-        loader = loader_like(self._reference.ingest, self.mean, paths, pattern=pattern)
+        own = {"pattern": pattern, "duration": duration, "rate": rate, "mass": mass, "events_from": events_from}
+        given = {name: value for name, value in own.items() if value is not None}
+        loader = loader_like(self._reference.ingest, self.mean, paths, **given)
         data = loader.whole()
         warn_of(loader.outcome)
         return data
@@ -214,6 +225,8 @@ class Norm:
     def _checked(self, data: TrajectoriesLike) -> Trajectories:
         data = as_data(data)
         require_prepared_like(self._reference.ingest, data.ingest)
+        if cautions := self._reference.cautions_about(data):
+            warnings.warn(" ".join(cautions), StudyWarning, stacklevel=3)
         return data
 
     def deviations(

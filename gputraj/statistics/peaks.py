@@ -4,7 +4,6 @@ import numpy as np
 import pandas as pd
 
 from gputraj.data.forms import TrajectoriesLike
-from gputraj.data.trajectories import Trajectories
 from gputraj.io.inputs import as_data
 from gputraj.support.columns import beside
 from gputraj.support.compiled.jit import jit
@@ -28,22 +27,6 @@ def _measure(samples: np.ndarray, lengths: np.ndarray, out: np.ndarray) -> None:
             out[row, channel, 3] = bottom * percent
             out[row, channel, 4] = values[top] - values[bottom]
         start += length
-
-
-def _is_numeric(meta: pd.DataFrame, name: str) -> bool:
-    return name in meta and meta[name].dtype.kind in "iuf"
-
-
-def durations(data: Trajectories) -> np.ndarray:
-    """In seconds; NaN with no rate. A cycle's cuts may lie between samples."""
-    meta = data.meta
-    if not _is_numeric(meta, "rate"):
-        return np.full(len(data), np.nan)
-    steps = data.lengths - 1.0
-    if _is_numeric(meta, "start") and _is_numeric(meta, "stop"):
-        between_cuts = (meta["stop"] - meta["start"]).to_numpy(float, na_value=np.nan)
-        steps = np.where(np.abs(between_cuts - steps) <= 0.5, between_cuts, steps)
-    return steps / meta["rate"].to_numpy(float, na_value=np.nan)
 
 
 def peaks(data: TrajectoriesLike) -> pd.DataFrame:
@@ -76,7 +59,7 @@ def peaks(data: TrajectoriesLike) -> pd.DataFrame:
         values[rows] = block
     names = [f"{channel}_{measure}" for channel in data.channels for measure in _MEASURES]
     table = pd.DataFrame(values.reshape(len(data), -1), columns=names, copy=False)
-    seconds = durations(data)
+    seconds = data.durations
     if not np.isnan(seconds).all():
         table.insert(0, "duration", seconds)
     return beside(data.meta, table)

@@ -17,7 +17,7 @@ _REPEATS = ("cycle", "stride", "step", "stroke", "trial", "repeat", "repetition"
 
 
 class StudyWarning(UserWarning):
-    """Somebody was left out of a study, or it has too few people."""
+    """Somebody was left out of a study, it has too few people, or its data looks unsound."""
 
 
 class People(NamedTuple):

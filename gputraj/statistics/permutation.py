@@ -17,6 +17,8 @@ import numpy as np
 from gputraj.support import threads
 
 _TIE = 1e-10  # shares that differ by less are equal but for rounding
+_COUNTED_OBSERVATIONS = 5000  # more have more arrangements than are ever tried
+_COUNTLESS = 10**100
 _BLOCK_VALUES = 2**17
 _BLOCK_ARRANGEMENTS = 512
 
@@ -44,6 +46,8 @@ class Labelling:
     @cached_property
     def arrangements(self) -> int:
         """How many there are. Renaming the groups changes no statistic, so the first person of a pairing stays."""
+        if len(self.labels) > _COUNTED_OBSERVATIONS:
+            return _COUNTLESS
         if self.paired:
             return math.factorial(self.groups) ** (int(self.sizes[0]) - 1)
         return math.factorial(len(self.labels)) // math.prod(map(math.factorial, self.sizes.tolist()))

@@ -16,6 +16,7 @@ from gputraj.statistics.pairing import pair_up
 _LEAST_SD = 0.1  # of the channel's RMS SD: cycles cut at a threshold all start at one value
 _ROUNDING = 1e-4  # of the widest range in the channel's unit
 _LEAST_TIMING_SD = 0.002  # of the cycle: about what a warp can resolve
+_LONGEST = 2.5  # times the controls' duration
 _SCORED_EACH = 50
 _SCORED_VALUES = 2**24
 _COUNTED_BEYOND = 2  # so many controls must lie beyond a threshold, for it to be read off their scores
@@ -41,6 +42,17 @@ class Reference:
     @property
     def aligned(self) -> bool:
         return self.mean.method == "elastic"
+
+    def cautions_about(self, data: Trajectories) -> list[str]:
+        """A whole recording would be scored as if it were one cycle."""
+        usual = self.mean.duration
+        long = np.count_nonzero(data.durations > _LONGEST * usual) if usual else 0
+        if not long:
+            return []
+        return [
+            f"Of these trajectories, {long:,} last over {_LONGEST:g} times as long as the controls' {usual:.3g} s. "
+            "If they hold several cycles each, their scores mean nothing: cut them first."
+        ]
 
 
 class Persons(NamedTuple):

@@ -10,11 +10,12 @@ import tempfile
 import time
 from collections.abc import Callable
 from functools import partial
+from itertools import product
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from timing import print_head, print_row, walks
+from timing import print_head, print_row
 
 import gputraj as gt
 
@@ -44,22 +45,35 @@ def cpu_seconds(call: Callable[[], Any], repeats: int = 7) -> float:
     return min(times)
 
 
+def random_walk(samples: int, channels: int) -> np.ndarray:
+    """Most of it is far from any example, as most of an archive is."""
+    return np.random.default_rng(0).normal(size=(samples, channels)).cumsum(axis=0)
+
+
+def cycles(samples: int, channels: int) -> np.ndarray:
+    """The same noisy cycle throughout, at a pace that drifts: the worst case, since it matches everywhere."""
+    random = np.random.default_rng(0)
+    steps = 1 + 0.1 * np.sin(np.arange(samples) / 5000)
+    phase = steps.cumsum()[:, None] * 2 * np.pi / EXAMPLE_SAMPLES
+    return np.sin(phase + np.arange(channels)) + random.normal(0, 0.2, (samples, channels))
+
+
 def peer() -> None:
-    """Both get the same random walk and example, and give the ten best hits."""
+    """Both get the same recording and example, and give the ten best hits."""
     from dtaidistance.subsequence.dtw import subsequence_alignment
 
     def theirs(recording: np.ndarray, example: np.ndarray) -> list[Any]:
         aligned = subsequence_alignment(example.squeeze(), recording.squeeze(), use_c=True)
         return [match.segment for match in aligned.kbest_matches(10)]
 
-    print_head("Channels", "Samples", "gputraj, cells/s", "dtaidistance, cells/s", "Ratio")
-    for channels, samples in ((1, 1_000_000), (3, 1_000_000), (60, 262_144)):
-        (recording,) = walks(1, channels, samples, samples)
+    print_head("Recording", "Channels", "Samples", "gputraj, cells/s", "dtaidistance, cells/s", "Ratio")
+    for make, (channels, samples) in product((random_walk, cycles), ((1, 2_000_000), (3, 2_000_000), (60, 500_000))):
+        recording = make(samples, channels)
         example = recording[samples // 2 :][:EXAMPLE_SAMPLES].copy()
         ours = cpu_seconds(partial(gt.find, recording, example, 10, backend="cpu", n_jobs=1))
         other = cpu_seconds(partial(theirs, recording, example), 2)
         cells = samples * EXAMPLE_SAMPLES
-        print_row(channels, f"{samples:,}", cells / ours, cells / other, other / ours)
+        print_row(make.__name__.replace("_", " "), channels, f"{samples:,}", cells / ours, cells / other, other / ours)
 
 
 def archive() -> None:

@@ -228,7 +228,7 @@ def test_recordings_shorter_than_any_hit_give_an_empty_table():
         (np.vstack([wave(9), [[np.nan] * 3]]), {}, "sample 9 of the example is missing"),
         ([wave(9), np.ones((9, 3))], {}, "example 1: the example does not move"),
         ("clip.bvh", {}, "gt.load"),
-        (wave(60_000), {}, "over the limit of 50,000"),
+        (wave(30_000), {}, "over the limit of 20,000"),
         (wave(40), {"top": 0}, "top must be"),
         (wave(40), {"pace": 0.5}, "pace must be"),
         (wave(40), {"ignore": "heading"}, "needs the axis that points up"),
@@ -242,3 +242,14 @@ def test_recordings_shorter_than_any_hit_give_an_empty_table():
 def test_bad_input_is_refused_with_its_cause(example, options, message):
     with pytest.raises(ValueError, match=message):
         gt.find(quiet(100), example, **options)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_giving_up_distant_paths_loses_no_hit(seed, monkeypatch):
+    monkeypatch.setattr(matches, "_SECTION_VALUES", {"cpu": 1})
+    (recording,) = walks(1, 1 + seed % 3, 60_000, 60_000, seed=seed)
+    example = recording[5000 : 5009 + 3 * seed] + 0.5
+    everything = gt.find(recording, example, 10**6)
+    for top in (1, 7, 60):
+        assert gt.find(recording, example, top, n_jobs=1).equals(everything[:top])
+        assert gt.find(recording, example, threshold=everything["distance"][top - 1]).equals(everything[:top])

@@ -31,10 +31,14 @@ class Machine(NamedTuple):
     def aligner(self, data: Trajectories, frame: Frame, jobs: int) -> Aligner:
         return (CudaAligner if self.backend == "cuda" else CpuAligner)(data, frame, jobs)
 
-    def ends(self, samples: np.ndarray, windows: Windows, reference: References, frame: Frame) -> Ends:
-        """Align one reference, whose ends are open, with windows of prepared samples. It takes one thread."""
-        has_gpu = self.backend == "cuda" and not device.missing()  # a task may have moved to another worker
-        return (cuda_scan if has_gpu else cpu_scan).ends(samples, windows, reference, frame)
+    def ends(self, samples: np.ndarray, windows: Windows, reference: References, frame: Frame, bound: float) -> Ends:
+        """Align one reference, whose ends are open, with windows of prepared samples. It takes one thread.
+
+        A cost over `bound` may come out as any other that is over it.
+        """
+        if self.backend == "cuda" and not device.missing():  # a task may have moved to a worker with no GPU
+            return cuda_scan.ends(samples, windows, reference, frame)
+        return cpu_scan.ends(samples, windows, reference, frame, bound)
 
 
 @cache

@@ -71,6 +71,8 @@ class Threads:
         return dask.threaded.get(graph, root, pool=threads.pool(self.count))
 
     def stream(self, function: Callable[..., Any], calls: Iterable[tuple[Slot, Any, Any]], *shared: Any) -> Iterator:
+        if self.count == 1:
+            return (function(*call[1:], *shared) for call in calls)
         pool = threads.pool(self.count)
         return threads.in_order(lambda call: pool.submit(function, *call[1:], *shared), calls, 2 * self.count)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -13,11 +14,11 @@ from gputraj.data.mixing import Channels
 from gputraj.retrieval.finding import bodies
 from gputraj.retrieval.finding.bodies import Ignored, Up
 from gputraj.retrieval.finding.examples import Example, ExamplesLike, clip_of, examples_of, first_frames, numbers_in
-from gputraj.retrieval.finding.matches import Matches, find_matches
+from gputraj.retrieval.finding.matches import Cutoff, Matches, find_matches
 from gputraj.retrieval.finding.overlaps import apart
 from gputraj.retrieval.finding.queries import USUAL_PACE, Settings, Sought, sought
 from gputraj.retrieval.finding.recordings import Recordings, Stretches
-from gputraj.retrieval.finding.threshold import threshold_for
+from gputraj.retrieval.finding.threshold import UNLIKE, threshold_for
 from gputraj.support import checks, columns
 from gputraj.support.options import Backend, MemoryLimit, Precision
 
@@ -29,7 +30,7 @@ class Found(NamedTuple):
     """What the search for one example came to."""
 
     sought: Sought
-    matches: Matches  # those that do not shut each other out, best first, however distant
+    matches: Matches  # those that do not shut each other out, best first
     trimmed: Matches  # the same, without the samples that better ones have
     threshold: float  # a distance; infinite if only `top` was given
     hits: int  # so many of them are hits
@@ -84,45 +85,54 @@ class Search(NamedTuple):
         return hits
 
 
-def _found(
-    wanted: Sought, parts: list[Matches], stretches: Stretches, top: int | None, threshold: float | None
-) -> Found:
-    """`parts` are the matches of each of the example's queries."""
-    matches = Matches.joined(parts)
-    matches, trimmed = apart(matches.take(np.argsort(matches.stretch, kind="stable")), stretches.rows)
-    if threshold is None and top is None:
-        covered = (trimmed.stop - trimmed.start) / stretches.lengths.sum()
-        threshold = wanted.still * threshold_for(matches.distance / wanted.still, covered)
-    elif threshold is None:
-        threshold = np.inf
-    count = int(np.searchsorted(matches.distance, threshold, "right"))
-    return Found(wanted, matches, trimmed, threshold, min(count, top or count))
+@dataclass(frozen=True)
+class Wanted:
+    """Which matches are hits."""
+
+    top: int | None = None
+    threshold: float | None = None
+    shown: float = 0.0  # the relative distance up to which other matches are kept too, for a picture
+
+    def __post_init__(self) -> None:
+        if self.top is not None:
+            checks.whole("top", self.top)
+        if self.threshold is not None:
+            checks.number("threshold", self.threshold)
+
+    def cutoffs(self, each: Sought) -> list[Cutoff]:
+        most = self.threshold
+        if most is None:
+            most = np.inf if self.top else UNLIKE * each.still
+        return [Cutoff(query, self.shown * each.still, most, self.top) for query in each.queries]
+
+    def among(self, parts: list[Matches], each: Sought, stretches: Stretches) -> Found:
+        """`parts` are the matches of each of the example's queries."""
+        matches = Matches.joined(parts)
+        matches, trimmed = apart(matches.take(np.argsort(matches.stretch, kind="stable")), stretches.rows)
+        threshold = np.inf if self.threshold is None else self.threshold
+        if self.threshold is None and self.top is None:
+            covered = (trimmed.stop - trimmed.start) / stretches.lengths.sum()
+            threshold = each.still * threshold_for(matches.distance / each.still, covered)
+        hits = np.count_nonzero(matches.distance[: self.top] <= threshold)
+        kept = np.arange(max(hits, np.count_nonzero(matches.distance <= self.shown * each.still)))
+        return Found(each, matches.take(kept), trimmed.take(kept), threshold, int(hits))
 
 
 def search(
-    data: Any,
-    examples: Mapping[Any, Example],
-    settings: Settings,
-    engine: Engine,
-    top: int | None = None,
-    threshold: float | None = None,
+    recordings: Recordings, examples: Mapping[Any, Example], settings: Settings, wanted: Wanted, engine: Engine
 ) -> Search:
-    if top is not None:
-        checks.whole("top", top)
-    if threshold is not None:
-        checks.number("threshold", threshold)
-    recordings = Recordings.of(data, next(iter(examples.values())).shape)
-    wanted = {}
+    prepared = {}
     for name, example in examples.items():
         try:
-            wanted[name] = sought(example, recordings, settings, engine.dtype)
+            prepared[name] = sought(example, recordings, settings, engine.dtype)
         except ValueError as error:
             raise error if name is None else ValueError(f"example {name}: {error}") from None
-    matches, backend = find_matches(recordings, [query for each in wanted.values() for query in each.queries], engine)
+    cutoffs = [cutoff for each in prepared.values() for cutoff in wanted.cutoffs(each)]
+    matches, backend = find_matches(recordings, cutoffs, engine)
     waiting = iter(matches)
     found = {
-        name: _found(each, [next(waiting) for _ in each.queries], recordings.stretches, top, threshold)
-        for name, each in wanted.items()
+        name: wanted.among([next(waiting) for _ in each.queries], each, recordings.stretches)
+        for name, each in prepared.items()
     }
     return Search(recordings, found, backend)
 
@@ -199,4 +209,6 @@ def find(
     engine = Engine(backend, dtype, n_jobs, memory_limit)
     settings = Settings(charge, pace, align_on, bodies.checked(ignore, up), up)
     examples = examples_of(example) if between is None else {None: clip_of(example, between)}
-    return search(data, examples, settings, engine, top, threshold).to_frame()
+    wanted = Wanted(top, threshold)
+    recordings = Recordings.of(data, next(iter(examples.values())).shape)
+    return search(recordings, examples, settings, wanted, engine).to_frame()

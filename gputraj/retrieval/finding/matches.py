@@ -5,14 +5,15 @@ that ends in its own part. The windows depend only on the query and the stretch,
 any backend, section size and number of threads.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from gputraj.alignment.protocol import MOST_WINDOW_SAMPLES, Windows
 from gputraj.backends.choice import Machine
-from gputraj.backends.chunked.workers import Threads
+from gputraj.backends.chunked.workers import Slot, Threads
 from gputraj.backends.engine import Engine
 from gputraj.data.trajectories import offsets_of, ranges
 from gputraj.retrieval.finding.queries import Query
@@ -41,6 +42,35 @@ class Matches(NamedTuple):
 
 
 _NONE = Matches(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0))
+
+
+class Cutoff:
+    """The distance beyond which a query's matches are not wanted. The CPU gives up the paths that pass it.
+
+    It starts at `most`. With a `top`, it falls as matches are found, though never below `least`.
+    """
+
+    def __init__(self, query: Query, least: float, most: float, top: int | None) -> None:
+        self.query = query
+        self.distance = max(least, most)
+        self._least = least
+        self._top = top
+        self._best = np.empty(0)
+
+    def learn(self, matches: Matches) -> None:
+        """Matches that lie too far apart for one hit to overlap two of them vouch for a hit each, as good or better."""
+        if self._top is None:
+            return
+        # A stride is a whole number of pairs of zones, so no zone lies in two sections.
+        width = 1 << (2 * self.query.longest - 1).bit_length()
+        zones = (matches.stop - 1) // width
+        firsts = np.flatnonzero(np.diff(zones, prepend=-1) | np.diff(matches.stretch, prepend=-1))
+        if not len(firsts):
+            return
+        bests = np.minimum.reduceat(matches.distance, firsts)[zones[firsts] % 2 == 0]
+        self._best = np.sort(np.append(self._best, bests))[: self._top]
+        if len(self._best) == self._top:
+            self.distance = max(min(self.distance, float(self._best[-1])), self._least)
 
 
 class _Placed(NamedTuple):
@@ -86,8 +116,9 @@ def _cheapest_ends(
     shortest: int,
     longest: int,
     reach: int,
+    bound: float,
 ) -> np.ndarray:
-    """The entries of `Ends` that are matches. The costs of paths that are too short or too long become infinite."""
+    """The entries of `Ends` that are matches. The costs of paths that are too short, long or dear become infinite."""
     found = np.empty(len(costs) // (reach + 1) + len(places), np.int64)
     count = 0
     for window in range(len(own_starts)):
@@ -97,7 +128,8 @@ def _cheapest_ends(
         window_starts = starts[first:stop]
         for end in range(stop - first):
             length = end + 1 - window_starts[end]
-            window_costs[end] = window_costs[end] if shortest <= length <= longest else np.inf
+            is_wanted = (shortest <= length) & (length <= longest) & (window_costs[end] <= bound)
+            window_costs[end] = window_costs[end] if is_wanted else np.inf
         for end in range(first + own_starts[window], first + own_stops[window]):
             if costs[end] < np.inf and _is_cheapest(costs, end, first, stop, reach):
                 found[count] = end
@@ -105,16 +137,16 @@ def _cheapest_ends(
     return found[:count]
 
 
-def _matches_in(samples: np.ndarray, pieces: Pieces, query: Query, machine: Machine) -> Matches:
+def _matches_in(samples: np.ndarray, pieces: Pieces, query: Query, bound: float, machine: Machine) -> Matches:
     placed = _windows(pieces, query)
     if not len(placed.piece):
         return _NONE
     origins = offsets_of(pieces.read_stop - pieces.read_start)[:-1] - pieces.read_start
     windows = Windows(origins[placed.piece] + placed.first, placed.length)
-    ends = machine.ends(query.prepare(samples), windows, query.reference, query.frame)
+    ends = machine.ends(query.prepare(samples), windows, query.reference, query.frame, bound)
     places = offsets_of(placed.length)
     own = (placed.start - placed.first, placed.stop - placed.first)
-    found = _cheapest_ends(ends.costs, ends.starts, places, *own, query.shortest, query.longest, query.reach)
+    found = _cheapest_ends(ends.costs, ends.starts, places, *own, query.shortest, query.longest, query.reach, bound)
     window = np.searchsorted(places, found, "right") - 1
     return Matches(
         stretch=pieces.stretch[placed.piece[window]],
@@ -124,9 +156,16 @@ def _matches_in(samples: np.ndarray, pieces: Pieces, query: Query, machine: Mach
     )
 
 
-def _scan(section: Section, machine: Machine, queries: Sequence[Query]) -> list[Matches]:
-    samples = section.read()
-    return [_matches_in(samples, section.pieces, query, machine) for query in queries]
+@dataclass(frozen=True)
+class _Task:
+    section: Section
+    bounds: list[float]  # a cost for each query
+
+
+def _scan(task: _Task, machine: Machine, queries: Sequence[Query]) -> list[Matches]:
+    samples = task.section.read()
+    pieces = task.section.pieces
+    return [_matches_in(samples, pieces, *own, machine) for own in zip(queries, task.bounds, strict=True)]
 
 
 def _sample_bytes(recordings: Recordings, queries: Sequence[Query]) -> int:
@@ -146,8 +185,9 @@ def _section_size(machine: Machine, stride: int, channels: int, sample_bytes: in
     return size
 
 
-def find_matches(recordings: Recordings, queries: Sequence[Query], engine: Engine) -> tuple[list[Matches], str]:
-    """Each query's matches, and the backend that found them."""
+def find_matches(recordings: Recordings, cutoffs: Sequence[Cutoff], engine: Engine) -> tuple[list[Matches], str]:
+    """Each query's matches, at least up to its final cutoff; and the backend that found them."""
+    queries = [cutoff.query for cutoff in cutoffs]
     channels = max(len(query.view.columns) for query in queries)
     stride = max(query.stride for query in queries)
     sample_bytes = _sample_bytes(recordings, queries)
@@ -165,10 +205,17 @@ def find_matches(recordings: Recordings, queries: Sequence[Query], engine: Engin
         workers = Threads(machine._replace(jobs=min(machine.jobs, affordable)))
     sections = recordings.sections(size, before, after)
     slots = [workers.slots[number % len(workers.slots)] for number in range(len(sections))]
-    calls = [(slot, section, slot.machine) for slot, section in zip(slots, sections, strict=True)]
+
+    def calls() -> Iterator[tuple[Slot, _Task, Machine]]:
+        for slot, section in zip(slots, sections, strict=True):
+            bounds = [cutoff.query.cost_within(cutoff.distance) for cutoff in cutoffs]
+            yield slot, _Task(section, bounds), slot.machine
+
     found = []
-    for matches in workers.stream(_scan, calls, queries):
+    for matches in workers.stream(_scan, calls(), queries):
         found.append(matches)
+        for cutoff, own in zip(cutoffs, matches, strict=True):
+            cutoff.learn(own)
         reporting.report("Sections", len(found), len(sections))
     backend = "+".join(sorted({slot.machine.backend for slot in slots}))
     return [Matches.joined(own) for own in zip(*found, strict=True)], backend

@@ -24,7 +24,7 @@ from gputraj.support import checks
 USUAL_CHARGE = 0.1
 """As a share of the example's variance."""
 USUAL_PACE = 2.0
-MOST_EXAMPLE_SAMPLES = 50_000
+MOST_EXAMPLE_SAMPLES = 20_000
 _LEAST_STRIDE = 12  # longest matches; so under a tenth of a window repeats the one before
 _FARTHEST = 2.0**52  # in the frame; a sample beyond this is as good as infinitely far, and its square must be finite
 
@@ -86,6 +86,11 @@ class Query:
     def stride(self) -> int:
         """The samples for which one window answers. A power of two, so that every query's divides a section."""
         return 1 << (_LEAST_STRIDE * self.longest - 1).bit_length()
+
+    def cost_within(self, distance: float) -> float:
+        """A cost, in the frame and its precision, that no match within this distance exceeds."""
+        root = min(distance * self.frame.scale, _FARTHEST / 4)
+        return float(self.frame.dtype.type(root * root / self.weight * (1 + 1e-6)))
 
     def prepare(self, samples: np.ndarray) -> np.ndarray:
         prepared = self.frame.prepare_one(self.view.values(samples))

@@ -65,10 +65,8 @@ class Recordings:
     meta: pd.DataFrame
 
     @staticmethod
-    def of(data: Any, example_shape: tuple[int, ...]) -> Recordings:
+    def of(data: Any, example_shape: tuple[int, ...] = ()) -> Recordings:
         """Any form of data; or one recording, if it is shaped as the example is."""
-        import pandas as pd
-
         if isinstance(data, Trajectories | str | os.PathLike):
             data = as_data(data)
             rows = data.reading_order()
@@ -79,10 +77,14 @@ class Recordings:
         if len(arrays) < len(given.lengths):
             arrays = np.split(arrays[0], np.cumsum(given.lengths)[:-1])
         width = arrays[0].shape[1]
-        meta = pd.DataFrame(given.meta, index=pd.RangeIndex(len(arrays)))
-        return Recordings(
-            arrays, _between_gaps(arrays), given.channels or default_channels(width), (given.units,) * width, meta
-        )
+        return Recordings.of_arrays(arrays, given.channels or default_channels(width), (given.units,) * width, given.meta)
+
+    @staticmethod
+    def of_arrays(arrays: list[np.ndarray], channels: tuple[str, ...], units: tuple[str, ...], meta: Any) -> Recordings:
+        import pandas as pd
+
+        table = pd.DataFrame(meta, index=pd.RangeIndex(len(arrays)))
+        return Recordings(arrays, _between_gaps(arrays), channels, units, table)
 
     def excerpt(self, row: int, start: int, stop: int) -> np.ndarray:
         if isinstance(self.source, Archive):

@@ -119,8 +119,7 @@ def reading(
         str | None,
         option(
             "event:NAME, event:NAME..NAME, peak:CHANNEL, trough:CHANNEL, rise:CHANNEL=VALUE, fall:CHANNEL=VALUE, "
-            "contact:PLATE, stride:PLATE or "
-            "auto."
+            "contact:PLATE, stride:PLATE, like:FILE, like:FILE@FROM..TO or auto; or gaps, to split recordings there."
         ),
     ] = None,
     events_from: Annotated[

@@ -2,6 +2,7 @@
 
 import json
 import os
+import zipfile
 from collections.abc import Callable, Mapping
 from dataclasses import fields, is_dataclass
 from pathlib import Path
@@ -97,6 +98,15 @@ def _arrays_in(path: FilePath) -> dict[str, np.ndarray]:
                 return {name: np.asarray(zipped[name]) for name in zipped.files}
         except Exception:  # zipfile and NumPy have a dozen kinds of error for broken bytes
             raise OSError(f"{os.fspath(path)} is damaged, or is not a file that gputraj saved") from None
+
+
+def is_record(path: FilePath) -> bool:
+    """Whether `save_record` wrote this file, rather than someone's own `numpy.savez`."""
+    try:
+        with zipfile.ZipFile(Path(path).expanduser()) as zipped:
+            return f"{_HEADER}.npy" in zipped.namelist()
+    except (OSError, zipfile.BadZipFile):
+        return False
 
 
 def read_record(path: FilePath, makers: Makers) -> Any:

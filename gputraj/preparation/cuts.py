@@ -11,11 +11,14 @@ from gputraj.support.compiled.jit import jit
 
 CONTACT = "contact"
 STRIDE = "stride"
+LIKE = "like"
+GAPS = "gaps"  # splits recordings, and makes no cycles
 BOTH = "both"
 USUAL_THRESHOLD = 20.0  # newtons
 
 _FEET = ("right", "left", BOTH)
 _CROSSING = re.compile(r"(?P<channel>.+?)\s*=\s*(?P<level>[-+]?\d*\.?\d+(e[-+]?\d+)?)")
+_STRETCH = re.compile(r"(?P<file>.+)@\s*(?P<begin>\d*\.?\d+)\s*\.\.\s*(?P<end>\d*\.?\d+)")
 # Beside a gap, as shares of the channel's range:
 _CLEAR_FALL = 0.05  # a peak must be seen to fall by this much before the gap
 _SHORTFALL = 0.1  # and be no further than this below the other peaks
@@ -23,7 +26,7 @@ _SHORTFALL = 0.1  # and be no further than this below the other peaks
 
 class Cut(NamedTuple):
     kind: str
-    name: str = ""  # of the event or the channel; or of plates, between commas
+    name: str = ""  # of the event or the channel; or of plates, between commas; or the example
     until: str = ""  # another event, which ends the cycle
     level: float = 0.0
     foot: str = ""  # whose contacts are taken
@@ -40,13 +43,14 @@ class Cut(NamedTuple):
         if kind == "event" and rest:
             name, _, until = rest.partition("..")
             return Cut(kind, name.strip(), until.strip())
-        if kind in ("peak", "trough") and rest:
+        if kind in ("peak", "trough", LIKE) and rest:
             return Cut(kind, rest)
         if kind in ("rise", "fall") and (match := _CROSSING.fullmatch(rest)):
             return Cut(kind, match["channel"], level=float(match["level"]))
         raise ValueError(
             "cut must be event:NAME, event:NAME..NAME, peak:CHANNEL, trough:CHANNEL, rise:CHANNEL=VALUE, "
-            f"fall:CHANNEL=VALUE, contact:PLATE, stride:PLATE or auto; got {text!r}"
+            f"fall:CHANNEL=VALUE, contact:PLATE, stride:PLATE, like:FILE, like:FILE@FROM..TO, auto or gaps; "
+            f" got {text!r}"
         )
 
     @staticmethod
@@ -77,7 +81,14 @@ class Cut(NamedTuple):
     @property
     def is_partial(self) -> bool:
         """Whether only a part of each cycle is kept."""
-        return bool(self.until) or self.kind == CONTACT
+        return bool(self.until) or self.kind in (CONTACT, LIKE)
+
+    @property
+    def example(self) -> tuple[str, tuple[float, float] | None]:
+        """The example's file, and the seconds at which it starts and ends there, if they are given."""
+        if match := _STRETCH.fullmatch(self.name):
+            return match["file"].strip(), (float(match["begin"]), float(match["end"]))
+        return self.name, None
 
     @property
     def plates(self) -> list[str]:
@@ -97,7 +108,7 @@ class Cut(NamedTuple):
 
     @property
     def channel(self) -> str:
-        return "" if self.is_on_plates or self.kind in ("auto", "event") else self.name
+        return "" if self.is_on_plates or self.kind in ("auto", "event", LIKE) else self.name
 
 
 @jit

@@ -6,8 +6,10 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from gputraj.data.trajectories import ranges
 from gputraj.preparation.cuts import at
 from gputraj.preparation.guards import bearings_of, refuse_travel, require_travel
+from gputraj.preparation.likeness import Likeness
 from gputraj.preparation.outcome import Dropped, Preview
 from gputraj.preparation.periods import Pattern
 from gputraj.preparation.phases import phases_in
@@ -140,7 +142,7 @@ def _resampled(track: Track, spans: Spans) -> list[np.ndarray]:
     return [at(track.values, each) for each in positions]
 
 
-def cycles_of(trial: Trial, side: Side, pattern: Pattern | None) -> Cycles:
+def cycles_of(trial: Trial, side: Side, pattern: Pattern | Likeness | None) -> Cycles:
     """The cycles that are good as far as this recording alone can tell. They are yet to be `finished`."""
     recording = trial.recording
     track = side.track
@@ -165,8 +167,9 @@ def cycles_of(trial: Trial, side: Side, pattern: Pattern | None) -> Cycles:
     else:
         if headings:
             objection = _objection(side, [track.values[first : last + 1] for first, last in spans.frames], headings)
-        lengths = recording.lengths[is_good]
-        points = track.values[np.repeat(is_good, recording.lengths)] if rejected else track.values
+        lengths = spans.durations.astype(np.int64) + 1
+        is_all_kept = lengths.sum() == len(track.values)
+        points = track.values if is_all_kept else track.values[ranges(spans.frames[:, 0], lengths)]
     is_all_wanted = track.wanted == list(range(points.shape[1]))
     return Cycles(
         points=points if is_all_wanted else points[:, track.wanted],

@@ -8,6 +8,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from gputraj.data.recording import Recording
+from gputraj.preparation.cuts import LIKE
 from gputraj.preparation.cycles import cycles_of
 from gputraj.preparation.guards import refuse_travel
 from gputraj.preparation.outcome import UNCUT
@@ -85,6 +86,8 @@ def _samples_to_wait(period: float, window: int) -> int:
 
 def live_cycles(feed: Feed, how: Preparation) -> Iterator[LiveCycle]:
     """Time and memory for each sample do not grow with the stream."""
+    if how.split or (how.cut and how.cut.kind == LIKE):
+        raise ValueError("a stream cannot be cut at its gaps or by an example; try --cut auto, or a peak")
     first = 0
     last_stop = -1.0
     period = 0.0

@@ -17,8 +17,11 @@ from gputraj.io.archive.parts import SOURCE
 from gputraj.io.event_tables import EventTables
 from gputraj.io.formats import Hints, check_format, check_hints
 from gputraj.io.sources import Source, find_sources
+from gputraj.preparation.cuts import LIKE, Cut
 from gputraj.preparation.cycles import Cycles
+from gputraj.preparation.example import read_example
 from gputraj.preparation.guards import require_one_way
+from gputraj.preparation.likeness import Likeness
 from gputraj.preparation.outcome import OTHER_CHANNELS, Dropped, Ingest
 from gputraj.preparation.periods import Pattern
 from gputraj.preparation.reading import Read, Reader, judged_by_study
@@ -106,7 +109,16 @@ class Loader:
         self.stated_units: set[str] = set()
         self.excluded: set[str] = set()  # the exclusions that are known to have an effect
 
-    def _pattern(self) -> Pattern | None:
+    def _likeness(self, cut: Cut) -> Likeness:
+        if "pattern" not in self.record:
+            # The search comes before the cycles are centred and scaled.
+            reader = self.reader._replace(how=replace(self.how, centre=False, scale=None, factors=None))
+            self.record["pattern"] = Likeness(read_example(reader, *cut.example)).to_lists()
+        return Likeness.from_lists(self.record["pattern"])
+
+    def _pattern(self) -> Pattern | Likeness | None:
+        if self.how.cut and self.how.cut.kind == LIKE:
+            return self._likeness(self.how.cut)
         if not self.how.cut or self.how.cut.kind != "auto":
             return None
         if "pattern" not in self.record:
@@ -138,7 +150,7 @@ class Loader:
             ours["first_frame"] = read.first_frame
         if self.how.cut:
             ours["cycle"] = cycles.spans.numbers
-        if self.how.cut or read.meta is None:
+        if self.how.cut or self.how.split or read.meta is None:
             ours["start"] = cycles.spans.ends[:, 0]
             ours["stop"] = cycles.spans.ends[:, 1]
         if cycles.rate:

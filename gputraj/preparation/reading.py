@@ -16,6 +16,7 @@ from gputraj.io.formats import Hints, read_file
 from gputraj.io.sources import Source
 from gputraj.preparation.choosing import is_position
 from gputraj.preparation.cycles import Cycles, cycles_of
+from gputraj.preparation.likeness import Likeness
 from gputraj.preparation.outcome import MISSING, UNREADABLE, Dropped
 from gputraj.preparation.periods import Pattern
 from gputraj.preparation.settings import Preparation, Unsuitable
@@ -90,7 +91,7 @@ class Reader(NamedTuple):
                 faults.append(f"{source.path}: {_cause(error)}")
         raise ValueError(faults[0])
 
-    def read(self, source: Source, pattern: Pattern | None) -> Read:
+    def read(self, source: Source, pattern: Pattern | Likeness | None) -> Read:
         try:
             trial = self._trial(source)
             recording = trial.recording
@@ -116,7 +117,7 @@ class Reader(NamedTuple):
             bones=() if self.how.centre or self.how.scale else recording.bones,
         )
 
-    def read_all(self, sources: list[Source], pattern: Pattern | None, jobs: int) -> Iterator[Read]:
+    def read_all(self, sources: list[Source], pattern: Pattern | Likeness | None, jobs: int) -> Iterator[Read]:
         """In order."""
         read = partial(self.read, pattern=pattern)
         paths = [source.path for source in sources]

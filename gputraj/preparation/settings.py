@@ -10,7 +10,7 @@ from typing import Any, Literal, TypeAlias
 
 from gputraj.data.recording import folded
 from gputraj.data.units import METRES, standard
-from gputraj.preparation.cuts import STRIDE, Cut
+from gputraj.preparation.cuts import GAPS, STRIDE, Cut
 from gputraj.support import checks
 
 Axis: TypeAlias = Literal["x", "y", "z"]
@@ -40,6 +40,7 @@ class Preparation:
     markers: tuple[str, ...] = ()
     relative_to: tuple[str, ...] = ()
     cut: Cut | None = None
+    split: bool = False  # at long gaps, which is the cut "gaps"
     unit: str = "m"
     file_unit: str | None = None
     rate: float | None = None
@@ -119,6 +120,7 @@ def _by_effect(how: Preparation) -> Preparation:
         how,
         relative_to=tuple(sorted(map(folded, how.relative_to))),
         cut=cut,
+        split=False,  # it changes no sample
         max_gap=USUAL_GAP if how.max_gap is None else how.max_gap,
         centre=bool(how.centre or how.scale),
         absolute=how.absolute and _is_place_checked(how),
@@ -162,6 +164,8 @@ def _parsed(options: Mapping[str, Any]) -> Preparation:
         match name:
             case "markers" | "relative_to" | "heading" | "exclude" | "feet" | "pelvis" | "envelope":
                 values[name] = checks.names(value)
+            case "cut" if str(value).strip().lower() == GAPS:
+                values["split"] = True
             case "cut":
                 values[name] = Cut.parse(value)
             case "unit" | "file_unit":
@@ -170,7 +174,7 @@ def _parsed(options: Mapping[str, Any]) -> Preparation:
                 values[name] = checks.number(name, value, 1e-12)
             case "max_gap":
                 values[name] = checks.number(name, value)
-            case "centre" | "absolute":
+            case "centre" | "absolute" | "split":
                 values[name] = bool(value)
             case "scale":
                 values[name] = checks.one_of(name, value, SCALES)

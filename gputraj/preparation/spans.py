@@ -9,8 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gputraj.data.recording import Recording, find_name
-from gputraj.preparation.cuts import Cut, on_channel
+from gputraj.data.recording import Recording, find_name, runs_of
+from gputraj.preparation.cuts import LIKE, Cut, on_channel
+from gputraj.preparation.likeness import Likeness
 from gputraj.preparation.outcome import DURATION, GAP, PLATE, UNCUT, Dropped
 from gputraj.preparation.periods import Aperiodic, Pattern
 from gputraj.preparation.settings import Preparation
@@ -144,6 +145,8 @@ def _why_uncut(track: Track, take: int, cut: Cut) -> str:
     reason = "no whole cycle was found"
     if cut.kind == "auto":
         return f"{reason}; try a peak or an event"
+    if cut.kind == LIKE:
+        return "nothing in it stands out as like the example; gputraj find --top 10 shows the nearest matches"
     if not cut.channel:
         return reason
     values = _repeating(track, take)[:, track.trigger]
@@ -209,7 +212,25 @@ def _while_loaded(spans: Spans, loaded: np.ndarray, foot: str) -> tuple[Spans, l
     ]
 
 
-def find_spans(trial: Trial, side: Side, pattern: Pattern | None) -> tuple[Spans, list[Dropped]]:
+def _gaps(side: Side, take: int) -> tuple[np.ndarray, list[Dropped]]:
+    """(stretches, 2): the first and the last frame of each that lies between a take's gaps; and a row for each gap."""
+    start, stop = side.track.takes[take]
+    is_missing = np.isnan(side.track.values[start:stop, side.track.needed]).any(axis=1)
+    dropped = []
+    for first, after in runs_of(is_missing).tolist():
+        reason = _gap_reason(side, start + first, start + after - 1, "gap").partition(", from")[0]
+        reason = _in_take(take, len(side.track.takes), reason)
+        dropped.append(Dropped(start=first, stop=after - 1, kind=GAP, reason=reason))
+    return runs_of(~is_missing) - [0.0, 1.0], dropped
+
+
+def _between_gaps(side: Side) -> tuple[Spans, list[Dropped]]:
+    stretches, dropped = zip(*(_gaps(side, take) for take in range(len(side.track.takes))), strict=True)
+    takes = np.repeat(np.arange(len(stretches)), [len(own) for own in stretches])
+    return Spans.of(takes, np.concatenate(stretches), side.track), [row for own in dropped for row in own]
+
+
+def find_spans(trial: Trial, side: Side, pattern: Pattern | Likeness | None) -> tuple[Spans, list[Dropped]]:
     """All cycles, good or not, and what is lost outside them. With no cut, each take is one."""
     recording = trial.recording
     track = side.track
@@ -218,6 +239,8 @@ def find_spans(trial: Trial, side: Side, pattern: Pattern | None) -> tuple[Spans
         return _on_plates(trial, side, cut)
     takes = np.arange(len(track.takes))
     lasts = recording.lengths - 1
+    if side.how.split and np.isnan(track.values.sum()):
+        return _between_gaps(side)
     if not cut:
         return Spans.of(takes, lasts[:, None] * np.array([0.0, 1.0]), track), []
     found = []
@@ -225,13 +248,18 @@ def find_spans(trial: Trial, side: Side, pattern: Pattern | None) -> tuple[Spans
     for take, last in enumerate(lasts):
         reason = ""
         try:
-            cycles = _cycles_in(recording, track, take, cut, pattern)
+            if isinstance(pattern, Likeness):
+                cycles = pattern.cycles(_repeating(track, take), track, side.how, side.how.rate or recording.rate)
+            else:
+                cycles = _cycles_in(recording, track, take, cut, pattern)
         except Aperiodic as error:
             cycles = np.empty((0, 2))
             reason = str(error)
         if not len(cycles):
             reason = _in_take(take, len(takes), reason or _why_uncut(track, take, cut))
             dropped.append(Dropped(start=0, stop=last, kind=UNCUT, reason=reason))
+        elif cut.kind == LIKE:
+            dropped += _gaps(side, take)[1]  # each may hide a repetition
         elif cut.kind != "event":
             dropped += _hidden_ends(side, take, cycles)
         found.append(cycles)
@@ -286,6 +314,8 @@ def judge_spans(spans: Spans, side: Side, rate: float | None) -> tuple[np.ndarra
     ):
         if is_gap:
             reason = _gap_reason(side, first, last, "cycle" if side.how.cut else "recording")
+            if not side.how.cut:
+                reason += '; the cut "gaps" keeps the rest'
         else:
             where = "outside the limits" if side.how.duration else "far from the median"
             reason = f"it lasts {lasting(stop - start, rate)}, {where}"

@@ -17,7 +17,7 @@ from gputraj.support.compiled.jit import jit
 Invariance: TypeAlias = Literal["place", "heading", "size"]
 Ignored: TypeAlias = Invariance | Sequence[Invariance] | None
 Up: TypeAlias = Literal["x", "y", "z"]
-_LEAST_POINTS = 3
+LEAST_POINTS = 3
 
 
 @jit
@@ -53,7 +53,7 @@ def _pose(samples: np.ndarray, points: np.ndarray, facing: np.ndarray, size: flo
             frame[points[point, 2]] *= gain
 
 
-def _points(channels: Sequence[str], units: Sequence[str]) -> np.ndarray:
+def points_among(channels: Sequence[str], units: Sequence[str]) -> np.ndarray:
     """(points, 3): the columns of each position. Unnamed channels are taken three by three."""
     if isinstance(channels, Unnamed):
         is_whole = len(channels) % 3 == 0
@@ -88,10 +88,10 @@ class Body(NamedTuple):
     def of(
         example: np.ndarray, channels: Sequence[str], units: Sequence[str], ignored: frozenset[str], up: str | None
     ) -> Body:
-        points = _points(channels, units)
-        if len(points) < _LEAST_POINTS:
+        points = points_among(channels, units)
+        if len(points) < LEAST_POINTS:
             raise ValueError(
-                f"ignoring a body's {' and '.join(sorted(ignored))} needs at least {_LEAST_POINTS} markers with x, y "
+                f"ignoring a body's {' and '.join(sorted(ignored))} needs at least {LEAST_POINTS} markers with x, y "
                 f"and z, and there are {len(points)}"
             )
         points = np.roll(points, 2 - "xyz".index(up or "z"), axis=1)

@@ -77,7 +77,9 @@ class Recordings:
         if len(arrays) < len(given.lengths):
             arrays = np.split(arrays[0], np.cumsum(given.lengths)[:-1])
         width = arrays[0].shape[1]
-        return Recordings.of_arrays(arrays, given.channels or default_channels(width), (given.units,) * width, given.meta)
+        return Recordings.of_arrays(
+            arrays, given.channels or default_channels(width), (given.units,) * width, given.meta
+        )
 
     @staticmethod
     def of_arrays(arrays: list[np.ndarray], channels: tuple[str, ...], units: tuple[str, ...], meta: Any) -> Recordings:

@@ -1,0 +1,38 @@
+"""Reading the example of a search, prepared as the recordings are."""
+
+from dataclasses import replace
+
+from gputraj.data.trajectories import Trajectories
+from gputraj.io.sources import find_sources
+from gputraj.preparation.reading import Reader
+from gputraj.preparation.rotations import Agreement
+from gputraj.retrieval.finding.examples import Example, clip_of, examples_of
+
+
+def _stretches(reader: Reader, path: str, is_whole: bool) -> Trajectories:
+    sources = find_sources(path)
+    if len(sources) > 1:
+        raise ValueError(f"it must be one file, not {len(sources)}")
+    how = replace(reader.how, cut=None, split=not is_whole, duration=None, mirror=None, events_from=None)
+    read = reader._replace(how=how, event_tables=None).read(sources[0], None)
+    if read.faults:
+        raise ValueError(read.faults[0].reason)
+    cycles = read.sides[0].finished(how, Agreement({}))
+    if not len(cycles.lengths):
+        raise ValueError(cycles.dropped[0].reason.partition(";")[0])
+    stretches = Trajectories.from_points(cycles.points, cycles.lengths, cycles.channels, cycles.units)
+    stretches.meta = {"file": path, "start": cycles.spans.ends[:, 0], "rate": cycles.rate or 0.0}
+    return stretches
+
+
+def read_example(reader: Reader, path: str, between: tuple[float, float] | None) -> Example:
+    """The whole file, or its stretch between two times in seconds."""
+    try:
+        stretches = _stretches(reader, path, is_whole=between is None)
+        if between is not None:
+            return clip_of(stretches, between)
+        if len(stretches) > 1:
+            raise ValueError(f"it holds {len(stretches)} trajectories, and must hold one")
+        return examples_of(stretches)[None]
+    except ValueError as error:
+        raise ValueError(f"the example {path}: {error}") from None

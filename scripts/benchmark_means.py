@@ -28,7 +28,8 @@ import gputraj as gt
 
 SEEDS = range(100, 108)
 CYCLES = 2000
-PEER_CYCLES = 100
+PEER_CASES = 4  # it takes minutes for each
+PEER_CYCLES = 30
 """fdasrsf aligns each curve by itself, so its time for `CYCLES` is taken in proportion."""
 
 Fit = Callable[[list[np.ndarray]], tuple[np.ndarray, np.ndarray]]
@@ -78,10 +79,13 @@ def accuracy(fits: dict[str, Fit]) -> None:
         "pauses": partial(repetitions, 3, truths.pausing),
     }
     print_head("Repetitions", *fits)
-    for title, make in cases.items():
+    for row, (title, make) in enumerate(cases.items()):
         movements = [make(seed=seed) for seed in SEEDS]
         cells = []
-        for fit in fits.values():
+        for name, fit in fits.items():
+            if name.startswith("fdasrsf") and row >= PEER_CASES:
+                cells.append("")
+                continue
             mean, warps = 100 * np.mean([truth.errors(*fit(truth.curves)) for truth in movements], axis=0)
             cells.append(f"{mean:.2f} / {warps:.2f}")
         print_row(title, *cells)

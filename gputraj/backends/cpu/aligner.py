@@ -96,6 +96,7 @@ class CpuMatching(Matching):
         self.weights = assignment.weights[order]
         self.longest = int(lengths.max())
         self._unused = np.empty((0, 0), aligner.samples.dtype)
+        self._last_costs = self._unused  # as guesses; they are only kept once sums have been asked for
         self._warped: Templates | None = None
         self._warps: dict[int, Warps] = {}
 
@@ -201,11 +202,13 @@ class CpuMatching(Matching):
     def sums(self, references: References, active: np.ndarray | None = None) -> Sums:
         nodes = len(references.records)
         channels = self.aligner.samples.shape[1]
+        if not len(self._last_costs):
+            self._last_costs = np.full((len(self.table), self.assignment.copies), np.inf, self._unused.dtype)
 
         def zeros() -> Outputs:
             return Outputs(
                 costs=self._unused,
-                bounds=self._unused,
+                bounds=self._last_costs,
                 sums=np.zeros((nodes, padded(channels)), np.int64),
                 counts=np.zeros(nodes, np.int64),
                 limbs=np.zeros((len(references.layout), LIMBS), np.int64),

@@ -4,12 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gputraj.backends.cpu.lanes import Lanes, fill_matrices, pack_nodes, trace_matrices
+from gputraj.backends.cpu.lanes import BOUNDED, Lanes, Matrices, fill_matrices, pack_nodes
+from gputraj.backends.cpu.skipping import GUESS_MARGIN, fill_sparingly
 from gputraj.backends.cpu.tiles import TILE
+from gputraj.backends.cpu.traceback import trace_matrices
 from gputraj.backends.cpu.wavefront import Pair, align_pair, plan_panels
 from gputraj.backends.cpu.workspace import BATCH_BYTES, Extent, lay_out
 from gputraj.support.compiled.bands import LIMIT_FIELDS, read_limits
-from gputraj.support.compiled.exact import GROUP, LIMBS, add_difference, add_to_limbs, running_sums
+from gputraj.support.compiled.exact import GROUP, LIMBS, add_difference, add_terms, add_to_limbs, running_sums
 from gputraj.support.compiled.jit import helper, jit
 from gputraj.support.compiled.paths import span
 from gputraj.support.compiled.simd import VECTOR_BYTES, Pointer, advance, is_set, lanes_of, pointer
@@ -19,6 +21,8 @@ START, LENGTH, LABEL, PLACE = range(4)
 
 COSTS, LEAST_COSTS, PATHS, SUMS = range(4)
 """The questions that a task can ask. `Outputs` says what each one writes."""
+
+_MANY_CHANNELS = 12  # with fewer, running sums are quicker, since they need no branch for each node
 
 
 class Members(NamedTuple):
@@ -53,6 +57,7 @@ class Outputs(NamedTuple):
 
     COSTS fills `costs`, and PATHS fills `costs` and `paths`. SUMS adds to `sums`, `counts` and `limbs`.
     LEAST_COSTS fills only those `costs` that are negative, gives up alignments dearer than `bounds`, and lowers these.
+    The other questions take `bounds` for each alignment's last cost, if it has any rows, and bring it up to date.
     """
 
     costs: np.ndarray  # (places, copies)
@@ -73,6 +78,15 @@ class _Totals(NamedTuple):
 def _add_path(totals: _Totals, pair: Pair, path: Pointer, node: int, gain: float, count: np.int64) -> None:
     """Add a trajectory's samples to the sums of the nodes that they are matched to."""
     width = (pair.channels + GROUP - 1) // GROUP * GROUP
+    if width >= _MANY_CHANNELS:
+        for j in range(pair.size):
+            start, stop = span(path, j, pair.size, pair.length)
+            for i in range(start, stop):
+                add_terms(
+                    advance(totals.sums, (node + j) * width), advance(pair.samples, i * pair.channels), width, gain
+                )
+            totals.counts[node + j] += (stop - start) * count
+        return
     for channel in range(0, width, GROUP):
         running_sums(totals.running, advance(pair.samples, channel), pair.length, pair.channels, gain)
         for j in range(pair.size):
@@ -163,6 +177,8 @@ def align_members(
     batch = space.lanes
     totals = _Totals(pointer(outputs.sums), pointer(outputs.counts), space.running)
     packed = False  # whether the scratch still holds the nodes of the previous batch
+    remembers = len(outputs.bounds) > 0
+    credit = 0.0
     for copy in range(task.first_copy, task.stop_copy):
         run = copy * outputs.bounds.shape[1] // task.copies
         waiting = 0
@@ -176,14 +192,18 @@ def align_members(
             if together:
                 if changed or not packed:
                     pack_nodes(scratch, batch, records, width, channels, columns)
+                matrices = Matrices(samples, limits, channels, columns, extent.traced)
+                for lane in range(lanes_of(samples)):
+                    known = outputs.bounds[table[batch.member[lane], PLACE], run] if remembers else np.inf
+                    batch.bound[lane] = known if pruned else GUESS_MARGIN * known
                 if pruned:
-                    for lane in range(lanes_of(samples)):
-                        batch.bound[lane] = outputs.bounds[table[batch.member[lane], PLACE], run]
-                fill_matrices(scratch, batch, samples, limits, channels, columns, extent.traced, pruned)
+                    fill_matrices(scratch, batch, matrices, BOUNDED)
+                else:
+                    credit = fill_sparingly(scratch, batch, matrices, credit)
                 if is_set(scratch.stop):
                     return
                 if extent.traced:
-                    trace_matrices(scratch, batch, count, columns, space.paths)
+                    trace_matrices(scratch, batch, count, columns, space.entries, space.paths)
             packed = together
 
             for lane in range(count):
@@ -208,6 +228,8 @@ def align_members(
                     if is_set(scratch.stop):
                         return
 
+                if remembers and not pruned:
+                    outputs.bounds[place, run] = cost
                 if task.question == SUMS:
                     label = table[member, LABEL]
                     weight = members.weights[member]

@@ -7,10 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gputraj.backends.cpu.tiles import TILE, Scratch, Tiles, set_ranges, set_shape, step_back, sweep
+from gputraj.backends.cpu.tiles import TILE, Scratch, Tiles, set_ranges, set_shape, sweep
 from gputraj.support.compiled.bands import LIMIT_FIELDS, excludes_cells, read_limits
 from gputraj.support.compiled.jit import helper
 from gputraj.support.compiled.simd import Pointer, advance, any_at_most, fill, is_set, lanes_of, transpose
+from gputraj.support.compiled.vectors import as_vectors
+
+WHOLE, CORRIDOR, BOUNDED = range(3)
+"""The tiles to cross: all that the band allows, those along the diagonal, or those within some lane's bound."""
 
 
 class Lanes(NamedTuple):
@@ -24,7 +28,17 @@ class Lanes(NamedTuple):
     size: Pointer
     cursor: Pointer  # working space: two entries a lane
     cost: Pointer
-    bound: Pointer  # when pruning, a dearer cost comes out as infinite
+    bound: Pointer  # when BOUNDED, a dearer cost comes out as infinite
+
+
+class Matrices(NamedTuple):
+    """What the lanes of a batch share."""
+
+    samples: Pointer
+    limits: Pointer
+    channels: int
+    columns: int
+    traced: bool
 
 
 @helper
@@ -75,111 +89,100 @@ def pack_samples(
 
 
 @helper
-def _sweep_within(
-    scratch: Scratch, samples: Pointer, channels: int, reach: Tiles, live: int, bounds: Pointer
-) -> tuple[int, int]:
-    """Take a strip only as far as some lane stays within its bound.
+def _set_out(scratch: Scratch, batch: Lanes, matrices: Matrices) -> tuple[int, int, int, bool]:
+    """Set the row above the matrices.
 
-    Gives the first tile of its last row in which one does, and the tile that it stopped at.
-    In the row above, none from tile `live` on did. Costs only grow along a path, so the cells that are left out, and
-    the stale ones that stay in the row, change no cost that is within its bound.
+    Gives the least and the greatest length, the last tile in which a lane starts, and whether any has a band.
     """
-    lanes = lanes_of(samples)
-    start = done = reach.start
-    stop = min(max(live, start) + 2, reach.stop)
-    while done < stop:
-        sweep(scratch, samples, scratch.bits, channels, Tiles(done, reach.clear_start, reach.clear_stop, stop), False)
-        done = stop
-        if any_at_most(advance(scratch.edge, lanes), bounds):
-            stop = min(stop + 2, reach.stop)
-    while start < done and not any_at_most(advance(scratch.row, start * TILE * lanes), bounds):
-        start += 1
-    return start, done
+    lanes = lanes_of(batch.cost)
+    columns = matrices.columns
+    for column in range(-1, columns):
+        fill(advance(scratch.row, column * lanes), np.inf)
+    fill(batch.cost, np.inf)
+    shortest = batch.length[0]
+    longest = 0
+    widest_pad = 0
+    banded = False
+    for lane in range(lanes):
+        pad = columns - batch.size[lane]
+        shortest = min(shortest, batch.length[lane])
+        longest = max(longest, batch.length[lane])
+        widest_pad = max(widest_pad, pad)
+        scratch.row[(pad - 1) * lanes + lane] = 0
+        own = read_limits(advance(matrices.limits, batch.reference[lane] * LIMIT_FIELDS))
+        set_shape(scratch, lane, batch.length[lane], batch.size[lane], own, 0, pad)
+        banded |= excludes_cells(own)
+    return shortest, longest, widest_pad // TILE, banded
 
 
 @helper
-def fill_matrices(
-    scratch: Scratch,
-    batch: Lanes,
-    samples: Pointer,
-    limits: Pointer,
-    channels: int,
-    columns: int,
-    traced: bool,
-    pruned: bool,
-) -> None:
-    """Find each lane's cost, and its direction bits if `traced`. The nodes must be packed."""
-    lanes = lanes_of(samples)
+def _enter_strip(scratch: Scratch, batch: Lanes, matrices: Matrices, i: int, first_tile: int) -> Pointer:
+    """Set the edge left of a strip's first tile. Gives the strip's samples."""
+    lanes = lanes_of(batch.cost)
+    channels = matrices.channels
+    if i & (lanes - 1) == 0:
+        pack_samples(scratch.samples, matrices.samples, batch.start, batch.length, batch.cursor, i, channels)
+    corner = advance(scratch.row, (first_tile * TILE - 1) * lanes)
+    as_vectors(scratch.edge)[0] = as_vectors(corner)[0]
+    fill(corner, np.inf)
+    for s in range(1, TILE + 1):
+        fill(advance(scratch.edge, s * lanes), np.inf)
+    return advance(scratch.samples, (i & (lanes - 1)) * channels * lanes)
+
+
+@helper
+def fill_matrices(scratch: Scratch, batch: Lanes, matrices: Matrices, extent: int) -> int:
+    """Find each lane's cost, and its direction bits if traced. The nodes must be packed. Gives the tiles crossed.
+
+    When BOUNDED, a strip goes only as far as some lane stays within its bound. The cells that are left out, and the
+    stale ones that stay in the row, are all beyond the bounds, so they change no cost or path that is within them.
+    """
+    lanes = lanes_of(batch.cost)
     row = scratch.row
-    tiles = columns // TILE
-    for column in range(-1, columns):
-        fill(advance(row, column * lanes), np.inf)
-    shortest = batch.length[0]
-    longest = 0
-    banded = False
-    costs = batch.cost
     bounds = batch.bound
-    first = live = 0  # when pruning, only the tiles between these are still within some bound
-    fill(costs, np.inf)
-    for lane in range(lanes):
-        shortest = min(shortest, batch.length[lane])
-        longest = max(longest, batch.length[lane])
-        row[(columns - batch.size[lane] - 1) * lanes + lane] = 0
-        own = read_limits(advance(limits, batch.reference[lane] * LIMIT_FIELDS))
-        set_shape(scratch, lane, batch.length[lane], batch.size[lane], own, 0, columns - batch.size[lane])
-        live = max(live, (columns - batch.size[lane]) // TILE)
-        banded |= excludes_cells(own)
+    tiles = matrices.columns // TILE
+    traced = matrices.traced and extent != CORRIDOR
+    shortest, longest, last_start, banded = _set_out(scratch, batch, matrices)
+    crossed = 0
+    # In the row above, only the tiles from `first` up to `live` are within some bound.
+    first = 0
+    live = last_start
     for strip in range((longest + TILE - 1) // TILE):
         if is_set(scratch.stop):
-            return
+            break
         i = strip * TILE
-        if i & (lanes - 1) == 0:
-            pack_samples(scratch.samples, samples, batch.start, batch.length, batch.cursor, i, channels)
         reach = set_ranges(scratch, strip, tiles) if banded else Tiles(0, 0, tiles, tiles)
-        reach = Tiles(max(reach.start, first), reach.clear_start, reach.clear_stop, reach.stop)
-        corner = advance(row, (reach.start * TILE - 1) * lanes)
-        for lane in range(lanes):
-            scratch.edge[lane] = corner[lane]
-        fill(corner, np.inf)
-        for s in range(1, TILE + 1):
-            fill(advance(scratch.edge, s * lanes), np.inf)
-        strip_samples = advance(scratch.samples, (i & (lanes - 1)) * channels * lanes)
-        if pruned:
-            first, live = _sweep_within(scratch, strip_samples, channels, reach, live, bounds)
-        else:
-            bits = advance(scratch.bits, strip * tiles * lanes if traced else 0)
-            sweep(scratch, strip_samples, bits, channels, reach, traced)
+        start = max(reach.start, first)
+        stop = reach.stop
+        if extent == CORRIDOR:
+            start = max(start, i * tiles // longest)
+            stop = min(stop, last_start + (i + TILE) * (tiles - last_start) // shortest + 1)
+        elif extent == BOUNDED:
+            stop = min(stop, max(live, start) + 1)
+        samples = _enter_strip(scratch, batch, matrices, i, start)
+        bits = advance(scratch.bits, strip * tiles * lanes if traced else 0)
+        done = start
+        while done < stop:
+            part = Tiles(done, reach.clear_start, reach.clear_stop, stop)
+            sweep(scratch, samples, bits, matrices.channels, part, traced)
+            done = stop
+            if extent == BOUNDED and any_at_most(advance(scratch.edge, lanes), bounds):
+                stop = min(stop + 1, reach.stop)
+        crossed += done - start
         if i + TILE >= shortest:
             for lane in range(lanes):
                 if i < batch.length[lane] <= i + TILE:
                     cost = scratch.edge[(batch.length[lane] - i) * lanes + lane]
-                    if not pruned or (live == tiles and cost <= bounds[lane]):
-                        costs[lane] = cost
+                    if done == tiles and (extent != BOUNDED or cost <= bounds[lane]):
+                        batch.cost[lane] = cost
                     bounds[lane] = -1
-        if pruned:
+        if extent == BOUNDED:
+            first = start
+            live = done
+            while first < live and not any_at_most(advance(row, first * TILE * lanes), bounds):
+                first += 1
             while live > first and not any_at_most(advance(row, (live - 1) * TILE * lanes), bounds):
                 live -= 1
             if live <= first:
-                return
-
-
-@helper
-def trace_matrices(scratch: Scratch, batch: Lanes, count: int, columns: int, paths: Pointer) -> None:
-    """Write each lane's path to paths[lane][column]. The lanes take turns, which hides the latency."""
-    lanes = lanes_of(scratch.row)
-    cursor = batch.cursor
-    stride = columns // TILE * lanes
-    for lane in range(count):
-        cursor[2 * lane] = batch.length[lane] - 1
-        cursor[2 * lane + 1] = columns - 1
-    moving = True
-    while moving:
-        moving = False
-        for lane in range(count):
-            i = cursor[2 * lane]
-            column = cursor[2 * lane + 1]
-            if i >= 0:
-                word = scratch.bits[(i >> 2) * stride + (column >> 2) * lanes + lane]
-                entry, cursor[2 * lane], cursor[2 * lane + 1] = step_back(word, i, column)
-                paths[lane * columns + column] = entry
-                moving = True
+                break
+    return crossed

@@ -34,6 +34,7 @@ class Workspace(NamedTuple):
     scratch: Scratch
     lanes: Lanes
     paths: Pointer  # [lane][column], or the one path of a wavefront
+    entries: Pointer  # [column + 1][lane]: the same, while they are traced
     column: Pointer  # a wavefront's costs between two panels
     checkpoints: Pointer  # what it keeps of them for the way back
     running: Pointer  # the running sums of one trajectory
@@ -53,6 +54,7 @@ class _Parts(NamedTuple):
     lane_integers: int
     lane_costs: int
     paths: int
+    entries: int
     column: int
     checkpoints: int
     running: int
@@ -70,7 +72,7 @@ def _measure(extent: Extent) -> _Parts:
     tiles = extent.nodes // TILE + 1
     node_bytes = (extent.channels + 2) * VECTOR_BYTES
     columns = max(min(tiles * TILE, BATCH_BYTES // node_bytes), WIDEST_BLOCK)
-    bits = paths = checkpoints = running = 0
+    bits = paths = entries = checkpoints = running = 0
     if extent.traced:
         # A tile has a 32-bit word in each lane.
         batch_bits = min((extent.lane_length // TILE + 1) * tiles * lanes * 4, BATCH_BYTES)
@@ -78,6 +80,7 @@ def _measure(extent: Extent) -> _Parts:
         panel_bits = (extent.length // TILE + 1 + lanes) * panel_tiles * lanes * 4
         bits = max(batch_bits, panel_bits)
         paths = max(lanes * columns, extent.nodes) * 4
+        entries = lanes * (columns + 1) * 4
         checkpoints = checkpoint_room(extent.length, extent.nodes, lanes, extent.band) * extent.itemsize
         running = (extent.length + 1) * GROUP * 8
     return _Parts(
@@ -92,6 +95,7 @@ def _measure(extent: Extent) -> _Parts:
         lane_integers=8 * lanes * 8,
         lane_costs=2 * VECTOR_BYTES,
         paths=paths,
+        entries=entries,
         column=(extent.length + 2 * TILE) * extent.itemsize,
         checkpoints=checkpoints,
         running=running,
@@ -127,6 +131,7 @@ def lay_out(memory: Pointer, extent: Extent, real: float, stop: Pointer) -> Work
     integers, free = _take(free, size.lane_integers, np.int64(0))
     costs, free = _take(free, size.lane_costs, real)
     paths, free = _take(free, size.paths, np.int32(0))
+    entries, free = _take(free, size.entries, np.int32(0))
     column, free = _take(free, size.column, real)
     checkpoints, free = _take(free, size.checkpoints, real)
     running, free = _take(free, size.running, np.int64(0))
@@ -158,4 +163,4 @@ def lay_out(memory: Pointer, extent: Extent, real: float, stop: Pointer) -> Work
         carried=extent.carried,
         charged=extent.charged,
     )
-    return Workspace(scratch, lanes, paths, advance(column, 1), checkpoints, running)
+    return Workspace(scratch, lanes, paths, entries, advance(column, 1), checkpoints, running)

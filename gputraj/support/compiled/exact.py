@@ -72,12 +72,12 @@ def _emit_rounded(vectors: Vectors, values: Value) -> Value:
     words = vectors.integers(64)
     if REGISTER_BITS == 512:
         return builder.fptosi(vectors.call("rint", values), words)
-    doubles = Vectors(builder, types.float64, GROUP).real
+    doubles = Vectors(builder, types.float64, vectors.lanes).real
     values = builder.fpext(values, doubles)
-    coarse, fine = (doubles([1.5 * 2.0**power] * GROUP) for power in (84, 52))
+    coarse, fine = (doubles([1.5 * 2.0**power] * vectors.lanes) for power in (84, 52))
     high = builder.fadd(values, coarse)
     low = builder.fadd(builder.fsub(values, builder.fsub(high, coarse)), fine)
-    upper = builder.shl(builder.bitcast(high, words), words([32] * GROUP))
+    upper = builder.shl(builder.bitcast(high, words), words([32] * vectors.lanes))
     return builder.add(upper, builder.sub(builder.bitcast(low, words), builder.bitcast(fine, words)))
 
 
@@ -99,6 +99,28 @@ def running_sums(_: Any, target: Any, samples: Any, length: Any, stride: Any, ga
             vectors.store(builder.load(total), out, builder.add(loop.index, index(1)))
 
     return types.void(target, samples, types.int64, types.int64, samples.dtype), emit
+
+
+@instruction
+def add_terms(_: Any, target: Any, sample: Any, width: Any, gain: Any) -> Any:
+    """Add `rint(gain * value)` of one sample's values to a row of whole groups of words."""
+
+    def emit(_: Any, builder: Any, __: Any, arguments: Any) -> None:
+        out, source, count, factor = arguments
+
+        def add(lanes: int, first: Value) -> None:
+            vectors = Vectors(builder, sample.dtype, lanes)
+            values = builder.fmul(vectors.load(builder.gep(source, [first])), vectors.splat(factor))
+            words = builder.gep(out, [first])
+            before = vectors.load(words, 0, vectors.integers(64))
+            vectors.store(builder.add(before, _emit_rounded(vectors, values)), words)
+
+        with cgutils.for_range(builder, builder.udiv(count, index(2 * GROUP))) as loop:
+            add(2 * GROUP, builder.mul(loop.index, index(2 * GROUP)))
+        with builder.if_then(builder.icmp_unsigned("!=", builder.and_(count, index(GROUP)), index(0))):
+            add(GROUP, builder.sub(count, index(GROUP)))
+
+    return types.void(target, sample, types.int64, sample.dtype), emit
 
 
 @instruction

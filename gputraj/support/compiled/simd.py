@@ -81,6 +81,15 @@ class Vectors:
         function = cgutils.get_or_insert_function(self.builder.module, signature, f"llvm.{name}.{suffix}")
         return self.builder.call(function, arguments)
 
+    def gather(self, pointer: Value, places: Value) -> Value:
+        """The 32-bit integers at a vector of places."""
+        builder = self.builder
+        found = self.integers(32)(None)
+        for lane in map(index, range(self.lanes)):
+            place = builder.zext(builder.extract_element(places, lane), ir.IntType(64))
+            found = builder.insert_element(found, builder.load(builder.gep(pointer, [place])), lane)
+        return found
+
     def minimum(self, first: Value, second: Value) -> Value:
         return self.builder.select(self.builder.fcmp_ordered("<", first, second), first, second)
 

@@ -6,6 +6,7 @@
 
 constexpr int BLOCK = TEAM == 1 ? 32 : TEAM;
 constexpr int SHARERS = BLOCK / TEAM;  // the alignments in a block; their scratch is interleaved
+constexpr int ROUND = TEAM * HEIGHT;  // the samples that a team takes past the nodes at once
 constexpr int ROWS = OPEN_ENDS ? 2 : 1;  // of scratch for an alignment: costs, and then their paths' starts
 constexpr int STEPS_UNROLLED = CHANNELS <= 24 ? 2 : 1;  // two steps swap registers where one would copy them
 
@@ -24,25 +25,32 @@ __device__ inline int64 bits_of(int strip, int size) {
 }
 
 // Write the path as gputraj/support/compiled/paths.py describes. A tie goes to the diagonal, then the previous sample.
+// Each pass loads one word, skips its run of steps to the previous sample, and leaves the node or the strip. There
+// is no inner loop, in which a warp would wait at every node for its longest run.
 __device__ inline void trace(const unsigned* bits, int length, int size, int* path) {
-    int i = length - 1;
-    for (int node = size - 1; node >= 0; --node) {
-        unsigned code;
-        for (;; --i) {
-            code = bits[bits_of(i / HEIGHT, size) + int64(node) * BLOCK] >> 2 * (HEIGHT - 1 - i % HEIGHT) & 3;
-            if (code != 2) break;
-        }
-        int diagonal = code < 2;
-        path[node] = 2 * i + diagonal;
+    constexpr unsigned TO_PREVIOUS_SAMPLE = 0xaaaaaaaa;  // the code 2 in every cell
+    unsigned i = length - 1;
+    for (int node = size - 1; node >= 0;) {
+        const unsigned cells = i % HEIGHT + 1;  // from this sample up to the strip's first
+        const unsigned word = bits[bits_of(i / HEIGHT, size) + int64(node) * BLOCK] >> 2 * (HEIGHT - cells);
+        const unsigned run = min(unsigned(__ffs(word ^ TO_PREVIOUS_SAMPLE) - 1) / 2, cells);
+        const bool leaves_node = run < cells;
+        const unsigned diagonal = leaves_node && (word >> 2 * (run % HEIGHT) & 3) < 2;
+        i -= run;
+        if (leaves_node) path[node] = 2 * i + diagonal;
         i -= diagonal;
+        node -= leaves_node;
     }
 }
 
 // Job `first_job + k` is member `job % member_count` against its reference `job / member_count`. Its cost goes to the
 // member's place if `placed`, else to costs[k]; its path goes to row k of `paths`. With open ends there is one copy, and
 // each sample gets the cost and the start of the best path that ends at it, in `costs` and `paths` from the place on.
+// A launch takes the samples from `first_sample` up to `stop_sample`, in whole rounds; the scratch holds the earlier ones'
+// results.
 extern "C" __global__ void __launch_bounds__(BLOCK) align(
     const Member* __restrict__ members, int member_count, int copies, int64 first_job, int jobs,
+    int first_sample, int stop_sample,
     const int64* __restrict__ starts, const unsigned char* __restrict__ active, int most_nodes,
     const REAL* __restrict__ samples, const REAL* __restrict__ records, const Limits* __restrict__ limits,
     REAL* rows, unsigned* all_bits, int64 block_bits, int placed, REAL* costs, int* paths) {
@@ -51,25 +59,27 @@ extern "C" __global__ void __launch_bounds__(BLOCK) align(
     const Member member = members[(first_job + k) % member_count];
     const int copy = (first_job + k) / member_count;
     const int64 reference = member.label * copies + copy;
-    if (!active[reference]) return;
+    if (!active[reference] || first_sample >= member.length) return;
     const int length = member.length, size = starts[reference + 1] - starts[reference];
     const REAL* nodes = records + starts[reference] * RECORD;
     REAL* row = rows + int64(blockIdx.x) * ROWS * (most_nodes + 1) * SHARERS + sharer;
     const int to_starts = (most_nodes + 1) * SHARERS;
     unsigned* bits = all_bits + blockIdx.x * block_bits + sharer;
-    auto band_at = [&](int i) {
-        return allowed(min(i, length - 1), length - 1, size - 1, limits[reference]);
+    const Band band = BANDED ? band_of(length - 1, size - 1, limits[reference]) : Band{};
+    auto band_at = [&](int i) { return allowed(min(i, length - 1), band); };
+    auto nodes_of_round = [&](int top) {
+        return BANDED ? Range{band_at(top).first, band_at(top + ROUND - 1).last} : Range{0, size - 1};
     };
 
     Strip<REAL, CHANNELS, HEIGHT, BANDED, CHARGED, OPEN_ENDS> strip;
     if (CHARGED) strip.charge = limits[reference].charge;
     Range known = {0, -1};  // the nodes for which `row` holds the costs above this round's samples
-    for (int top = 0; top < length; top += TEAM * HEIGHT) {
+    if (first_sample > 0) known = nodes_of_round(first_sample - ROUND);
+    for (int top = first_sample; top < min(length, stop_sample); top += ROUND) {
         const int i = top + rank * HEIGHT;
         const bool working = TEAM == 1 || i < length;
-        Range range = {0, size - 1};
+        const Range range = nodes_of_round(top);
         if (BANDED) {
-            range = {band_at(top).first, band_at(top + TEAM * HEIGHT - 1).last};
 #pragma unroll
             for (int s = 0; s < HEIGHT; ++s) {
                 Range own = band_at(i + s);
@@ -126,5 +136,5 @@ extern "C" __global__ void __launch_bounds__(BLOCK) align(
         known = range;
         if (TEAM > 1) __syncthreads();
     }
-    if (TRACED && rank == 0) trace(bits, length, size, paths + int64(k) * most_nodes);
+    if (TRACED && rank == 0 && length <= stop_sample) trace(bits, length, size, paths + int64(k) * most_nodes);
 }

@@ -12,7 +12,7 @@ from motions import same_bits, walks
 import gputraj as gt
 from gputraj.backends import choice
 from gputraj.backends.cuda import device
-from gputraj.backends.cuda.plan import Work, plan
+from gputraj.backends.cuda.plan import Card, Work, plan
 
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="NVRTC and AddressSanitizer are used on Linux")
 
@@ -83,7 +83,7 @@ def test_the_kernels_pass_address_sanitizer():
 )
 def test_the_kernel_follows_the_shape(jobs, length, nodes, team):
     work = Work(jobs, length, nodes, channels=3, itemsize=4, traced=True, banded=False)
-    assert plan(work, processors=132, memory=2**33).variant.team == team
+    assert plan(work, Card.estimated(processors=132), memory=2**33).variant.team == team
 
 
 @pytest.mark.parametrize(("processors", "team"), [(1, 1), (132, 32)])
@@ -103,11 +103,11 @@ def test_elastic_batches_fit_a_small_card(card):
 
 def test_only_the_objective_leaves_the_card(card):
     fetched = []
-    for iterations in (1, 11):
+    for iterations in (1, 1, 11):  # the first also tries the kernels
         card.fetched = 0
-        gt.average(walks(40), "sot", nodes=30, max_iter=iterations, tol=0, backend="cuda")
+        gt.average(walks(40), "sot", nodes=30, starts=1, max_iter=iterations, tol=0, backend="cuda")
         fetched.append(card.fetched)
-    assert 0 < fetched[1] - fetched[0] <= 10 * 1024
+    assert 0 < fetched[2] - fetched[1] <= 10 * 1024
 
 
 def test_auto_takes_the_gpu_only_for_enough_work(card, monkeypatch):
@@ -131,4 +131,16 @@ def test_a_broken_cupy_leaves_the_cpu_working(card, monkeypatch):
 
 
 def test_doctor_checks_the_gpu(cuda, command):
-    assert "the same bits as the CPU" in command("doctor").out
+    said = command("doctor").out
+    assert "the same bits as the CPU" in said and "22 scorers" in said and "cells/s" in said
+
+
+def test_doctor_reaches_the_kernel_of_large_jobs_on_a_large_card(card, command, monkeypatch):
+    card.processors = 132
+    source = device.source
+    monkeypatch.setattr(
+        device,
+        "source",
+        lambda *kind, **more: source(*kind, **more).replace("sharer = threadIdx.x / TEAM", "sharer = 0 / TEAM"),
+    )
+    assert "team=1," in command("doctor", status=1).err

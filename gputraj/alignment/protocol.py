@@ -66,6 +66,7 @@ class References(NamedTuple):
 
     records: Native  # (nodes, record width): centre, offset, weight
     layout: Layout
+    nodes: np.ndarray | None = None  # what was blended, if the CPU may have to do that again
 
 
 Onto = References | Templates | None

@@ -226,7 +226,7 @@ def average_by(
     mix = Mix.of(data, align_on)
     mixed = mix.view(data)
     outside = [] if start is None else [mix.view(start)]
-    aligner = engine.aligner(mixed, recipe.nodes, outside, carried=mix.carried)
+    aligner = engine.aligner(mixed, recipe.nodes, outside, carried=mix.carried, passes=recipe.passes)
     first = aligner.frame.enter(outside[0].points) if outside else None
     saved = checkpoint_at(
         checkpoint, data, recipe, mix, engine.dtype, groups.rows, groups.labels, groups.weights, first

@@ -51,6 +51,13 @@ class Recipe:
         return self.warping.itakura
 
     @property
+    def passes(self) -> int:
+        """About how often it goes over all the data, which decides whether starting a GPU pays."""
+        if self.method in ("elastic", "linear") and not self.trim:
+            return 3
+        return min(self.max_iter, 20) + 1
+
+    @property
     def shape(self) -> Shape:
         return Shape(
             nodes=self.nodes,

@@ -259,7 +259,7 @@ def run_sweep(
     needed = working_bytes(recipes, fitted.count, len(fitted.rows), len(data.channels), engine.jobs)
     engine.require_room(f"a sweep of {len(recipes):,} settings in {groups.count:,} groups", needed, "sweep in parts")
 
-    aligner = engine.aligner(data, sum(recipe.nodes for recipe in recipes))
+    aligner = engine.aligner(data, sum(recipe.nodes for recipe in recipes), passes=recipes[0].passes)
     saved = checkpoint_at(checkpoint, data, recipes, engine.dtype, fitted.rows, fitted.labels, fitted.weights)
     job = Job(data, aligner, fitted, None, engine.in_frame, Chapters(saved))
     _warm_up(job, recipes)

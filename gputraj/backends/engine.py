@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numba
@@ -12,6 +13,7 @@ from gputraj.alignment.protocol import Aligner
 from gputraj.backends.choice import BACKENDS, Machine, default_memory_limit, describe_machine
 from gputraj.backends.chunked.aligner import ChunkedAligner, prepared_bytes
 from gputraj.backends.chunked.workers import Cluster, Slot, Threads, Workers, active_client
+from gputraj.backends.guarded import GuardedAligner
 from gputraj.data.trajectories import Trajectories
 from gputraj.support import checks, reporting, threads
 from gputraj.support.options import MemoryLimit, Precision
@@ -34,13 +36,17 @@ def count_jobs(n_jobs: int | None) -> int:
     return numba.config.NUMBA_DEFAULT_NUM_THREADS if n_jobs in (None, -1) else checks.whole("n_jobs", n_jobs, 1, 4096)
 
 
+def _run_block(block: Trajectories, machine: Machine, function: Callable[..., Any], *shared: Any) -> Any:
+    return machine.here().run(lambda chosen: function(block, chosen.backend, *shared))
+
+
 class Engine:
     """The options that everything which aligns takes.
 
     Parameters
     ----------
     backend
-        "auto" takes a GPU if there is one and the job is not tiny. All give the same bits.
+        "auto" takes a GPU if there is one and the job outlasts its start-up. All give the same bits.
     dtype
         "auto" is "float32", unless some movement lies so far from the centre of the data that float32 would blur it.
     n_jobs
@@ -77,8 +83,8 @@ class Engine:
             )
         return Frame.fit([data, *others], self.dtype, origin)
 
-    def machine(self, channels: int, cells: float) -> Machine:
-        return describe_machine(self.backend, channels, self.jobs, self._limit, cells * (channels + 3))
+    def machine(self, channels: int, cells: float, passes: int = 1) -> Machine:
+        return describe_machine(self.backend, channels, self.jobs, self._limit, cells * (channels + 3), passes)
 
     def aligner(
         self,
@@ -87,19 +93,24 @@ class Engine:
         others: Sequence[Trajectories] = (),
         origin: np.ndarray | None = None,
         carried: int = 0,
+        passes: int = 1,
     ) -> Aligner:
-        """An aligner for `data`, each trajectory of which will meet about so many nodes in a pass.
+        """An aligner for `data`, each trajectory of which will meet about so many nodes in each of some passes.
 
         `others` are the curves from outside the data that it will be aligned with. The last `carried` channels steer
         no warp.
         """
-        return self.in_frame(data, nodes, replace(self.frame(data, others, origin), carried=carried))
+        return self.in_frame(data, nodes, replace(self.frame(data, others, origin), carried=carried), passes)
 
-    def in_frame(self, data: Trajectories, nodes: float, frame: Frame) -> Aligner:
+    def in_frame(self, data: Trajectories, nodes: float, frame: Frame, passes: int = 1) -> Aligner:
         channels = len(data.channels)
         if client := active_client():
             return ChunkedAligner(data, frame, Cluster(client, self.backend, channels, self._limit))
-        machine = self.machine(channels, float(data.lengths.sum()) * nodes)
+        machine = self.machine(channels, float(data.lengths.sum()) * nodes, passes)
+        aligner_on = partial(self._aligner_on, data, frame)
+        return GuardedAligner(machine, aligner_on) if machine.backend == "cuda" else aligner_on(machine)
+
+    def _aligner_on(self, data: Trajectories, frame: Frame, machine: Machine) -> Aligner:
         if prepared_bytes(data, frame) <= machine.resident:
             return machine.aligner(data, frame, self.jobs)
         return ChunkedAligner(data, frame, Threads(machine))
@@ -125,8 +136,9 @@ class Engine:
         size = min(size, max(-(-len(order) // self.jobs), 16))
         blocks = np.split(order, range(size, len(order), size))
         slots: list[Slot] = [workers.slots[k % len(workers.slots)] for k in range(len(blocks))]
-        calls = ((slot, data.take(block), slot.machine.backend) for slot, block in zip(slots, blocks, strict=True))
+        calls = ((slot, data.take(block), slot.machine) for slot, block in zip(slots, blocks, strict=True))
         with threads.alone():
-            for done, pair in enumerate(zip(blocks, workers.stream(function, calls, *shared), strict=True), 1):
+            answers = workers.stream(_run_block, calls, function, *shared)
+            for done, pair in enumerate(zip(blocks, answers, strict=True), 1):
                 reporting.report("Blocks", done, len(blocks))
                 yield pair

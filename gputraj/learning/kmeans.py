@@ -191,7 +191,8 @@ class KMeans(ClusterMixin, TransformerMixin, Estimator):
         recipe = self._recipe_for(data, given)
         if recipe.closed:
             require_closed(data, Groups.of(np.zeros(len(data)), weights, [None]))
-        aligner = self._engine().aligner(data, clusters * recipe.nodes, [] if given is None else [given])
+        outside = [] if given is None else [given]
+        aligner = self._engine().aligner(data, clusters * recipe.nodes, outside, passes=recipe.passes)
         lloyd = _lloyd(aligner, weights, recipe)
         finished = False
         if saved := checkpoint.recall():

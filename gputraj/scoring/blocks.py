@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from gputraj.alignment.warping import Warping
+from gputraj.backends.choice import Machine
 from gputraj.backends.engine import Engine
 from gputraj.data.trajectories import Trajectories
 from gputraj.retrieval.nearest import cheapest, merged, neighbours_among
 from gputraj.scoring.choice import Scoring
 from gputraj.scoring.scorers import Job, pair_scores
+from gputraj.scoring.trial import require_trusted
 from gputraj.support import threads
 from gputraj.support.checks import require_memory
 
@@ -36,6 +39,7 @@ def _score_block(
 ) -> np.ndarray:
     """(block, targets) scores; or with `top`, for each target the (2, top) places and negated scores of its best."""
     job = scoring.job
+    require_trusted(job, len(block.channels), backend)
     xp = job.setting(backend).xp
     described = zip(job.names, job.describe(block, backend), targets, strict=True)
     scores = scoring.combine(job.compare(name, own, xp.asarray(theirs), backend) for name, own, theirs in described)
@@ -71,10 +75,14 @@ def paired_scores(job: Job, targets: Trajectories, responses: Trajectories, engi
     """(responses, scorers): each response against its own target, or against the only one."""
     what = f"a table of {len(responses):,} pairs"
     require_memory(what, 16 * len(responses) * len(job.names), engine.memory_limit, "score fewer at a time")
-    backend = engine.machine(len(targets.channels), _WORK_PER_PAIR * len(responses)).backend
+    machine = engine.machine(len(targets.channels), _WORK_PER_PAIR * len(responses))
+
+    def score_on(rows: np.ndarray, chosen: Machine) -> np.ndarray:
+        require_trusted(job, len(targets.channels), chosen.backend)
+        return pair_scores(job, targets.take(rows % len(targets)), responses.take(rows), chosen.backend)
 
     def run(rows: np.ndarray) -> np.ndarray:
-        return pair_scores(job, targets.take(rows % len(targets)), responses.take(rows), backend)
+        return machine.run(partial(score_on, rows))
 
     with threads.alone():
         return np.concatenate(list(threads.stream(run, _runs(np.arange(len(responses))), engine.jobs)))

@@ -8,6 +8,7 @@ import numpy as np
 
 from gputraj.alignment.protocol import to_host
 from gputraj.backends.cuda import device
+from gputraj.backends.cuda.plan import scratch_bytes
 from gputraj.data.trajectories import Trajectories
 from gputraj.scoring import features, rasters, sequences
 from gputraj.scoring.outlines import POINTS, Outlines
@@ -18,7 +19,9 @@ INVARIANCES = ("shift", "scale", "rotation", "mirror", "direction")
 _PLACE = ("shift", "scale", "rotation")
 _BLIND = (*_PLACE, "direction")
 _ALL = INVARIANCES
-_CHUNK_VALUES = {"cpu": 2**19, "cuda": 2**26}
+_CPU_CHUNK_VALUES = 2**19
+_MOST_GPU_CHUNK_VALUES = 2**26
+_BYTES_PER_CHUNK_VALUE = 32  # a float64, and the few temporary arrays that a scorer holds beside it
 _MOST_TARGETS_AT_ONCE = 256
 
 
@@ -78,6 +81,12 @@ MIRRORING = ("turning", "turning_smooth", "turning_dtw", "bends", "procrustes", 
 """The scorers that follow the order of two paths. They ignore a mirror too if asked."""
 
 
+def _chunk_values(backend: str) -> int:
+    if backend == "cpu":
+        return _CPU_CHUNK_VALUES
+    return min(scratch_bytes() // _BYTES_PER_CHUNK_VALUE, _MOST_GPU_CHUNK_VALUES)
+
+
 class Job(NamedTuple):
     names: tuple[str, ...]
     columns: list[int] | None  # those of a plane, or of a body axis by axis; None for all as they stand
@@ -109,7 +118,7 @@ class Job(NamedTuple):
 
     def _chunk(self, name: str, a: Array, b: Array, backend: str, paired: bool) -> tuple[int, int]:
         """The numbers of paths and of targets to compare at once."""
-        pairs = max(_CHUNK_VALUES[backend] // self._width(name, a), 1)
+        pairs = max(_chunk_values(backend) // self._width(name, a), 1)
         if paired:  # each pair has its own variants of its target
             return max(pairs // (POINTS * self.markers if self.closed else 1), 1), 1
         most = max(_MOST_TARGETS_AT_ONCE // self.markers, 1) if self.closed else _MOST_TARGETS_AT_ONCE

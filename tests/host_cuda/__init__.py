@@ -14,13 +14,15 @@ import tempfile
 import threading
 from pathlib import Path
 from types import SimpleNamespace
+from typing import NamedTuple
 
 import numpy as np
 import platformdirs
 
-from gputraj.backends.cuda import device
+from gputraj.backends.cuda import device, failures, timing, trust
+from gputraj.support.compiled.jit import CACHE_FOLDER
 
-from .arrays import asarray, card, empty, forwarded, ndarray, zeros
+from .arrays import asarray, card, empty, forwarded, ndarray, require_alive, reset_card, zeros
 
 __all__ = ["asarray", "empty", "zeros"]
 
@@ -30,6 +32,12 @@ if os.environ.get("HOST_CUDA_SANITIZE"):
     FLAGS += ["-g", "-fsanitize=address,alignment,bounds", "-fno-sanitize-recover=all"]
 
 _one_launch = threading.Lock()
+
+
+class Launch(NamedTuple):
+    team: int
+    threads: int
+    arguments: tuple
 
 
 class RawModule:
@@ -50,6 +58,9 @@ class RawModule:
     def get_function(self, name):
         def launch(grid, block, arguments):
             assert 0 < grid[0] < 2**31 and 0 < block[0] <= 256
+            require_alive()
+            if card.on_launch and card.on_launch(name, Launch(self.team, grid[0] * block[0], arguments)):
+                return
             kinds = []
             cells = []
             for argument in arguments:
@@ -81,16 +92,26 @@ def __getattr__(name):
     return forwarded(getattr(np, name))
 
 
+def _wait():
+    require_alive()
+    card.launches.append(("wait", 0))
+
+
 def get_default_memory_pool():
     return SimpleNamespace(free_bytes=lambda: 0)
 
 
 cuda = SimpleNamespace(
     is_available=lambda: True,
-    Device=lambda: SimpleNamespace(attributes={"MultiProcessorCount": card.processors}),
+    Device=lambda: SimpleNamespace(
+        id=0, attributes={"MultiProcessorCount": card.processors, "SingleToDoublePrecisionPerfRatio": 2}
+    ),
+    get_current_stream=lambda: SimpleNamespace(synchronize=_wait),
+    driver=SimpleNamespace(get_build_version=lambda: 13000),
     Stream=SimpleNamespace(ptds=contextlib.nullcontext()),
     runtime=SimpleNamespace(
         memGetInfo=lambda: (card.free, card.free),
+        driverGetVersion=lambda: 13000,
         getDeviceCount=lambda: 1,
         getDeviceProperties=lambda _: {"name": b"the host, standing in for a GPU"},
     ),
@@ -102,16 +123,16 @@ def _use(module):
     sys.modules.pop("cupy", None)
     if module:
         sys.modules["cupy"] = module
-    device.missing.cache_clear()
-    device.kernel.cache_clear()
+    # What is learnt of the stand-in's speed must not steer later runs.
+    timing.CACHE_FOLDER = None if module is sys.modules[__name__] else CACHE_FOLDER
+    failures.forget()
+    for cached in (device.missing, device.kernel, trust.trusted_kernel, timing.remembered_card, timing.timed_card):
+        cached.cache_clear()
 
 
 def install():
     """Make this module the CuPy of the process."""
-    card.free = 2**28
-    card.processors = 1
-    card.fetched = 0
-    card.launches = []
+    reset_card()
     _use(sys.modules[__name__])
 
 

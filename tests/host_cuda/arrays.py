@@ -1,10 +1,41 @@
 """Arrays that compute as NumPy's do but, like CuPy's, refuse to mix with them."""
 
+import math
 from types import SimpleNamespace
 
 import numpy as np
 
-card = SimpleNamespace(free=2**28, processors=1, fetched=0, launches=[])
+card = SimpleNamespace()
+
+
+def reset_card():
+    card.free = 2**28  # what it reports
+    card.largest = math.inf  # the most bytes that it really gives at once
+    card.processors = 1
+    card.fetched = 0
+    card.launches = []
+    card.on_launch = None  # called with each kernel's name and arguments; if it gives True, the kernel is not run
+    card.crashed = False
+
+
+class OutOfMemoryError(MemoryError):
+    __module__ = "cupy.cuda.memory"
+
+
+class CUDARuntimeError(RuntimeError):
+    __module__ = "cupy_backends.cuda.api.runtime"
+
+
+def require_alive():
+    if card.crashed:
+        raise CUDARuntimeError("cudaErrorIllegalAddress: an illegal memory access was encountered")
+
+
+def _allocated(values):
+    require_alive()
+    if values.nbytes > card.largest:
+        raise OutOfMemoryError(f"Out of memory allocating {values.nbytes:,} bytes")
+    return ndarray(values)
 
 
 def _inward(value):
@@ -43,6 +74,7 @@ class ndarray:
         raise TypeError("Implicit conversion to a NumPy array is not allowed")
 
     def get(self):
+        require_alive()
         card.fetched += self._values.nbytes
         return self._values.copy()
 
@@ -66,14 +98,14 @@ for _name in [
 
 
 def asarray(values, dtype=None, order=None):
-    return values if isinstance(values, ndarray) else ndarray(np.array(values, dtype, order=order or "K"))
+    return values if isinstance(values, ndarray) else _allocated(np.array(values, dtype, order=order or "K"))
 
 
 def zeros(shape, dtype):
-    return ndarray(np.zeros(shape, dtype))
+    return _allocated(np.zeros(shape, dtype))
 
 
 def empty(shape, dtype):
     values = np.empty(shape, dtype)
     values.view(np.uint8).fill(0xAB)
-    return ndarray(values)
+    return _allocated(values)

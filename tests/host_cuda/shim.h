@@ -28,6 +28,7 @@ inline long long __double_as_longlong(double value) { return bits_as<long long>(
 inline long long __float2ll_rn(float value) { return llrintf(value); }
 inline long long __double2ll_rn(double value) { return llrint(value); }
 inline unsigned __funnelshift_l(unsigned low, unsigned high, int by) { return high << by | low >> (32 - by); }
+inline int __ffs(unsigned value) { return __builtin_ffs(value); }
 inline void atomicAdd(unsigned long long* total, unsigned long long term) { *total += term; }
 
 namespace shim {

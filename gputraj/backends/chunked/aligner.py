@@ -28,7 +28,7 @@ from gputraj.alignment.protocol import (
     add,
     to_host,
 )
-from gputraj.backends.choice import Machine, describe_machine
+from gputraj.backends.choice import Machine
 from gputraj.backends.chunked.workers import Handle, Slot, Workers
 from gputraj.backends.cuda import device
 from gputraj.data.trajectories import Trajectories
@@ -63,25 +63,27 @@ class _Budget:
 class Shard:
     def __init__(self, blocks: list[Trajectories], frame: Frame, machine: Machine, name: str) -> None:
         self.recipe = blocks, frame, machine, name
-        if machine.backend == "cuda" and device.missing():  # taken over from a worker that had a GPU
-            machine = describe_machine("cpu", len(frame.origin), machine.jobs, machine.memory_limit)
         self.blocks = blocks
         self.frame = frame
-        self.machine = machine
-        self.budget = _Budget.of(name, machine.resident)
-        self.kept = dict[int, Aligner]()
+        self.machine = machine.here()
+        self.budgets = {
+            each.backend: _Budget.of(f"{name} {each.backend}", each.resident)
+            for each in (self.machine.on_cpu(), self.machine)
+        }
+        self.kept = dict[tuple[int, str], Aligner]()  # by block and backend
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A shard travels without its samples."""
         return Shard, self.recipe
 
-    def aligner(self, block: int) -> Aligner:
-        if block in self.kept:
-            return self.kept[block]
+    def aligner(self, block: int, machine: Machine) -> Aligner:
+        key = (block, machine.backend)
+        if key in self.kept:
+            return self.kept[key]
         data = self.blocks[block]
-        aligner = self.machine.aligner(data, self.frame, 1)
-        if self.budget.claim(prepared_bytes(data, self.frame)):
-            self.kept[block] = aligner
+        aligner = machine.aligner(data, self.frame, 1)
+        if self.budgets[machine.backend].claim(prepared_bytes(data, self.frame)):
+            self.kept[key] = aligner
         return aligner
 
 
@@ -91,17 +93,21 @@ class ShardMatching:
     def __init__(self, shard: Shard, parts: dict[int, Assignment]) -> None:
         self.shard = shard
         self.parts = parts
-        self.kept = dict[int, Matching]()
+        self.kept = dict[tuple[int, str], Matching]()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return ShardMatching, (self.shard, self.parts)
 
     def _ask(self, block: int, question: Callable[[Matching], Any]) -> Any:
-        with device.own_stream() if self.shard.machine.backend == "cuda" else nullcontext():
-            matching = self.kept.get(block) or self.shard.aligner(block).match(self.parts[block])
-            if block in self.shard.kept:
-                self.kept[block] = matching
-            return question(matching)
+        def ask_on(machine: Machine) -> Any:
+            key = (block, machine.backend)
+            with device.own_stream() if machine.backend == "cuda" else nullcontext():
+                matching = self.kept.get(key) or self.shard.aligner(block, machine).match(self.parts[block])
+                if key in self.shard.kept:
+                    self.kept[key] = matching
+                return question(matching)
+
+        return self.shard.machine.run(ask_on)
 
     def costs(self, block: int, references: References, digest: Digest | None) -> np.ndarray:
         return self._ask(block, lambda matching: matching.costs(references, digest))

@@ -7,7 +7,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from gputraj.alignment.frame import SPARE_SAMPLES, Frame
+from gputraj.alignment.frame import SPARE_SAMPLES
 from gputraj.alignment.neighbourhoods import Layout, record_width
 from gputraj.alignment.protocol import (
     Aligner,
@@ -24,7 +24,8 @@ from gputraj.alignment.protocol import (
 from gputraj.alignment.templates import Templates
 from gputraj.backends.cpu.elastic.space import numbers_needed
 from gputraj.backends.cuda import device
-from gputraj.backends.cuda.plan import Work, plan, scratch_bytes
+from gputraj.backends.cuda.launcher import Launcher
+from gputraj.backends.cuda.plan import WARP, Work
 from gputraj.backends.members import member_table, place_blocks
 from gputraj.data.trajectories import Trajectories, offsets_of
 from gputraj.support import threads
@@ -32,7 +33,6 @@ from gputraj.support.compiled.exact import LIMBS
 
 _MAPPED_MEMBERS = 2**11
 _BLOCK = 256
-_WARP = 32
 _RUN = 32  # jobs that a thread adds up between atomics
 
 
@@ -70,7 +70,9 @@ class _Launched(NamedTuple):
 class CudaAligner(Aligner):
     backend = "cuda"
 
-    def __init__(self, data: Trajectories, frame: Frame, jobs: int = 1) -> None:
+    def __init__(self, data: Trajectories, launcher: Launcher, jobs: int = 1) -> None:
+        frame = launcher.frame
+        self.launcher = launcher
         self.frame = frame
         self.lengths = data.lengths
         self.reach = frame.reach(data.bounds)
@@ -88,9 +90,6 @@ class CudaAligner(Aligner):
 
     def match(self, assignment: Assignment) -> Matching:
         return CudaMatching(self, assignment)
-
-    def kernel(self, name: str, variant: device.Variant | None = None) -> device.Kernel:
-        return device.kernel(name, self.frame.dtype, self.channels, variant, self.frame.carried)
 
     def upload(self, layout: Layout) -> _DeviceLayout:
         if layout not in self._layouts:
@@ -119,18 +118,18 @@ class CudaAligner(Aligner):
     def references(self, nodes: Native, layout: Layout) -> References:
         records = self.cupy.zeros((len(nodes), record_width(self.channels)), self.frame.dtype)
         curves = self._curves(nodes, layout)
-        self.kernel("blend").launch(len(nodes), _BLOCK, **curves, grid=self.frame.grid, records=records)
+        self.launcher.kernel("blend").launch(len(nodes), _BLOCK, **curves, grid=self.frame.grid, records=records)
         return References(records, layout)
 
     def update(self, nodes: Native, sums: Sums, layout: Layout, assignment: Assignment) -> Native:
         moved = self.cupy.empty(nodes.shape, np.float64)
-        self.kernel("move_nodes").launch(
+        self.launcher.kernel("move_nodes").launch(
             threads=len(nodes) * self.channels,
             block=_BLOCK,
             **self._curves(nodes, layout),
             steps=self.upload(layout).steps,
-            sums=sums.samples,
-            counts=sums.counts,
+            sums=self.cupy.asarray(sums.samples),
+            counts=self.cupy.asarray(sums.counts),
             ratios=self.cupy.asarray(assignment.ratios),
             moved=moved,
         )
@@ -142,6 +141,7 @@ class CudaMatching(Matching):
         self.aligner = aligner
         self.assignment = assignment
         self.cupy = aligner.cupy
+        self.launcher = aligner.launcher
         lengths = aligner.lengths[assignment.rows]
         # Lengths within a factor of 8 share a kernel and a scratch size. Within such a class, a warp's threads
         # should share a reference and have like lengths, and the longest should start first.
@@ -152,8 +152,6 @@ class CudaMatching(Matching):
         self.members = self.cupy.asarray(member_table(assignment, aligner.starts, aligner.lengths, self.order))
         self.weights = self.cupy.asarray(assignment.weights[self.order])
         self.units = self.cupy.asarray(assignment.units)
-        self.memory = scratch_bytes()
-        self.processors = device.processors()
 
     def _align(self, references: References, active: Native, placed: Native = None) -> Iterator[_Launched]:
         """Launch batch after batch. Costs go to `placed` if it is given; if not, paths are traced too."""
@@ -177,7 +175,7 @@ class CudaMatching(Matching):
                 banded=layout.banded,
                 charged=layout.charged,
             )
-            chosen = plan(work, self.processors, self.memory)
+            chosen = self.launcher.plan(work)
             rows = self.cupy.empty(chosen.blocks(chosen.jobs) * chosen.block_rows, dtype)
             bits = self.cupy.empty(chosen.blocks(chosen.jobs) * chosen.block_bits, np.uint32)
             costs = self.cupy.empty(chosen.jobs, dtype) if traced else placed
@@ -193,16 +191,14 @@ class CudaMatching(Matching):
                     active=active,
                     most_nodes=layout.largest,
                 )
-                aligner.kernel("align", chosen.variant).launch(
-                    threads=jobs.jobs * chosen.variant.team,
-                    block=chosen.block,
+                self.launcher.align(
+                    chosen,
                     **jobs._asdict(),
                     samples=aligner.samples,
                     records=records,
                     limits=uploaded.limits,
                     rows=rows,
                     all_bits=bits,
-                    block_bits=chosen.block_bits,
                     placed=not traced,
                     costs=costs,
                     paths=paths,
@@ -226,7 +222,7 @@ class CudaMatching(Matching):
         for launched in self._align(references, flags):
             runs = -(-launched.jobs.jobs // _RUN)
             shared = {**launched.jobs._asdict(), "run": _RUN, "weights": self.weights[launched.members]}
-            aligner.kernel("add_samples").launch(
+            self.launcher.kernel("add_samples").launch(
                 threads=runs * layout.largest * (aligner.channels + 1),
                 block=_BLOCK,
                 **shared,
@@ -236,7 +232,7 @@ class CudaMatching(Matching):
                 sums=sums,
                 counts=counts,
             )
-            aligner.kernel("add_costs").launch(threads=runs, block=32, **shared, costs=launched.costs, limbs=limbs)
+            self.launcher.kernel("add_costs").launch(runs, WARP, **shared, costs=launched.costs, limbs=limbs)
         return Sums(sums, counts, limbs.get())
 
     def _map_on_host(
@@ -267,8 +263,8 @@ class CudaMatching(Matching):
         frame = self.aligner.frame
         grid = templates.grid
         own_scratch = numbers_needed(grid, frame.steering)  # a thread's numbers are laid out as a lane's are
-        warps_at_once = max(self.memory // (_WARP * (own_scratch + grid + 1) * frame.dtype.itemsize), 1)
-        at_once = _WARP * min(warps_at_once, -(-len(self.order) // _WARP))
+        own_bytes = (own_scratch + grid + 1) * frame.dtype.itemsize
+        at_once = min(self.launcher.elastic_members(grid, own_bytes), -(-len(self.order) // WARP) * WARP)
         uploaded = {name: self.cupy.asarray(array) for name, array in templates._asdict().items()}
         scratch = self.cupy.empty(at_once * own_scratch, frame.dtype)
         positions = self.cupy.empty((at_once, grid), frame.dtype)
@@ -276,9 +272,9 @@ class CudaMatching(Matching):
         for first in range(0, len(self.order), at_once):
             places = self.order[first : first + at_once]
             count = len(places)
-            self.aligner.kernel("warp_members").launch(
+            self.launcher.kernel("warp_members").launch(
                 threads=count,
-                block=_WARP,
+                block=WARP,
                 members=self.members[first : first + count],
                 count=count,
                 samples=self.aligner.samples,

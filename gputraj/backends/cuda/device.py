@@ -1,11 +1,14 @@
 """Finding the GPU, compiling kernels/ for it, and launching."""
 
 import re
+import sys
 from functools import cache
 from importlib import resources
 from typing import Any, NamedTuple
 
 import numpy as np
+
+from gputraj.backends.cuda import failures
 
 MOST_CHANNELS = 1024
 OPTIONS = ("--std=c++17", "--fmad=false")
@@ -14,25 +17,50 @@ NODE_FILES = ("common.cu", "sums.cu", "nodes.cu")
 ELASTIC_FILES = ("common.cu", "elastic.cu")
 _FILES = {"align": ALIGN_FILES, "warp_members": ELASTIC_FILES}
 _SCALARS = {"int": np.int32, "int64": np.int64, "double": np.float64}
+_OLDEST_CUDA = 12
 INSTALL = (
     'install the "cuda12" or "cuda13" extra to match the driver that nvidia-smi shows, '
     'or pip install "cupy-cuda12x[ctk]" or "cupy-cuda13x[ctk]"'
 )
 
 
+def _driver_advice() -> str | None:
+    """If the driver is too old for the CuPy that is installed. CUDA's versions are 1000 * major + 10 * minor."""
+    try:
+        cuda = arrays().cuda
+        driver = cuda.runtime.driverGetVersion() // 1000
+        needed = cuda.driver.get_build_version() // 1000
+    except Exception:  # then something else is wrong
+        return None
+    if not 0 < driver < needed:
+        return None
+    advice = f"the NVIDIA driver supports CUDA {driver}, but the installed CuPy needs CUDA {needed}; update the driver"
+    if driver < _OLDEST_CUDA:
+        return advice
+    return f'{advice}, or pip uninstall cupy-cuda{needed}x and install the "cuda{driver}" extra'
+
+
 @cache
 def missing() -> str | None:
-    """What stands between this process and a GPU, if anything."""
+    """Why this process has no GPU, if it has none. One that is there but cannot be used raises `CardError` later."""
     try:
         import cupy
 
         if not cupy.cuda.is_available():
-            return "CuPy finds no GPU; install an NVIDIA driver, and check nvidia-smi and CUDA_VISIBLE_DEVICES"
+            reason = "CuPy finds no GPU; install an NVIDIA driver, and check nvidia-smi and CUDA_VISIBLE_DEVICES"
+            return _driver_advice() or reason
         kernel("blend", np.dtype(np.float32), 3)
     except Exception as error:  # a broken install raises anything, and must not stop work on the CPU
-        cause = [line for line in str(error).splitlines() if line.strip("= ")][-1:]
-        return f"CuPy is missing or does not work ({''.join(cause).strip()}); {INSTALL}"
+        if failures.passing_cause(error):
+            return None
+        return _driver_advice() or f"CuPy is missing or does not work ({failures.last_line(error)}); {INSTALL}"
+    failures.note_use()
     return None
+
+
+def started() -> bool:
+    """Whether this process has already paid for importing CuPy."""
+    return sys.modules.get("cupy") is not None
 
 
 def arrays() -> Any:
@@ -49,6 +77,22 @@ def free_bytes() -> int:
 
 def processors() -> int:
     return int(arrays().cuda.Device().attributes["MultiProcessorCount"])
+
+
+def double_cost() -> float:
+    """How many times as long float64 takes as float32: 2 on a data centre's GPU, and up to 64 on a desktop's."""
+    return float(arrays().cuda.Device().attributes.get("SingleToDoublePrecisionPerfRatio", 64))
+
+
+def name() -> str:
+    """Of the GPU in use."""
+    cuda = arrays().cuda
+    return cuda.runtime.getDeviceProperties(cuda.Device().id)["name"].decode()
+
+
+def wait() -> None:
+    """Until this thread's launches have ended."""
+    arrays().cuda.get_current_stream().synchronize()
 
 
 def names() -> list[str]:

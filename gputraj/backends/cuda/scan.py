@@ -2,14 +2,15 @@
 
 import numpy as np
 
-from gputraj.alignment.frame import Frame
 from gputraj.alignment.protocol import Ends, References, Windows
 from gputraj.backends.cuda import device
-from gputraj.backends.cuda.plan import Work, plan, scratch_bytes
+from gputraj.backends.cuda.launcher import Launcher
+from gputraj.backends.cuda.plan import Work
 from gputraj.data.trajectories import offsets_of
 
 
-def ends(samples: np.ndarray, windows: Windows, reference: References, frame: Frame) -> Ends:
+def ends(samples: np.ndarray, windows: Windows, reference: References, launcher: Launcher) -> Ends:
+    frame = launcher.frame
     cupy = device.arrays()
     layout = reference.layout
     count = len(windows.lengths)
@@ -28,7 +29,7 @@ def ends(samples: np.ndarray, windows: Windows, reference: References, frame: Fr
         open_ends=layout.open_ends,
     )
     with device.own_stream():
-        chosen = plan(work, device.processors(), scratch_bytes())
+        chosen = launcher.plan(work)
         costs = cupy.empty(places[-1], frame.dtype)
         starts = cupy.empty(places[-1], np.int32)
         arguments = {
@@ -43,13 +44,11 @@ def ends(samples: np.ndarray, windows: Windows, reference: References, frame: Fr
             "limits": cupy.asarray(layout.limits_in(frame)),
             "rows": cupy.empty(chosen.blocks(chosen.jobs) * chosen.block_rows, frame.dtype),
             "all_bits": cupy.empty(0, np.uint32),
-            "block_bits": 0,
             "placed": True,
             "costs": costs,
             "paths": starts,
         }
-        kernel = device.kernel("align", frame.dtype, channels, chosen.variant)
         for first in range(0, count, chosen.jobs):
             jobs = min(chosen.jobs, count - first)
-            kernel.launch(jobs * chosen.variant.team, chosen.block, first_job=first, jobs=jobs, **arguments)
+            launcher.align(chosen, jobs, first_job=first, **arguments)
         return Ends(costs.get(), starts.get())

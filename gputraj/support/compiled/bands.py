@@ -1,4 +1,4 @@
-"""Which cells a band allows. kernels/bands.cu repeats these operations one for one.
+"""Which cells a band allows. kernels/bands.cu finds the same cells with integers.
 
 Cell (i, j) of an n by m matrix is the point (i (m-1), j (n-1)) of a square with sides (n-1)(m-1). Every
 quantity below is a whole number that float64 holds exactly, so swapping the two series gives the same cells.

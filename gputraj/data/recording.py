@@ -84,6 +84,7 @@ def bare(name: str) -> str:
     return name.rpartition(":")[2]
 
 
+@lru_cache(16384)  # each search folds all of a file's names, and a study's files have the same ones
 def folded(name: str) -> str:
     """A name as it is compared when it does not match exactly."""
     return re.sub(r"[\s._:-]+", "", name).casefold()
@@ -150,19 +151,35 @@ def runs_of(mask: np.ndarray) -> np.ndarray:
     return np.flatnonzero(np.diff(mask, prepend=False, append=False)).reshape(-1, 2)
 
 
+@dataclass(frozen=True)
+class _Absence:
+    """A message that is worded only if it is shown, since most failed searches are mere tries."""
+
+    wanted: str
+    names: list[str]
+    what: str
+
+    def __str__(self) -> str:
+        return f"there is no {self.what} {self.wanted!r}; {checks.suggest(self.wanted, self.names)}"
+
+
 def find_name(wanted: str, names: Iterable[str], what: str) -> str:
     """The one name that is meant: exactly, or without its subject, or in other case or punctuation."""
     names = list(names)
     if wanted in names:
         return wanted
-    spellings = [(bare, wanted), (folded, folded(wanted)), (lambda name: folded(bare(name)), folded(wanted))]
+    spellings: list[tuple[Callable[[str], str], str]] = [
+        (bare, wanted),
+        (folded, folded(wanted)),
+        (lambda name: folded(bare(name)), folded(wanted)),
+    ]
     for spell, spelt in spellings:
         matches = [name for name in names if spell(name) == spelt]
         if len(matches) > 1:
             raise ValueError(f"{what} {wanted!r} is ambiguous: it could be {' or '.join(matches)}")
         if matches:
             return matches[0]
-    raise NotFound(f"there is no {what} {wanted!r}; {checks.suggest(wanted, names)}")
+    raise NotFound(_Absence(wanted, names, what))
 
 
 def _named_apart(signals: list[Signal]) -> dict[str, Signal]:
@@ -181,19 +198,29 @@ def _named_apart(signals: list[Signal]) -> dict[str, Signal]:
     return by_name
 
 
-def _located(name: str, by_name: dict[str, Signal]) -> tuple[Signal, list[int]]:
-    if name in by_name:
-        return by_name[name], list(range(len(by_name[name].channels)))
-    options = {}
-    for signal in by_name.values():
-        subject = signal.name.removesuffix(bare(signal.name))
-        for column, channel in enumerate(signal.channels):
-            options[subject + channel] = (signal, [column])
-    options |= {key: _located(key, by_name) for key in by_name}
-    try:
-        return options[find_name(name, options, "marker")]
-    except ValueError:
-        return _located(find_name(name, by_name, "marker"), by_name)
+class _Index:
+    """Finds some signals, and their channels, by name."""
+
+    def __init__(self, by_name: dict[str, Signal]) -> None:
+        self._by_name = by_name
+
+    @cached_property
+    def _options(self) -> dict[str, tuple[Signal, int | None]]:
+        options: dict[str, tuple[Signal, int | None]] = {}
+        for signal in self._by_name.values():
+            subject = signal.name.removesuffix(bare(signal.name))
+            for column, channel in enumerate(signal.channels):
+                options[subject + channel] = (signal, column)
+        return options | {name: (signal, None) for name, signal in self._by_name.items()}
+
+    def locate(self, name: str) -> tuple[Signal, list[int]]:
+        if name in self._by_name:
+            return self._by_name[name], list(range(len(self._by_name[name].channels)))
+        try:
+            signal, column = self._options[find_name(name, self._options, "marker")]
+        except ValueError:
+            return self.locate(find_name(name, self._by_name, "marker"))
+        return self.locate(signal.name) if column is None else (signal, [column])
 
 
 @dataclass(eq=False, repr=False)
@@ -272,6 +299,7 @@ class Recording:
             self.notes.append(f"the header announces {self.claimed_frames} frames, and the file holds {self.frames}")
         self._by_name = _named_apart(self.signals)
         self.signals = list(self._by_name.values())
+        self._index = _Index(self._by_name)
 
     @property
     def frames(self) -> int:
@@ -307,11 +335,15 @@ class Recording:
         The analog channels are searched only if no other signal has the name, and `with_analog` allows it.
         """
         try:
-            return _located(name, self._by_name)
+            return self._index.locate(name)
         except NotFound:
             if not (with_analog and self.analog.signals):
                 raise
-        return _located(name, self._by_name | {signal.name: signal for signal in self.analog.signals})
+        return self._index_with_analog.locate(name)
+
+    @cached_property
+    def _index_with_analog(self) -> _Index:
+        return _Index(self._by_name | {signal.name: signal for signal in self.analog.signals})
 
     def __getitem__(self, name: str) -> np.ndarray:
         signal, columns = self.locate(name)

@@ -111,6 +111,8 @@ def _legs(recording: Recording, how: Preparation) -> Legs | None:
 
 def _reflected(recording: Recording, left: Track, right: Track | None, how: Preparation) -> Track:
     """The left side's track, laid onto the right's."""
+    if right and len(right.points) != len(left.points):
+        raise ValueError("a signal that is a position on one side is none on the other, so they cannot be mirrored")
     if len(left.vectors):
         require_sideways_axis(left, _legs(recording, how), how)
     values = reflected(left.values, left.loads, how.mirror_axis)

@@ -30,7 +30,9 @@ def _scaled(cells: np.ndarray, are_floats: bool, channels: int, parameters: Para
         offsets[offsets >= 2**15] -= 2**16
     scales = _for_each_channel(parameters, "SCALE", channels, 1) * parameters.number("ANALOG:GEN_SCALE", 1)
     with np.errstate(invalid="ignore"):
-        return (stored.reshape(-1, channels) - offsets) * scales
+        values = (stored.reshape(-1, channels) - offsets) * scales
+    values[np.isinf(values)] = np.nan
+    return values
 
 
 def _baseline(parameters: Parameters, subframes: int) -> slice:

@@ -10,6 +10,8 @@ PERCENT = np.linspace(0, 1, 101)
 
 Pace = Callable[[np.random.Generator], np.ndarray]
 """Draws how long a repetition spends at each point of `FINE`."""
+Shape = Callable[[np.random.Generator], np.ndarray]
+"""Draws a repetition's values at each point of `FINE`."""
 
 
 class Errors(NamedTuple):
@@ -56,6 +58,27 @@ def pausing(random: np.random.Generator) -> np.ndarray:
     return pace
 
 
+def performed(shape: Shape, pace: Pace, noise: float, count: int, random: np.random.Generator) -> Truth:
+    """Repetitions of 90 to 200 samples, each with a shape and a pace of its own. `noise` is an SD."""
+    curves = []
+    clocks = []
+    shapes = []
+    for _ in range(count):
+        spent = pace(random)
+        clock = np.append(0, np.cumsum(spent[1:] + spent[:-1]))
+        clock /= clock[-1]
+        own = shape(random)
+        times = np.linspace(0, 1, random.integers(90, 200))
+        samples = read(own, np.interp(times, clock, FINE))
+        curves.append(samples + random.normal(0, noise, samples.shape))
+        clocks.append(clock)
+        shapes.append(own)
+    points = np.interp(PERCENT, np.mean(clocks, axis=0), FINE)
+    warps = np.array([np.interp(points, FINE, clock) for clock in clocks])
+    mean = read(np.mean(shapes, axis=0), points)
+    return Truth(curves, mean, warps, np.sqrt(mean.var(axis=0).sum()))
+
+
 def repetitions(channels: int, pace: Pace = drifting, noise: float = 0.003, count: int = 30, seed: int = 0) -> Truth:
     """Each channel has four bumps. Repetitions differ in each bump's height, and in size, place and length.
 
@@ -69,20 +92,8 @@ def repetitions(channels: int, pace: Pace = drifting, noise: float = 0.003, coun
     bumps = heights * np.exp(-0.5 * ((FINE[:, None, None] - centres) / widths) ** 2)
     radius = np.sqrt(bumps.sum(axis=2).var(axis=0).sum())
 
-    curves = []
-    clocks = []
-    shapes = []
-    for _ in range(count):
-        spent = pace(random)
-        clock = np.append(0, np.cumsum(spent[1:] + spent[:-1]))
-        clock /= clock[-1]
-        shape = (bumps * random.normal(1, 0.15, size)).sum(axis=2) * random.lognormal(0, 0.15)
-        shape += random.normal(0, 0.2, channels)
-        times = np.linspace(0, 1, random.integers(90, 200))
-        samples = read(shape, np.interp(times, clock, FINE))
-        curves.append(samples + random.normal(0, noise * radius, samples.shape))
-        clocks.append(clock)
-        shapes.append(shape)
-    points = np.interp(PERCENT, np.mean(clocks, axis=0), FINE)
-    warps = np.array([np.interp(points, FINE, clock) for clock in clocks])
-    return Truth(curves, read(np.mean(shapes, axis=0), points), warps, radius)
+    def shape(random: np.random.Generator) -> np.ndarray:
+        own = (bumps * random.normal(1, 0.15, size)).sum(axis=2) * random.lognormal(0, 0.15)
+        return own + random.normal(0, 0.2, channels)
+
+    return performed(shape, pace, noise * radius, count, random)._replace(radius=radius)

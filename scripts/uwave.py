@@ -29,8 +29,8 @@ def load(path: str, **settings: str) -> gt.Trajectories:
 
 
 def paper(gestures: gt.Trajectories) -> pd.DataFrame:
-    """Medians over five seeds, at 100 nodes."""
-    table = gt.sweep(gestures, ["sot", "dba"], seeds=SEEDS, by="sign")
+    """Medians over five seeds, at 100 nodes, each from one start as in the paper."""
+    table = gt.sweep(gestures, ["sot", "dba"], seeds=SEEDS, by="sign", starts=1)
     sot, dba = (table[table["method"] == method].groupby("sign").median(numeric_only=True) for method in ("sot", "dba"))
     columns = {
         f"{title} {name}": own[column]
@@ -47,24 +47,30 @@ def paper(gestures: gt.Trajectories) -> pd.DataFrame:
 
 
 def growth(gestures: gt.Trajectories) -> pd.DataFrame:
-    table = gt.sweep(gestures, ["sot", "dba"], [25, 50, 100, 200, 400], by="sign", holdout=0)
+    table = gt.sweep(gestures, ["sot", "dba"], [25, 50, 100, 200, 400], seeds=0, by="sign", starts=1, holdout=0)
     return table.pivot_table("length_ratio", "method", "nodes", "median").reset_index()
 
 
+def seed_spread(gestures: gt.Trajectories) -> pd.DataFrame:
+    """The greatest inertia over the least, among eight seeds, on the worst sign."""
+    rows = []
+    for starts in (1, None):
+        summary = gt.run_sweep(gestures, seeds=range(8, 16), by="sign", starts=starts, holdout=0).summary()
+        spread = summary["greatest_inertia"] / summary["least_inertia"] - 1
+        rows.append({"Starts": starts or "default", **spread.groupby(summary["method"]).max()})
+    return pd.DataFrame(rows)
+
+
 def smooth(name: str, data: gt.Trajectories, by: str, closed: bool = False) -> pd.DataFrame:
-    """Against SOT and DBA with no setting touched."""
-    table = gt.sweep(data, ["smooth", "sot", "dba"], seeds=SEEDS, by=by, closed=closed, holdout=0)
-    ours, sot, dba = (
-        table[(table["method"] == method) & (table["seed"] == 0)].set_index(by) for method in ("smooth", "sot", "dba")
-    )
-    seeds = table[table["method"] == "smooth"].groupby(by)["inertia"]
+    """Against SOT and DBA from one start."""
+    table = gt.sweep(data, ["smooth", "sot", "dba"], seeds=0, by=by, closed=closed, starts=1, holdout=0)
+    ours, sot, dba = (table[table["method"] == method].set_index(by) for method in ("smooth", "sot", "dba"))
     return pd.DataFrame(
         {
             "Set": [f"{name} {Path(str(key)).stem}" for key in ours.index],
             "Inertia over SOT's": (ours["inertia"] / sot["inertia"]).map("{:.3f}".format),
             "Turning over SOT's": ours["turning_angle"] / sot["turning_angle"],
             "Inertia over DBA's": (ours["inertia"] / dba["inertia"]).map("{:.3f}".format),
-            "Spread over seeds": seeds.max() / seeds.min() - 1,
         }
     )
 
@@ -76,7 +82,7 @@ def parallel_lines() -> pd.DataFrame:
         lines = np.random.default_rng(0).normal(0, noise, (10, 200, 2)) + [
             np.column_stack([np.linspace(0, 1, 200), np.full(200, side * spread)]) for side in (1, -1) * 5
         ]
-        means = {method: gt.average(lines, method).nodes for method in ("dba", "sot", "smooth")}
+        means = {method: gt.average(lines, method, starts=1).nodes for method in ("dba", "sot", "smooth")}
         rows.append(
             {
                 "Noise": noise,
@@ -91,7 +97,7 @@ def parallel_lines() -> pd.DataFrame:
 def main(path: str, running: str | None = None) -> None:
     raw = load(path)
     scaled = load(path, scale="rms")
-    for table in (paper(raw), growth(raw), parallel_lines()):
+    for table in (paper(raw), growth(raw), seed_spread(raw), parallel_lines()):
         print_table(table)
     sets = [smooth("uWave", raw, "sign"), smooth("uWave, unit RMS,", scaled, "sign")]
     sets += [smooth("Heel,", gt.load(running, "R.Heel.Top", cut="auto"), "file", True)] if running else []

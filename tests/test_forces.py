@@ -116,6 +116,13 @@ def test_the_markers_side_chooses_the_foot_unless_the_cut_names_one(walk):
         gt.load(walk, "RKneeAngles", cut="contact:FP2")
 
 
+def test_stored_events_are_phases_of_either_foots_strides(walk):
+    meta = gt.load(walk, ["FP1", "FP2"], cut="stride").meta
+    assert set(meta["side"]) == {"right", "left"}
+    assert "phase_foot_strike" not in meta
+    assert_allclose(meta[["phase_foot_off", "phase_opposite_foot_strike"]][1:] - [STANCE, 0.5], 0, atol=0.01)
+
+
 def test_a_foot_across_two_plates_drops_its_stance_and_the_one_that_it_disturbs(tmp_path):
     def straddle(channels, time):
         within = (time > 1.5) & (time < 2.1)

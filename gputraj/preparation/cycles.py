@@ -12,7 +12,7 @@ from gputraj.preparation.guards import bearings_of, refuse_travel, require_trave
 from gputraj.preparation.likeness import Likeness
 from gputraj.preparation.outcome import Dropped, Preview
 from gputraj.preparation.periods import Pattern
-from gputraj.preparation.phases import phases_in
+from gputraj.preparation.phases import phases_by_foot, phases_in
 from gputraj.preparation.rotations import Agreement, Quaternion
 from gputraj.preparation.settings import Preparation, Unsuitable
 from gputraj.preparation.sides import Side
@@ -142,6 +142,15 @@ def _resampled(track: Track, spans: Spans) -> list[np.ndarray]:
     return [at(track.values, each) for each in positions]
 
 
+def _phases(trial: Trial, side: Side, spans: Spans) -> dict[str, np.ndarray]:
+    cut = side.how.cut
+    if not cut:
+        return {}
+    if spans.feet is None:
+        return phases_in(trial.recording.events, cut, side.name, spans.ends)
+    return phases_by_foot(trial.recording.events, cut, spans.feet, spans.ends)
+
+
 def cycles_of(trial: Trial, side: Side, pattern: Pattern | Likeness | None) -> Cycles:
     """The cycles that are good as far as this recording alone can tell. They are yet to be `finished`."""
     recording = trial.recording
@@ -183,6 +192,6 @@ def cycles_of(trial: Trial, side: Side, pattern: Pattern | Likeness | None) -> C
         quaternions=_quaternions(track, points, lengths),
         bearings=bearings,
         preview=preview,
-        phases=phases_in(recording.events, how.cut, side.name, spans.ends) if how.cut else {},
+        phases=_phases(trial, side, spans),
         objection=objection,
     )

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gputraj.data.recording import bare, find_name
-from gputraj.preparation.cuts import Cut
+from gputraj.preparation.cuts import STRIDE, Cut
 from gputraj.support.columns import PHASE_PREFIX, STANCE_SHARE
 
 _SIDES = {"r": "right", "right": "right", "l": "left", "left": "left"}
@@ -47,14 +47,29 @@ def phases_in(events: Mapping[str, np.ndarray], cut: Cut, side: str, ends: np.nd
     """Columns of metadata, from 0 to 1. `ends` is (cycles, 2), in samples; `side` is empty if it is not known."""
     cuts = [find_name(name, events, "event") for name in (cut.name, cut.until) if name and cut.kind == "event"]
     start = _Event.of(cuts[0]) if cuts else _Event(side, "")
-    is_stride = start.what in _STRIKES and not cut.until
+    is_stride = cut.kind == STRIDE or (start.what in _STRIKES and not cut.until)
+    own_ends = _STRIKES if is_stride else _STRIKES + _OFFS
     columns = {}
     for name, samples in events.items():
         phases = _phases(samples, ends)
         if name in cuts or np.isnan(phases).all():
             continue
         event = _Event.of(name)
+        if cut.is_on_plates and event.side == side and event.what in own_ends:  # the plate has placed it anew
+            continue
         columns[PHASE_PREFIX + event.seen_from(start.side or side)] = phases
         if is_stride and event.side == start.side and event.what in _OFFS:
             columns[STANCE_SHARE] = phases
+    return dict(sorted(columns.items()))
+
+
+def phases_by_foot(
+    events: Mapping[str, np.ndarray], cut: Cut, feet: np.ndarray, ends: np.ndarray
+) -> dict[str, np.ndarray]:
+    """`phases_in` for cycles of either foot, each as seen from its own."""
+    columns: dict[str, np.ndarray] = {}
+    for side in ("right", "left"):
+        own = feet == side
+        for name, phases in phases_in(events, cut, side, ends[own]).items():
+            columns.setdefault(name, np.full(len(ends), np.nan))[own] = phases
     return dict(sorted(columns.items()))

@@ -22,7 +22,7 @@ import platformdirs
 from gputraj.backends.cuda import device, failures, timing, trust
 from gputraj.support.compiled.jit import CACHE_FOLDER
 
-from .arrays import asarray, card, empty, forwarded, ndarray, require_alive, reset_card, zeros
+from .arrays import asarray, card, empty, forwarded, ndarray, on_card, require_alive, reset_card, zeros
 
 __all__ = ["asarray", "empty", "zeros"]
 
@@ -56,6 +56,7 @@ class RawModule:
         self.team = int(found[1]) if (found := re.search(r"#define TEAM (\d+)", code)) else 1
 
     def get_function(self, name):
+        @on_card
         def launch(grid, block, arguments):
             assert 0 < grid[0] < 2**31 and 0 < block[0] <= 256
             require_alive()

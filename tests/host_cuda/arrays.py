@@ -1,6 +1,8 @@
 """Arrays that compute as NumPy's do but, like CuPy's, refuse to mix with them."""
 
+import functools
 import math
+import time
 from types import SimpleNamespace
 
 import numpy as np
@@ -16,6 +18,21 @@ def reset_card():
     card.launches = []
     card.on_launch = None  # called with each kernel's name and arguments; if it gives True, the kernel is not run
     card.crashed = False
+    card.idle = False  # then nobody reads what kernels write, so memory need not be filled
+    card.seconds = 0.0  # of CPU time, spent on what a real card would do
+    card.sent = 0
+
+
+def on_card(function):
+    @functools.wraps(function)
+    def timed(*values, **named):
+        started = time.thread_time()
+        try:
+            return function(*values, **named)
+        finally:
+            card.seconds += time.thread_time() - started
+
+    return timed
 
 
 class OutOfMemoryError(MemoryError):
@@ -52,7 +69,11 @@ def _outward(value):
 
 
 def forwarded(function):
-    return lambda *values, **named: _outward(function(*_inward(values), **{k: _inward(v) for k, v in named.items()}))
+    def call(*values, **named):
+        require_alive()
+        return _outward(function(*_inward(values), **{name: _inward(value) for name, value in named.items()}))
+
+    return on_card(call)
 
 
 class ndarray:
@@ -73,6 +94,7 @@ class ndarray:
     def __array__(self, *_, **__):
         raise TypeError("Implicit conversion to a NumPy array is not allowed")
 
+    @on_card
     def get(self):
         require_alive()
         card.fetched += self._values.nbytes
@@ -83,7 +105,7 @@ class ndarray:
         self._values[...] = values
 
 
-_BINARY = ["add", "sub", "mul", "truediv", "mod", "pow", "matmul", "and"]
+_BINARY = ["add", "sub", "mul", "truediv", "mod", "pow", "matmul", "and", "floordiv"]
 for _name in [
     *(side + name for name in _BINARY for side in ("", "r", "i")),
     "neg",
@@ -97,15 +119,22 @@ for _name in [
     setattr(ndarray, f"__{_name}__", forwarded(getattr(np.ndarray, f"__{_name}__")))
 
 
+@on_card
 def asarray(values, dtype=None, order=None):
-    return values if isinstance(values, ndarray) else _allocated(np.array(values, dtype, order=order or "K"))
+    if isinstance(values, ndarray):
+        return values
+    card.sent += np.asarray(values).nbytes
+    return _allocated(np.array(values, dtype, order=order or "K"))
 
 
+@on_card
 def zeros(shape, dtype):
     return _allocated(np.zeros(shape, dtype))
 
 
+@on_card
 def empty(shape, dtype):
     values = np.empty(shape, dtype)
-    values.view(np.uint8).fill(0xAB)
+    if not card.idle:
+        values.view(np.uint8).fill(0xAB)
     return _allocated(values)

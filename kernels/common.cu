@@ -21,6 +21,15 @@ __device__ inline int64 nearest(float value) { return __float2ll_rn(value); }
 __device__ inline int64 nearest(double value) { return __double2ll_rn(value); }
 template <class Real> __device__ inline Real infinite() { return Real(__int_as_float(0x7f800000)); }
 
+__device__ inline void add_to(int64* total, int64 term) {
+    if (term != 0) atomicAdd(reinterpret_cast<uint64*>(total), uint64(term));
+}
+
+// One past the last sample that a path matches to a node; see gputraj/support/compiled/paths.py.
+__device__ inline int path_stop(const int* path, int node, int size, int length) {
+    return node == size - 1 ? length : (path[node + 1] >> 1) + 1 - (path[node + 1] & 1);
+}
+
 // The most numbers, up to 16 bytes of them, that divide a row evenly: such rows can be loaded as vectors.
 template <class Real> __device__ constexpr int vector_length(int count) {
     return count % 4 == 0 && sizeof(Real) == 4 ? 4 : count % 2 == 0 ? 2 : 1;

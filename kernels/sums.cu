@@ -4,10 +4,6 @@
 
 constexpr int LIMBS = 66;
 
-__device__ inline void add_to(int64* total, int64 term) {
-    if (term != 0) atomicAdd(reinterpret_cast<uint64*>(total), uint64(term));
-}
-
 // Call visit(k, member's index, reference) for the active jobs of a run.
 template <class Visit>
 __device__ inline void for_run(const Member* members, int member_count, int copies, int64 first_job, int jobs,
@@ -47,9 +43,8 @@ extern "C" __global__ void add_samples(
             unit = units[2 * members[index].label + (channel == CHANNELS)];
         }
         if (node >= size) return;
-        const int* path = paths + k * most_nodes + node;
-        const int start = path[0] >> 1;
-        const int stop = node == size - 1 ? int(members[index].length) : (path[1] >> 1) + 1 - (path[1] & 1);
+        const int* path = paths + k * most_nodes;
+        const int start = path[node] >> 1, stop = path_stop(path, node, size, members[index].length);
         if (channel == CHANNELS) {
             total += (stop - start) * nearest(weights[index] * unit);
             return;

@@ -30,7 +30,7 @@ def test_nvrtc_compiles_every_kernel(architecture):
     ]
     others = [
         device.source(name, np.dtype(dtype), channels, carried=carried)
-        for name in ("blend", "warp_members")
+        for name in ("blend", "warp_members", "add_moments")
         for dtype, channels, carried in (("float32", 3, 0), ("float64", 7, 2))
     ]
     for source in [*sources, *others]:

@@ -47,6 +47,10 @@ def warps(backend):
     return gt.normalise(DATA, DATA[0], backend=backend).warps
 
 
+def spread(backend):
+    return gt.variance(DATA, DATA[0], backend=backend).to_frame().fillna(0).to_numpy()
+
+
 def long_pair(backend):
     return gt.distances(walks(1, 3, 600, 600), walks(1, 3, 300, 300, seed=1), backend=backend)
 
@@ -96,6 +100,8 @@ FAULTS = {
     "teams": (long_pair, "if (rank > 0) incoming = handed", "if (rank > 1) incoming = handed"),
     "open ends": (found, "starts[s] = i + s + 1", "starts[s] = i + s + 0"),
     "elastic": (elastic, "REFINING_STEPS = 4", "REFINING_STEPS = 3"),
+    "tallies": (elastic, "total.whole += words.whole", "total.whole = words.whole"),
+    "deviations": (spread, "past < 0 ? 1 : -1", "past > 0 ? 1 : -1"),
 }
 
 
@@ -139,7 +145,7 @@ def test_a_card_with_no_room_for_scratch_is_used_again_once_it_has(card):
 
 
 @pytest.mark.parametrize("failure", ["full", "crashed"])
-@pytest.mark.parametrize("job", [sot, warps])
+@pytest.mark.parametrize("job", [sot, warps, spread])
 def test_a_failure_after_any_launch_loses_nothing(card, monkeypatch, job, failure):
     monkeypatch.setattr(plan, "LAUNCH_SECONDS", 0)  # so that a pass takes several launches
     monkeypatch.setattr(device, "processors", lambda: 1 / 8)  # of 32 threads each

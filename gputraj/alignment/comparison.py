@@ -55,7 +55,7 @@ class Target(ABC):
         return self.positions(batch) / np.maximum(batch.lengths - 1, 1)[:, None]
 
 
-class _Matched(Target):
+class Matched(Target):
     """By DTW: a node stands for the samples that the path matches to it."""
 
     def positions(self, batch: Batch) -> np.ndarray:
@@ -69,7 +69,7 @@ class _Matched(Target):
 
 
 @dataclass(frozen=True, eq=False)
-class _Timed(Target):
+class Timed(Target):
     """Each trajectory is read once at each node: at its elastic warp, or evenly if there are no `nodes_on_grid`."""
 
     nodes_on_grid: np.ndarray | None
@@ -106,7 +106,7 @@ class Comparison(NamedTuple):
         """By plain DTW. `nodes` is (groups, nodes, channels), in the aligner's frame."""
         layout = Layout.of([Shape(nodes.shape[1], warping=warping)], groups.count)
         references = aligner.references(nodes.reshape(-1, nodes.shape[2]), layout)
-        target = _Matched(Curves.of(nodes, closed), closed)
+        target = Matched(Curves.of(nodes, closed), closed)
         return Comparison(aligner, groups, target, aligner.match(aligner.assign_groups(groups)), references)
 
     @staticmethod
@@ -119,7 +119,7 @@ class Comparison(NamedTuple):
         nodes_on_grid: np.ndarray | None = None,
     ) -> "Comparison":
         """By elastic warps onto the templates; with none, evenly in time."""
-        target = _Timed(Curves.in_time(nodes, closed), closed, nodes_on_grid)
+        target = Timed(Curves.in_time(nodes, closed), closed, nodes_on_grid)
         return Comparison(aligner, groups, target, aligner.match(aligner.assign_groups(groups)), templates)
 
     def each_member(self, function: Callable[[Batch, Target], np.ndarray], *shape: int) -> np.ndarray:

@@ -5,23 +5,18 @@ from functools import partial
 
 import numpy as np
 
-from gputraj.alignment.comparison import even_positions
-from gputraj.alignment.protocol import Aligner, Batch
+from gputraj.alignment.protocol import Aligner
 from gputraj.averaging.readings import mean_readings
 from gputraj.averaging.recipe import Recipe
 from gputraj.averaging.step import Estimate, Job, Method, refit
 from gputraj.data.groups import Groups
 
 
-def _positions(batch: Batch, sizes: list[int]) -> np.ndarray:
-    return np.concatenate([even_positions(batch.lengths, size) for size in sizes], axis=1)
-
-
 def linear_means(aligner: Aligner, groups: Groups, sizes: list[int]) -> dict[int, np.ndarray]:
     """For each node count, the (groups, nodes, channels) means, from one pass."""
     sizes = sorted(set(sizes))
     assignment = aligner.assign_groups(groups)
-    means = mean_readings(aligner.match(assignment), assignment, partial(_positions, sizes=sizes), sum(sizes))
+    means = mean_readings(aligner.match(assignment), assignment, sizes)
     return dict(zip(sizes, np.split(means, np.cumsum(sizes)[:-1], axis=1), strict=True))
 
 

@@ -6,14 +6,10 @@ from functools import partial
 import numpy as np
 
 from gputraj.alignment.protocol import Aligner, References
+from gputraj.alignment.tallies import Cheapest
 from gputraj.alignment.warping import Warping
 from gputraj.data.trajectories import Trajectories
 from gputraj.retrieval.pairwise import cost_panels
-
-
-def _least(costs: np.ndarray, runs: int) -> np.ndarray:
-    """(members, 2, runs): `cheapest` within each run of columns."""
-    return cheapest(costs.reshape(len(costs) * runs, -1), 1).reshape(-1, runs, 2).transpose(0, 2, 1)
 
 
 def nearest_in_runs(
@@ -22,7 +18,7 @@ def nearest_in_runs(
     """(rows, runs) places and costs of the cheapest in each run of references. A tie goes to the first."""
     copies = len(references.layout)
     assignment = replace(aligner.assign(rows, copies=copies), rivals=copies // runs, guesses=guesses)
-    found = aligner.match(assignment).costs(references, partial(_least, runs=runs))
+    found = aligner.match(assignment).costs(references, Cheapest(runs))
     return found[:, 0].astype(np.int64), found[:, 1]
 
 

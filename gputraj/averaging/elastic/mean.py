@@ -4,8 +4,9 @@ from functools import partial
 
 import numpy as np
 
-from gputraj.alignment.comparison import even_positions, warped_positions
-from gputraj.alignment.protocol import Aligner, Batch, Matching
+from gputraj.alignment.comparison import even_positions
+from gputraj.alignment.protocol import Aligner, Matching
+from gputraj.alignment.tallies import WarpSums
 from gputraj.alignment.templates import Registration, Templates, grid_for
 from gputraj.averaging.elastic.refinement import learn_refinement
 from gputraj.averaging.elastic.sample import Sample, standardised
@@ -50,18 +51,10 @@ def _learn_in_slabs(aligner: Aligner, groups: Groups, recipe: Recipe, init: np.n
     return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 
-def _warp_sums(batch: Batch, units: np.ndarray) -> np.ndarray:
-    sums = np.zeros((len(units), batch.warps.shape[1]), np.int64)
-    terms = np.rint(batch.warps * (batch.weights * units[batch.labels])[:, None]).astype(np.int64)
-    firsts = np.flatnonzero(np.diff(batch.labels, prepend=-1))
-    np.add.at(sums, batch.labels[firsts], np.add.reduceat(terms, firsts))
-    return sums
-
-
 def _mean_clocks(matching: Matching, groups: Groups, templates: Templates) -> np.ndarray:
     """(groups, grid): the weighted mean of all members' warps."""
     units = units_for(groups.mass * templates.grid)
-    sums = matching.total(partial(_warp_sums, units=units), templates)
+    sums = matching.total(WarpSums(units, templates.grid), templates)
     return sums / (units * groups.mass)[:, None]
 
 
@@ -72,7 +65,7 @@ def _fit(aligner: Aligner, groups: Groups, recipe: Recipe, init: np.ndarray | No
     assignment = aligner.assign_groups(groups)
     matching = aligner.match(assignment)
     positions = inverse(_mean_clocks(matching, groups, templates), times)
-    nodes = mean_readings(matching, assignment, partial(warped_positions, nodes=positions), recipe.nodes, templates)
+    nodes = mean_readings(matching, assignment, [recipe.nodes], templates, positions)
     return Estimate(nodes, learnt | {"positions": positions})
 
 

@@ -1,7 +1,6 @@
 """Keeps samples, nodes and sums on the device, and launches the kernels over them."""
 
 from collections.abc import Callable, Iterator
-from itertools import pairwise
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -21,12 +20,15 @@ from gputraj.alignment.protocol import (
     Sums,
     require_feasible,
 )
+from gputraj.alignment.tallies import Cheapest, Tally
 from gputraj.alignment.templates import Templates
 from gputraj.backends.cpu.elastic.space import numbers_needed
 from gputraj.backends.cuda import device
 from gputraj.backends.cuda.launcher import Launcher
+from gputraj.backends.cuda.members import Catalogue, SortedMembers
 from gputraj.backends.cuda.plan import WARP, Work
-from gputraj.backends.members import member_table, place_blocks
+from gputraj.backends.cuda.tallies import Aligned, add_up
+from gputraj.backends.members import place_blocks
 from gputraj.data.trajectories import Trajectories, offsets_of
 from gputraj.support import threads
 from gputraj.support.compiled.exact import LIMBS
@@ -83,7 +85,8 @@ class CudaAligner(Aligner):
         self.samples = self.cupy.zeros((int(data.lengths.sum()) + SPARE_SAMPLES, self.channels), frame.dtype)
         self._layouts = WeakKeyDictionary[Layout, _DeviceLayout]()
         # Block by block, so that the host never holds a second copy; threads read ahead of the upload.
-        blocks, self.starts = place_blocks(data)
+        blocks, starts = place_blocks(data)
+        self.catalogue = Catalogue.of(starts, data.lengths)
         prepared = threads.stream(lambda block: frame.prepare(data.take(block.rows)), blocks, min(jobs, 4))
         for block, samples in zip(blocks, prepared, strict=True):
             self.samples[block.place].set(samples[:-SPARE_SAMPLES])
@@ -142,15 +145,7 @@ class CudaMatching(Matching):
         self.assignment = assignment
         self.cupy = aligner.cupy
         self.launcher = aligner.launcher
-        lengths = aligner.lengths[assignment.rows]
-        # Lengths within a factor of 8 share a kernel and a scratch size. Within such a class, a warp's threads
-        # should share a reference and have like lengths, and the longest should start first.
-        classes = np.frexp(lengths)[1] // 3
-        self.order = np.lexsort((-lengths, assignment.labels, -classes))
-        cuts = [0, *(np.flatnonzero(np.diff(classes[self.order])) + 1).tolist(), len(lengths)]
-        self.classes = [(slice(a, b), int(lengths[self.order[a:b]].max())) for a, b in pairwise(cuts)]
-        self.members = self.cupy.asarray(member_table(assignment, aligner.starts, aligner.lengths, self.order))
-        self.weights = self.cupy.asarray(assignment.weights[self.order])
+        self.members = SortedMembers(aligner.catalogue, assignment)
         self.units = self.cupy.asarray(assignment.units)
 
     def _align(self, references: References, active: Native, placed: Native = None) -> Iterator[_Launched]:
@@ -162,7 +157,7 @@ class CudaMatching(Matching):
         records = self.cupy.asarray(references.records)
         copies = self.assignment.copies
         traced = placed is None
-        for members, longest in self.classes:
+        for members, longest in self.members.classes:
             require_feasible(longest, layout.largest, layout.widest_band, traced)
             count = members.stop - members.start
             work = Work(
@@ -182,7 +177,7 @@ class CudaMatching(Matching):
             paths = self.cupy.empty((chosen.jobs if traced else 0, layout.largest), np.int32)
             for first in range(0, work.jobs, chosen.jobs):
                 jobs = _Jobs(
-                    members=self.members[members],
+                    members=self.members.table[members],
                     member_count=count,
                     copies=copies,
                     first_job=first,
@@ -206,9 +201,11 @@ class CudaMatching(Matching):
                 yield _Launched(members, jobs, costs, paths)
 
     def costs(self, references: References, digest: Digest | None = None) -> np.ndarray:
-        costs = self.cupy.empty((len(self.order), self.assignment.copies), self.aligner.frame.dtype)
+        costs = self.cupy.empty((len(self.members), self.assignment.copies), self.aligner.frame.dtype)
         for _ in self._align(references, self.aligner.upload(references.layout).all_active, costs):
             pass
+        if isinstance(digest, Cheapest):
+            return digest(costs, self.cupy).get()
         return digest(costs.get()) if digest else costs.get()
 
     def sums(self, references: References, active: np.ndarray | None = None) -> Sums:
@@ -221,7 +218,7 @@ class CudaMatching(Matching):
         limbs = self.cupy.zeros((len(layout), LIMBS), np.int64)
         for launched in self._align(references, flags):
             runs = -(-launched.jobs.jobs // _RUN)
-            shared = {**launched.jobs._asdict(), "run": _RUN, "weights": self.weights[launched.members]}
+            shared = {**launched.jobs._asdict(), "run": _RUN, "weights": self.members.weights[launched.members]}
             self.launcher.kernel("add_samples").launch(
                 threads=runs * layout.largest * (aligner.channels + 1),
                 block=_BLOCK,
@@ -259,23 +256,23 @@ class CudaMatching(Matching):
         runs = np.array_split(np.argsort(assignment.rows[places]), -(-len(places) // _MAPPED_MEMBERS))
         return threads.stream(run_on, runs, aligner.jobs)
 
-    def _map_warped(self, function: Callable[[Batch], Any], templates: Templates) -> Iterator[tuple[np.ndarray, Any]]:
+    def _warped(self, templates: Templates) -> Iterator[Aligned]:
         frame = self.aligner.frame
         grid = templates.grid
         own_scratch = numbers_needed(grid, frame.steering)  # a thread's numbers are laid out as a lane's are
         own_bytes = (own_scratch + grid + 1) * frame.dtype.itemsize
-        at_once = min(self.launcher.elastic_members(grid, own_bytes), -(-len(self.order) // WARP) * WARP)
+        at_once = min(self.launcher.elastic_members(grid, own_bytes), -(-len(self.members) // WARP) * WARP)
         uploaded = {name: self.cupy.asarray(array) for name, array in templates._asdict().items()}
         scratch = self.cupy.empty(at_once * own_scratch, frame.dtype)
         positions = self.cupy.empty((at_once, grid), frame.dtype)
         misfits = self.cupy.empty(at_once, frame.dtype)
-        for first in range(0, len(self.order), at_once):
-            places = self.order[first : first + at_once]
-            count = len(places)
+        for first in range(0, len(self.members), at_once):
+            count = min(at_once, len(self.members) - first)
+            run = slice(first, first + count)
             self.launcher.kernel("warp_members").launch(
                 threads=count,
                 block=WARP,
-                members=self.members[first : first + count],
+                members=self.members.table[run],
                 count=count,
                 samples=self.aligner.samples,
                 grid=grid,
@@ -286,20 +283,33 @@ class CudaMatching(Matching):
                 positions=positions,
                 misfits=misfits,
             )
-            yield from self._map_on_host(function, places, costs=misfits[:count].get(), warps=positions[:count].get())
+            yield Aligned(run, misfits[:count], positions[:count])
+
+    def _traced(self, references: References) -> Iterator[Aligned]:
+        for launched in self._align(references, self.aligner.upload(references.layout).all_active):
+            first = launched.members.start + launched.jobs.first_job
+            count = launched.jobs.jobs
+            yield Aligned(slice(first, first + count), launched.costs[:count], launched.paths[:count])
+
+    def _aligned(self, references: Onto) -> Iterator[Aligned]:
+        if isinstance(references, Templates):
+            return self._warped(references)
+        if isinstance(references, References):
+            return self._traced(references)
+        nothing = self.cupy.empty((len(self.members), 0), self.aligner.frame.dtype)
+        return iter([Aligned(slice(0, len(self.members)), nothing, nothing)])
 
     def map(self, function: Callable[[Batch], Any], references: Onto = None) -> Iterator[tuple[np.ndarray, Any]]:
         """Paths and warps are found on the device; the function runs on the host's threads."""
         if references is None:
-            yield from self._map_on_host(function, self.order)
+            yield from self._map_on_host(function, self.members.places)
             return
-        if isinstance(references, Templates):
-            yield from self._map_warped(function, references)
-            return
-        for launched in self._align(references, self.aligner.upload(references.layout).all_active):
-            first = launched.jobs.first_job
-            size = launched.jobs.jobs
-            places = self.order[launched.members][first : first + size]
-            yield from self._map_on_host(
-                function, places, costs=launched.costs[:size].get(), paths=launched.paths[:size].get()
-            )
+        field = "warps" if isinstance(references, Templates) else "paths"
+        for run in self._aligned(references):
+            found = {"costs": run.costs.get(), field: run.found.get()}
+            yield from self._map_on_host(function, self.members.places[run.members], **found)
+
+    def total(self, function: Callable[[Batch], np.ndarray], references: Onto = None) -> np.ndarray:
+        if isinstance(function, Tally):
+            return add_up(function, self._aligned(references), self.members, self.aligner.samples, self.launcher)
+        return super().total(function, references)

@@ -15,7 +15,9 @@ OPTIONS = ("--std=c++17", "--fmad=false")
 ALIGN_FILES = ("common.cu", "bands.cu", "recurrence.cu", "align.cu")
 NODE_FILES = ("common.cu", "sums.cu", "nodes.cu")
 ELASTIC_FILES = ("common.cu", "elastic.cu")
-_FILES = {"align": ALIGN_FILES, "warp_members": ELASTIC_FILES}
+TALLY_FILES = ("common.cu", "tallies.cu", "deviations.cu")
+TALLY_KERNELS = ("add_warps", "add_readings", "add_moments", "measure_timed", "measure_matched")
+_FILES = {"align": ALIGN_FILES, "warp_members": ELASTIC_FILES, **dict.fromkeys(TALLY_KERNELS, TALLY_FILES)}
 _SCALARS = {"int": np.int32, "int64": np.int64, "double": np.float64}
 _OLDEST_CUDA = 12
 INSTALL = (

@@ -4,7 +4,7 @@ from typing import Any
 
 from gputraj.alignment.frame import Frame
 from gputraj.backends.cuda import device
-from gputraj.backends.cuda.plan import Card, Plan, Work, elastic_members, plan, scratch_bytes
+from gputraj.backends.cuda.plan import Card, Plan, Work, elastic_members, plan, scratch_bytes, tallied_members
 
 
 class Launcher:
@@ -23,6 +23,9 @@ class Launcher:
     def elastic_members(self, grid: int, own_bytes: int) -> int:
         frame = self.frame
         return elastic_members(grid, frame.steering, frame.dtype.itemsize, own_bytes, self.card, scratch_bytes())
+
+    def tallied_members(self, columns: int) -> int:
+        return tallied_members(columns, self.card, scratch_bytes())
 
     def align(self, chosen: Plan, jobs: int, **arguments: Any) -> None:
         """One batch of alignments. Long ones take several launches, each of which goes on where the last stopped."""

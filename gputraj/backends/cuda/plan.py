@@ -136,6 +136,12 @@ def plan(work: Work, card: Card, memory: int) -> Plan:
     return min(options, key=lambda option: option.seconds)
 
 
+def tallied_members(columns: int, card: Card, memory: int) -> int:
+    """How many members a launch adds up, each with a float64 of scratch and some 30 operations for each column."""
+    members = min(memory // (8 * columns), round(card.speeds[1].rate * LAUNCH_SECONDS / card.in_steps(30 * columns, 8)))
+    return max(members, 1)
+
+
 def elastic_members(grid: int, steering: int, itemsize: int, own_bytes: int, card: Card, memory: int) -> int:
     """How many trajectories, in whole warps, a launch of the elastic kernel takes."""
     # Its rows lie in memory, not in registers, so a cell is reckoned at four times its arithmetic.

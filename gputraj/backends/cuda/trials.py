@@ -9,6 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from gputraj.alignment.comparison import Comparison
 from gputraj.alignment.frame import Frame
 from gputraj.alignment.neighbourhoods import Layout, Shape
 from gputraj.alignment.protocol import (
@@ -23,9 +24,12 @@ from gputraj.alignment.protocol import (
     host_references,
     to_host,
 )
-from gputraj.alignment.templates import Registration, grid_for, sine_waves
+from gputraj.alignment.tallies import Cheapest, MomentSums, ReadingSums, WarpSums
+from gputraj.alignment.templates import Registration, Templates, grid_for, sine_waves
 from gputraj.alignment.warping import Warping
 from gputraj.backends.cuda.device import Variant
+from gputraj.data.curves import stretch
+from gputraj.data.groups import Groups
 from gputraj.data.trajectories import Trajectories
 
 AlignerFor = Callable[[Trajectories], Aligner]
@@ -86,6 +90,8 @@ def alignments(aligner_for: AlignerFor, frame: Frame, variant: Variant) -> Answe
     matching = aligner.match(aligner.assign(rows, rows % 2, weights, groups=2, copies=2))
     if not variant.traced:
         yield matching.costs(references)
+        if variant.team == 1:
+            yield matching.costs(references, Cheapest(runs=1))
         return
     sums = matching.sums(references, active=np.array([True, False, True, True]))
     yield to_host(sums.samples)[:, : len(frame.origin)]
@@ -126,9 +132,8 @@ def node_steps(aligner_for: AlignerFor, frame: Frame) -> Answers:
     yield to_host(aligner.update(nodes, sums, layout, aligner.assign(rows, rows, groups=len(shapes))))
 
 
-def warps(aligner_for: AlignerFor, frame: Frame) -> Answers:
-    """The elastic kernel, on waves at uneven paces, some with a pause."""
-    random = np.random.default_rng(0)
+def _waves(random: np.random.Generator, frame: Frame) -> tuple[Trajectories, Templates]:
+    """Waves at uneven paces, some with a pause, and a template like them for each of three labels."""
     phases = random.uniform(0, 2 * np.pi, len(frame.origin))
     members = []
     for number, length in enumerate([1, 2, *range(20, 290, 4)]):
@@ -137,7 +142,6 @@ def warps(aligner_for: AlignerFor, frame: Frame) -> Answers:
             times = np.interp(times, [0, 0.3, 0.6, 1], [0, 0.4, 0.4, 1])
         wave = np.sin(12 * times[:, None] + phases)
         members.append(_SIZE * (wave + random.normal(0, 0.02, wave.shape)))
-    aligner = aligner_for(Trajectories(members))
 
     grid = grid_for(1)
     waves = sine_waves(grid).shape[1]
@@ -152,5 +156,39 @@ def warps(aligner_for: AlignerFor, frame: Frame) -> Answers:
         positions=np.empty((3, 0)),
     )
     templates = registration.templates(Warping(band=0.25), frame.dtype, of_label=np.array([1, 0, 2]))
-    rows = np.arange(len(members))
+    return Trajectories(members), templates
+
+
+def warps(aligner_for: AlignerFor, frame: Frame) -> Answers:
+    """The elastic kernel."""
+    data, templates = _waves(np.random.default_rng(0), frame)
+    aligner = aligner_for(data)
+    rows = np.arange(len(data))
     yield from _each_member(aligner.match(aligner.assign(rows, rows % 3, groups=3)), templates, "warps")
+
+
+def tallies(aligner_for: AlignerFor, frame: Frame) -> Answers:
+    """The sums of warps, of readings and of moments, after each kind of alignment and after none."""
+    random = np.random.default_rng(0)
+    data, templates = _waves(random, frame)
+    aligner = aligner_for(data)
+    rows = np.arange(len(data))
+    everyone = Groups(rows, rows % 3, random.uniform(0.5, 2, len(rows)), 3)
+    few = everyone.take(rows[:6])  # since the elastic kernel is slow with many channels
+    size = 11
+    curves = np.array([stretch(data[row], size) for row in (-1, -2, -3)])
+    curves[1, 4] = curves[1, 5]  # a segment of no length
+    nodes_on_grid = np.sort(random.uniform(0, templates.grid - 1, (3, size)), axis=1)
+    units = 2.0 ** np.array([30, 31, 29])
+    elastic = Comparison.timed(aligner, few, curves, True, templates, nodes_on_grid)
+    even = Comparison.timed(aligner, everyone, curves, False)
+    yield elastic.matching.total(WarpSums(units, templates.grid), templates)
+    yield elastic.matching.total(ReadingSums(units, [size], nodes_on_grid), templates)
+    yield even.matching.total(ReadingSums(units, [1, 7]))
+
+    channels = len(frame.origin)
+    pairs = np.array([[0, channels - 1], [channels // 2, 0]])
+    moment_units = np.outer(units, [2.0**10, 1, 1 / _SIZE])
+    matched = [Comparison.matched(aligner, everyone, curves, closed, Warping()) for closed in (False, True)]
+    for each in (elastic, even, *matched):
+        yield each.matching.total(MomentSums(moment_units, each.target, pairs), each.references)

@@ -17,6 +17,7 @@ from gputraj.backends.cuda.plan import WARP, Plan, Work
 WORTH_TIMING = 5e9
 """Cells in a pass. Less is over so soon that the choice of team does not matter."""
 _TRIAL_JOBS = 40  # in a launch: more than a block holds, and fewer than a trial has
+_TRIALS = {"warp_members": trials.warps, **dict.fromkeys(device.TALLY_KERNELS, trials.tallies)}
 _one_trial = threading.Lock()
 _passed: set[tuple[str, str]] = set()
 """The name of a GPU, and the source of kernels that gave the CPU's bits on it."""
@@ -34,13 +35,16 @@ class _TrialLauncher(Launcher):
     def elastic_members(self, grid: int, own_bytes: int) -> int:
         return 2 * WARP
 
+    def tallied_members(self, columns: int) -> int:
+        return _TRIAL_JOBS
+
 
 def _agrees(name: str, frame: Frame, variant: Variant | None) -> bool:
     launcher = _TrialLauncher(frame, estimated_card(only_team=variant.team if variant else 1))
     on_cpu = partial(CpuAligner, frame=frame)
     on_gpu = partial(CudaAligner, launcher=launcher)
     if variant is None:
-        trial = trials.warps if name == "warp_members" else trials.node_steps
+        trial = _TRIALS.get(name, trials.node_steps)
         expected = trial(on_cpu, frame)
         found = trial(on_gpu, frame)
     elif variant.open_ends:

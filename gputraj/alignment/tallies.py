@@ -4,8 +4,8 @@ Any other function gives the same answer on a GPU, but has every warp or path fe
 does the same float64 operations in the same order.
 """
 
+from dataclasses import dataclass
 from types import ModuleType
-from typing import NamedTuple
 
 import numpy as np
 
@@ -19,7 +19,8 @@ OF_PHASES, OF_LENGTHS, OF_SQUARES = range(3)
 """The columns of `MomentSums.units`."""
 
 
-class Cheapest(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Cheapest:
     """From (members, copies) costs to the (members, 2, runs) place and cost of the least in each run of copies."""
 
     runs: int
@@ -30,7 +31,8 @@ class Cheapest(NamedTuple):
         return xp.stack([places, xp.take_along_axis(by_run, places[..., None], 2)[..., 0]], axis=1)
 
 
-class WarpSums(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class WarpSums:
     """Each label's weighted sum of its members' elastic warps."""
 
     units: np.ndarray  # (labels,)
@@ -73,7 +75,8 @@ def _add_readings(
                 total[channel] += np.int64(np.rint((value + share * (high[channel] - value)) * gain))
 
 
-class ReadingSums(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class ReadingSums:
     """Each label's weighted sum of its members, each interpolated at its own positions."""
 
     units: np.ndarray  # (labels,)
@@ -133,7 +136,8 @@ def _add_moments(
                 add_to_words(words, 2 * width + pair * size + node, total, product * of_squares)
 
 
-class MomentSums(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class MomentSums:
     """Each label's weighted sums of its members' deviations from a target, and of their squares and products."""
 
     units: np.ndarray  # (labels, 3)

@@ -59,21 +59,31 @@ def cycles(samples: int, channels: int) -> np.ndarray:
 
 
 def peer() -> None:
-    """Both get the same recording and example, and give the ten best hits."""
+    """Both get the same recording and example. dtaidistance has no threshold of its own, and gives its best hit."""
     from dtaidistance.subsequence.dtw import subsequence_alignment
 
-    def theirs(recording: np.ndarray, example: np.ndarray) -> list[Any]:
-        aligned = subsequence_alignment(example.squeeze(), recording.squeeze(), use_c=True)
-        return [match.segment for match in aligned.kbest_matches(10)]
+    def theirs(recording: np.ndarray, example: np.ndarray) -> list[int]:
+        return subsequence_alignment(example.squeeze(), recording.squeeze(), use_c=True).best_match().segment
 
-    print_head("Recording", "Channels", "Samples", "gputraj, cells/s", "dtaidistance, cells/s", "Ratio")
+    print_head("Recording", "Channels", "Samples", "dtaidistance", "find", "Ratio", "find, top=10", "Ratio")
     for make, (channels, samples) in product((random_walk, cycles), ((1, 2_000_000), (3, 2_000_000), (60, 500_000))):
         recording = make(samples, channels)
         example = recording[samples // 2 :][:EXAMPLE_SAMPLES].copy()
-        ours = cpu_seconds(partial(gt.find, recording, example, 10, backend="cpu", n_jobs=1))
+        find = partial(gt.find, recording, example, backend="cpu", n_jobs=1)
+        every = cpu_seconds(find)
+        ten = cpu_seconds(partial(find, 10))
         other = cpu_seconds(partial(theirs, recording, example), 2)
         cells = samples * EXAMPLE_SAMPLES
-        print_row(make.__name__.replace("_", " "), channels, f"{samples:,}", cells / ours, cells / other, other / ours)
+        print_row(
+            make.__name__.replace("_", " "),
+            channels,
+            f"{samples:,}",
+            cells / other,
+            cells / every,
+            other / every,
+            cells / ten,
+            other / ten,
+        )
 
 
 def archive() -> None:

@@ -61,11 +61,18 @@ def instructions_per_cell(binary: bytes, channels: int) -> float:
     return (stop - start) / cells[start, stop]
 
 
-def align_kernel(channels: int, traced: bool, team: int = 1, banded: bool = False, dtype: str = "float32") -> str:
+def align_kernel(
+    channels: int,
+    traced: bool,
+    team: int = 1,
+    banded: bool = False,
+    dtype: str = "float32",
+    charged: bool = False,
+    open_ends: bool = False,
+) -> str:
     kind = np.dtype(dtype)
-    return device.source(
-        "align", kind, channels, device.Variant(strip_height(channels, kind.itemsize), team, traced, banded)
-    )
+    variant = device.Variant(strip_height(channels, kind.itemsize), team, traced, banded, charged, open_ends)
+    return device.source("align", kind, channels, variant)
 
 
 def main() -> None:
@@ -79,6 +86,14 @@ def main() -> None:
             flags = " | ".join("yes" if flag else "no" for flag in (banded, traced))
             count = instructions_per_cell(built.binary, channels)
             print(f"| {channels} | {team} | {flags} | {built.registers} | {built.spilled} | {count:.1f} |")
+
+    print("\n| Channels | With a charge | Registers | Spilled bytes | Instructions a cell |")
+    print("|---|---|---|---|---|")
+    for channels in (1, 3, 60):
+        for title, open_ends in (("whole trajectories", False), ("open ends", True)):
+            built = build(align_kernel(channels, traced=False, charged=True, open_ends=open_ends), 90)
+            count = instructions_per_cell(built.binary, channels)
+            print(f"| {channels} | {title} | {built.registers} | {built.spilled} | {count:.1f} |")
 
 
 if __name__ == "__main__":

@@ -26,7 +26,8 @@ def test_nvrtc_compiles_every_kernel(architecture):
         align_kernel(3, True),
         align_kernel(3, False, 32, True),
         align_kernel(2, True, 256, True, "float64"),
-        align_kernel(60, True),
+        align_kernel(60, True, charged=True),
+        align_kernel(3, False, 256, charged=True, open_ends=True),
     ]
     others = [
         device.source(name, np.dtype(dtype), channels, carried=carried)

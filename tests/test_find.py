@@ -8,6 +8,7 @@ from motions import walks
 from search_experiments import misses, planted
 
 import gputraj as gt
+from gputraj.backends.cuda import plan
 from gputraj.retrieval.finding import matches
 
 SPAN = ["trajectory", "start", "stop"]
@@ -84,14 +85,13 @@ def test_the_best_hit_is_tslearns_subsequence_path():
         assert hit["distance"] == pytest.approx(distance, rel=1e-12)
 
 
-@pytest.mark.parametrize(("processors", "channels", "dtype"), [(1, 3, "float32"), (132, 13, "float64")])
-def test_bits_on_the_gpu(card, processors, channels, dtype):
-    card.processors = processors
-    data = [*walks(300, channels, 5, 40), *walks(1, channels, 2500, 2500)]
-    examples = [data[-1][50:59], data[-1][900:933]]
-    first, second = (gt.find(data, examples, 50, backend=each, dtype=dtype) for each in ("cuda", "cpu"))
+@pytest.mark.parametrize(("team", "channels", "dtype"), [(1, 3, "float32"), (32, 13, "float64"), (256, 3, "float32")])
+def test_bits_on_the_gpu(cuda, monkeypatch, team, channels, dtype):
+    monkeypatch.setattr(plan, "TEAMS", {team: 1.0})
+    data = [*walks(40 if team < 256 else 1, channels, 5, 40), *walks(1, channels, 4500, 4500)]
+    examples = [data[-1][50:59], data[-1][900:1033]]
+    first, second = (gt.find(data, examples, 50, backend=each, dtype=dtype) for each in (cuda, "cpu"))
     assert first.equals(second)
-    assert {team for _, team in card.launches} == ({1} if processors == 1 else {32})
 
 
 def test_a_hit_across_any_edge_is_the_same_hit(backend, tmp_path, monkeypatch):

@@ -59,6 +59,7 @@ def test_the_command_finds_the_same_in_files_and_in_their_archive(command):
     example = ("--like", "gappy.csv", "--from", "8", "--to", "9.2")
     output = command("find", "gappy.csv", "idle.csv", *example, "-o", "files")
     assert "4 hits in 2 of 3 trajectories. The best lies 8.00 s into gappy.csv" in output.out
+    assert "Gaps hid 2% of the frames" in output.out
     hits = pd.read_csv("files/hits.csv")
     assert set(hits["file"]) == {"gappy.csv"}
     assert_at_lifts(hits["time"] * RATE)

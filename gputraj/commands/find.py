@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from gputraj.commands import options
 from gputraj.commands.options import Inputs, Keywords, Out, Overwrite, Where, given, listed, option
 
-_SHOWN = 1.25  # the relative distance up to which the report shows the matches that are no hits
+_SHOWN = 1.5  # the relative distance up to which the report shows the matches that are no hits
 
 
 def _example(path: str, between: tuple[float, float] | None, reading: Keywords) -> Any:

@@ -12,6 +12,7 @@ from gputraj.commands.html.page import Report
 from gputraj.commands.html.tables import trajectory_title
 from gputraj.data.trajectories import Trajectories
 from gputraj.plotting import View, colour, evenly, literal, thinned
+from gputraj.preparation.outcome import GAP
 from gputraj.retrieval.finding.examples import first_frames, numbers_in
 from gputraj.retrieval.finding.find import Found, Search
 
@@ -106,7 +107,7 @@ def _draw_distances(report: Report, search: Search) -> None:
             (ranks[ranks < found.hits], colour(0), "hit"),
             (ranks[ranks >= found.hits], _GREY, "no hit"),
         ):
-            ax.scatter(chosen + 1, distances[chosen], s=12, color=shade, label=label)
+            ax.scatter(chosen + 1, distances[chosen], s=12, color=shade, clip_on=False, label=label)
         if np.isfinite(found.threshold):
             ax.axhline(found.threshold, color=colour(1), linewidth=1, label="threshold")
         ax.axhline(found.sought.still, color=_GREY, linewidth=1, linestyle=":", label="standing still")
@@ -114,7 +115,7 @@ def _draw_distances(report: Report, search: Search) -> None:
     legend(figure)
     caption = (
         "The distances of the best matches that do not overlap. Real repetitions form a group below the rest. The "
-        "dotted line is the distance of standing still in the example's mean pose."
+        "dotted line is the distance of standing still in the example's mean pose; matches far above it are left out."
     )
     report.picture("distances.png", figure, caption + some_of(len(shown), len(search.found), "examples"))
 
@@ -129,7 +130,10 @@ def _draw_hits(report: Report, search: Search) -> None:
     waiting = iter(axes)
     for _, found in fruitful:
         example = found.sought.example
-        spans = search.table(found)[["trajectory", "start", "stop"]].to_numpy()[evenly(found.hits, _OVERLAID)]
+        whole = found.matches.take(evenly(found.hits, _OVERLAID))
+        stretches = search.recordings.stretches
+        firsts = stretches.firsts[whole.stretch]
+        spans = zip(stretches.rows[whole.stretch], firsts + whole.start, firsts + whole.stop, strict=True)
         curves = [thinned(found.sought.view.chosen(search.recordings.excerpt(*span))) for span in spans]
         for channel in _widest(found, count):
             ax = next(waiting)
@@ -162,6 +166,15 @@ def _finding(data: Trajectories, search: Search, hits: pd.DataFrame) -> str:
     )
 
 
+def _unsearched(data: Trajectories) -> str:
+    gaps = data.dropped[data.dropped["kind"] == GAP]
+    lost = float((gaps["stop"] - gaps["start"] + 1).sum())
+    share = lost / (lost + data.lengths.sum())
+    if share < 0.01:
+        return ""
+    return f" Gaps hid {share:.0%} of the frames from the search; taking fewer markers may leave more of them."
+
+
 def report_hits(report: Report, data: Trajectories, search: Search) -> None:
     hits = search.to_frame()
     _draw_recordings(report, data, search, hits)
@@ -171,4 +184,4 @@ def report_hits(report: Report, data: Trajectories, search: Search) -> None:
     report.table("hits.csv", hits[list(dict.fromkeys([*leading, *hits]))], "The hits, best first", _NOTE)
     report.backend = search.backend
     report.figures |= {"hits": len(hits), **hits.attrs}
-    report.finding = _finding(data, search, hits)
+    report.finding = _finding(data, search, hits) + _unsearched(data)

@@ -19,7 +19,8 @@ def _stretches(reader: Reader, path: str, is_whole: bool) -> Trajectories:
         raise ValueError(read.faults[0].reason)
     cycles = read.sides[0].finished(how, Agreement({}))
     if not len(cycles.lengths):
-        raise ValueError(cycles.dropped[0].reason.partition(";")[0])
+        gap = cycles.dropped[0].reason.partition(";")[0]
+        raise ValueError(f"{gap}; take other markers, or a stretch in which all are seen")
     stretches = Trajectories.from_points(cycles.points, cycles.lengths, cycles.channels, cycles.units)
     stretches.meta = {"file": path, "start": cycles.spans.ends[:, 0], "rate": cycles.rate or 0.0}
     return stretches

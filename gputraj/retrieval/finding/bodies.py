@@ -66,7 +66,7 @@ def points_among(channels: Sequence[str], units: Sequence[str]) -> np.ndarray:
     return np.array(found, np.int64).reshape(-1, 3)
 
 
-def checked(ignore: Ignored, up: str | None) -> frozenset[str]:
+def checked(ignore: str | Sequence[str] | None, up: str | None) -> frozenset[str]:
     ignored = frozenset(checks.one_of("ignore", each, get_args(Invariance)) for each in checks.names(ignore))
     if up is not None:
         checks.one_of("up", up, get_args(Up))

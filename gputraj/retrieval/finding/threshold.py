@@ -13,6 +13,7 @@ UNLIKE = 0.8
 """From this distance on, all matches are equally bad, and it does not matter how many there are."""
 _LEAST_BREAK = 1.25  # the ratio of the distances on its two sides
 _PER_STRAGGLER = 10  # one match may lie within a break for every so many below it
+_CLEAR_STEP = 1.1  # the ratio of two neighbouring distances that belong to different groups
 _LEAST_EVIDENCE = 0.5  # so a lone hit needs the next match to be 1.65 times as distant
 
 # A simple example fits smooth noise loosely almost anywhere, and those matches form a group too. Such a group:
@@ -29,8 +30,8 @@ def threshold_for(relative: np.ndarray, covered: np.ndarray) -> float:
     distances = np.append(np.clip(relative, SURE, UNLIKE), UNLIKE)
     # The following have an entry for each group: the best match, the best two, and so on.
     counts = np.arange(1, len(distances))
-    beyond = distances[np.minimum(counts + counts // _PER_STRAGGLER, len(relative))]
-    widths = np.log(beyond / distances[:-1])
+    ends = np.minimum(counts + counts // _PER_STRAGGLER, len(relative))
+    widths = np.log(distances[ends] / distances[:-1])
     cover = np.cumsum(covered)
     is_patchy = (cover > _LOOSE_COVER[0]) & (cover < _LOOSE_COVER[1])
     is_loose = (counts >= _LOOSE_COUNT) & (distances[counts // 2] > _LOOSE_MEDIAN) & is_patchy
@@ -38,6 +39,16 @@ def threshold_for(relative: np.ndarray, covered: np.ndarray) -> float:
     if evidence.max(initial=0) < _LEAST_EVIDENCE:
         return SURE
     last = int(evidence.argmax())
-    # A straggler is a hit if it is nearer to the group than to the matches that are unlike the example.
-    halfway = (distances[last] + UNLIKE) / 2
-    return float(min(halfway, 0.99 * beyond[last]))
+    return _within_break(distances[last : ends[last] + 1])
+
+
+def _within_break(distances: np.ndarray) -> float:
+    """From the group's last distance, the stragglers', and the first beyond the break.
+
+    A straggler is a hit if it is nearer to the group than to `UNLIKE`, and is not just the first of another group.
+    """
+    steps = distances[1:] / distances[:-1]
+    is_near = distances[:-1] <= (distances[0] + UNLIKE) / 2
+    clear = np.flatnonzero(is_near & (steps >= _CLEAR_STEP))
+    last = clear[-1] if len(clear) else steps.argmax()
+    return float(distances[last : last + 2].mean())

@@ -8,7 +8,7 @@ from motions import walks
 from search_experiments import misses, planted
 
 import gputraj as gt
-from gputraj.backends.cuda import plan
+from gputraj.backends.cuda import launcher, trust
 from gputraj.retrieval.finding import matches
 
 SPAN = ["trajectory", "start", "stop"]
@@ -86,12 +86,13 @@ def test_the_best_hit_is_tslearns_subsequence_path():
 
 
 @pytest.mark.parametrize(("team", "channels", "dtype"), [(1, 3, "float32"), (32, 13, "float64"), (256, 3, "float32")])
-def test_bits_on_the_gpu(cuda, monkeypatch, team, channels, dtype):
-    monkeypatch.setattr(plan, "TEAMS", {team: 1.0})
+def test_bits_on_the_gpu(card, monkeypatch, team, channels, dtype):
+    monkeypatch.setattr(trust, "estimated_card", lambda only_team=team: launcher.estimated_card(only_team))
     data = [*walks(40 if team < 256 else 1, channels, 5, 40), *walks(1, channels, 4500, 4500)]
     examples = [data[-1][50:59], data[-1][900:1033]]
-    first, second = (gt.find(data, examples, 50, backend=each, dtype=dtype) for each in (cuda, "cpu"))
+    first, second = (gt.find(data, examples, 50, backend=each, dtype=dtype) for each in ("cuda", "cpu"))
     assert first.equals(second)
+    assert card.launches[-1] == ("align", team)
 
 
 def test_a_hit_across_any_edge_is_the_same_hit(backend, tmp_path, monkeypatch):

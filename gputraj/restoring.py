@@ -20,7 +20,7 @@ def _norm(**fields: Any) -> Any:
 
 
 def _estimator(**fields: Any) -> Any:
-    from gputraj.learning.classifiers import NearestCentroid  # scikit-learn is slow to import
+    from gputraj.learning.centroids import NearestCentroid  # scikit-learn is slow to import
     from gputraj.learning.kmeans import KMeans
     from gputraj.learning.saving import Fitted
 

@@ -68,12 +68,12 @@ def _early_and_late():
 def test_a_charge_lets_clusters_differ_by_timing(kind):
     data, labels = _early_and_late()
     assert len(set(kind(2, charge=0.05).fit_predict(data) ^ labels)) == 1
-    assert len(set(kind(2).fit_predict(data) ^ labels)) == 2
+    assert len(set(kind(2, charge=0).fit_predict(data) ^ labels)) == 2
 
 
 def test_a_charge_lets_classes_differ_by_timing():
     data, labels = _early_and_late()
-    for model in (gt.KNeighborsClassifier(), gt.NearestCentroid(nodes=40)):
+    for model in (gt.KNeighborsClassifier(), gt.NearestCentroid(charge=0)):
         assert model.fit(data[:12], labels[:12]).score(data[12:], labels[12:]) < 1
         assert model.set_params(charge=0.05).fit(data[:12], labels[:12]).score(data[12:], labels[12:]) == 1
     assert gt.silhouette(data, labels, charge=0.05) > 0.7 > 0.2 > gt.silhouette(data, labels)

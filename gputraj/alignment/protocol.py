@@ -67,6 +67,7 @@ class References(NamedTuple):
     records: Native  # (nodes, record width): centre, offset, weight
     layout: Layout
     nodes: np.ndarray | None = None  # what was blended, if the CPU may have to do that again
+    ceilings: np.ndarray | None = None  # (copies,): an aligner may give a cost above its copy's as infinite
 
 
 Onto = References | Templates | None

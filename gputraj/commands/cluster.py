@@ -13,9 +13,11 @@ from gputraj.commands.options import (
     Overwrite,
     Where,
     given,
+    listed,
     option,
     whole_numbers,
 )
+from gputraj.commands.study_options import subject_of
 
 
 @options.all_groups
@@ -26,8 +28,12 @@ def cluster(
     reading: Keywords,
     computing: Keywords,
     clusters: Annotated[
-        str, option("The numbers of clusters to compare, such as 4, 2,4,8 or 2:8.", "--clusters", "-k")
-    ] = "2:8",
+        str | None,
+        option("The numbers of clusters to compare, such as 4 or 2,4,8; by default 2:8.", "--clusters", "-k"),
+    ] = None,
+    subject: Annotated[
+        str, option("Cluster people by their means: the metadata columns that tell them apart.", metavar="COLUMNS")
+    ] = "",
     label: Annotated[
         str | None,
         option("A metadata column of known classes, for ARI and NMI.", "--label", "--labels", metavar="COLUMN"),
@@ -39,7 +45,7 @@ def cluster(
             "Of the centres: sot, dba, smooth, linear or elastic. By default sot, and the report shows elastic means."
         ),
     ] = None,
-    nodes: Annotated[int | None, option("Points on a centre; by default the median length, up to 100.")] = None,
+    nodes: Annotated[int | None, option("Points on a centre; by default the median length, up to 2,000.")] = None,
     closed: Closed = False,
     charge: Charge = None,
     repeats: Annotated[int, option("Seeds for each k; stability compares them.")] = 3,
@@ -49,11 +55,13 @@ def cluster(
     """Cluster by k-means, and compare numbers of clusters."""
     from gputraj.commands.cluster_report import report_clusters
     from gputraj.commands.running import data_from, reported
+    from gputraj.statistics.people import people_of
 
-    ks = whole_numbers("-k", clusters)
+    ks = whole_numbers("-k", clusters or "2:8")
     seed = warping.pop("seed", 0)
     own = given(
         truth=label,
+        subject=subject_of(listed(subject)),
         method=method,
         nodes=nodes,
         closed=closed,
@@ -65,7 +73,12 @@ def cluster(
     )
     with reported("cluster", out, overwrite, computing, inputs=inputs, k=ks, where=where, **reading, **own) as report:
         data = data_from(inputs, reading, where)
+        if subject and clusters is None:
+            people = len(people_of(data, own["subject"]).names)
+            ks = [k for k in ks if k < people] or [2]
         found = gt.compare_clusterings(data, ks, checkpoint=report.folder.checkpoint, **own, **computing)
+        if found.people is not None:
+            data = found.people
         model = found.models[found.best]
         labels = model.labels_
         limits = given(band=warping.get("band"), itakura=warping.get("itakura"))

@@ -1,6 +1,7 @@
 """k-means with DTW means as centres."""
 
 from collections.abc import Iterable
+from copy import deepcopy
 from typing import Any, Literal, Self, TypeAlias
 
 import numpy as np
@@ -8,18 +9,20 @@ from sklearn.base import ClusterMixin, TransformerMixin
 
 from gputraj.alignment.neighbourhoods import Layout
 from gputraj.alignment.protocol import Aligner
+from gputraj.alignment.warping import Warping
 from gputraj.averaging.iteration import plain_inertia
 from gputraj.averaging.methods import METHODS, lead_of, recipe_for, working_bytes
-from gputraj.averaging.recipe import USUAL_NODES, MatchingName, MethodName, Recipe
+from gputraj.averaging.recipe import MatchingName, MethodName, Recipe
 from gputraj.data.forms import CurveLike, TrajectoriesLike, Weights
 from gputraj.data.groups import Groups, require_closed
 from gputraj.data.trajectories import Trajectories
 from gputraj.io.checkpoint import checkpoint_at
 from gputraj.io.inputs import as_curves, as_data, member_weights
-from gputraj.learning.estimators import Estimator, RandomState
+from gputraj.learning.estimators import Estimator, RandomState, seed_from
 from gputraj.learning.lloyd import Lloyd, Run
 from gputraj.learning.saving import save_estimator
 from gputraj.learning.seeding import draw_sample, seed_centres, stretched
+from gputraj.learning.tuning import Tunable, is_auto, spread_within, usual_nodes
 from gputraj.retrieval.pairwise import distance_matrix
 from gputraj.support import checks
 from gputraj.support.options import Backend, FilePath, MemoryLimit, Precision
@@ -28,10 +31,19 @@ from gputraj.support.resuming import Checkpoint
 Seeding: TypeAlias = Literal["k-means++", "random"] | Iterable[CurveLike]
 
 _SAMPLE_PER_CLUSTER = 60
+_FEWEST_PER_CLUSTER = 20
 _LEAST_SAMPLE = 400
+_AMPLE_SAMPLE = 1000
+_USUAL_CHARGE = 0.25  # of the spread
 _USUAL_RESTARTS = 10
 _TRIAL_ITERATIONS = 6
 _FINALISTS = 3
+
+
+def _sample_size(clusters: int) -> int:
+    """Each member meets every centre, so a sample that kept pace with k would make the work grow as its square."""
+    usual = min(max(_SAMPLE_PER_CLUSTER * clusters, _LEAST_SAMPLE), _AMPLE_SAMPLE)
+    return max(usual, _FEWEST_PER_CLUSTER * clusters)
 
 
 def _lloyd(aligner: Aligner, weights: np.ndarray, recipe: Recipe) -> Lloyd:
@@ -46,15 +58,18 @@ class KMeans(ClusterMixin, TransformerMixin, Estimator):
     n_clusters
         How many clusters to form.
     method, nodes, radius, closed, matching, band, itakura
-        Of the centres, as in `average`. `nodes` is by default that of `init`, or else the median length up to 100.
-        "elastic" and "smooth" find their clusters with SOT's centres, and then go on with their own.
+        Of the centres, as in `average`, but the default method is "sot". `nodes` is by default that of `init`, or
+        else the median length up to 2,000. "elastic" and "smooth" find their clusters with SOT's centres, and then go
+        on with their own.
     charge
-        As in `distances`, wherever a trajectory is matched with a centre by DTW.
+        As in `distances`, wherever a trajectory is matched with a centre by DTW. "auto" is a quarter of the typical
+        squared distance of a sample from the data's mean curve; it guides the clustering, but stays out of `inertia_`
+        and `transform`. The charge is "auto" by default, but 0 if a method, radius, matching, band or slope is given.
     init
         "k-means++", "random", or a curve for each centre.
     n_init
-        Restarts; 10 by default. They share their passes, over a sample of 60 trajectories a cluster (400 at least),
-        and the best goes on with all the data.
+        Restarts; 10 by default. They share their passes, over a sample of 400 to 1,000 trajectories (20 a cluster at
+        least), and the best goes on with all the data.
     batch_size
         Go on with `max_iter` mini-batches of this size instead.
     max_iter, tol
@@ -76,6 +91,10 @@ class KMeans(ClusterMixin, TransformerMixin, Estimator):
         The method's own objective at each iteration over all the data.
     n_iter_, converged_, backend_
         The number of those iterations, whether they settled, and where they ran.
+    charge_
+        The charge with which trajectories were matched.
+    n_features_in_
+        The number of channels.
 
     Examples
     --------
@@ -88,7 +107,7 @@ class KMeans(ClusterMixin, TransformerMixin, Estimator):
     def __init__(
         self,
         n_clusters: int = 8,
-        method: MethodName = "sot",
+        method: MethodName | None = None,
         nodes: int | None = None,
         *,
         radius: float | None = None,
@@ -96,7 +115,7 @@ class KMeans(ClusterMixin, TransformerMixin, Estimator):
         matching: MatchingName | None = None,
         band: float | None = None,
         itakura: float | None = None,
-        charge: float = 0.0,
+        charge: Tunable | None = None,
         init: Seeding = "k-means++",
         n_init: int | None = None,
         batch_size: int | None = None,
@@ -139,6 +158,8 @@ class KMeans(ClusterMixin, TransformerMixin, Estimator):
     def identity(self, data: Trajectories) -> dict[str, Any]:
         """All settings that decide a fit, for a checkpoint."""
         settings = self.get_params() | dict.fromkeys(["backend", "n_jobs", "memory_limit"])
+        if self.random_state is not None:  # a generator's repr says nothing of its state
+            settings["random_state"] = seed_from(deepcopy(self.random_state))
         given = self._given_centres(data)
         return settings if given is None else settings | {"init": given.fingerprint()}
 
@@ -153,15 +174,25 @@ class KMeans(ClusterMixin, TransformerMixin, Estimator):
             raise ValueError("n_init has no effect when init gives the centres")
         return given
 
-    def _recipe_for(self, data: Trajectories, given: Trajectories | None) -> Recipe:
-        usual = min(np.median(data.lengths), USUAL_NODES) if given is None else given.lengths.max()
+    def plain_warping(self) -> Warping:
+        """The limits on distances that are reported. A charge that was taken from the data is no part of them."""
+        given = self.charge is not None and not is_auto("charge", self.charge)
+        return Warping(self.band, self.itakura, self.charge if given else 0.0)  # type: ignore[arg-type]
+
+    def _matching_warping(self, data: Trajectories, everyone: Groups) -> Warping:
+        if self.charge == "auto" or self._leaves_open("charge", "method", "radius", "matching", "band", "itakura"):
+            return Warping(self.band, self.itakura, _USUAL_CHARGE * spread_within(data, everyone))
+        return self.plain_warping()
+
+    def _recipe_for(self, data: Trajectories, given: Trajectories | None, everyone: Groups) -> Recipe:
+        usual = usual_nodes(data) if given is None else int(given.lengths.max())
         return recipe_for(
-            self.method,
-            nodes=int(usual) if self.nodes is None else self.nodes,
+            "sot" if self.method is None else self.method,
+            nodes=usual if self.nodes is None else self.nodes,
             radius=self.radius,
             closed=self.closed,
             matching=self.matching,
-            warping=self._warping(),
+            warping=self._matching_warping(data, everyone),
             max_iter=self.max_iter,
             tol=self.tol,
         )
@@ -172,7 +203,7 @@ class KMeans(ClusterMixin, TransformerMixin, Estimator):
         recipe = lead_of(whole.recipe)
         clusters = self.n_clusters
         runs = _USUAL_RESTARTS if self.n_init is None else checks.whole("n_init", self.n_init)
-        rows = draw_sample(data, whole.weights, max(_SAMPLE_PER_CLUSTER * clusters, _LEAST_SAMPLE), clusters, random)
+        rows = draw_sample(data, whole.weights, _sample_size(clusters), clusters, random)
         needed = working_bytes([recipe], runs * clusters, 0, len(data.channels), engine.jobs)
         needed += float(runs) * len(rows) * (8 * clusters + 200)
         engine.require_room(f"k-means with {runs:,} starts of {clusters:,} clusters", needed, "lower n_init")
@@ -188,9 +219,10 @@ class KMeans(ClusterMixin, TransformerMixin, Estimator):
         random = self._random()
         clusters = self._clusters(int(np.count_nonzero(weights)))
         given = self._given_centres(data)
-        recipe = self._recipe_for(data, given)
+        everyone = Groups.of(np.zeros(len(data)), weights, [None])
+        recipe = self._recipe_for(data, given, everyone)
         if recipe.closed:
-            require_closed(data, Groups.of(np.zeros(len(data)), weights, [None]))
+            require_closed(data, everyone)
         outside = [] if given is None else [given]
         aligner = self._engine().aligner(data, clusters * recipe.nodes, outside, passes=recipe.passes)
         lloyd = _lloyd(aligner, weights, recipe)
@@ -208,8 +240,10 @@ class KMeans(ClusterMixin, TransformerMixin, Estimator):
                 (run,) = lloyd.run(run.centres[None], checkpoint=checkpoint)
 
         self._recipe = recipe
+        self.charge_ = recipe.warping.charge
         self.cluster_centers_ = aligner.frame.leave(run.centres)
-        self._remember(Trajectories(self.cluster_centers_, channels=data.channels, units=data.units), aligner)
+        centres = Trajectories(self.cluster_centers_, channels=data.channels, units=data.units, layout="samples_first")
+        self._remember(centres, aligner)
         self.labels_, self.inertia_ = self._assess(data, aligner, weights, run.guesses if weights.all() else None)
         if not np.bincount(self.labels_, weights, clusters).all():
             raise ValueError(
@@ -231,7 +265,8 @@ class KMeans(ClusterMixin, TransformerMixin, Estimator):
         labels = self._labels(data, aligner, guesses)
         centres = aligner.frame.enter(self._references.points)
         groups = Groups(np.arange(len(data)), labels, weights, len(self._references))
-        inertia = plain_inertia(aligner, groups, centres, Layout.of([self._recipe.shape], groups.count))
+        shape = self._recipe.shape._replace(warping=self.plain_warping())
+        inertia = plain_inertia(aligner, groups, centres, Layout.of([shape], groups.count))
         return labels, float(aligner.frame.squared(inertia.sum()))
 
     def predict(self, X: TrajectoriesLike) -> np.ndarray:
@@ -244,7 +279,7 @@ class KMeans(ClusterMixin, TransformerMixin, Estimator):
 
     def transform(self, X: TrajectoriesLike) -> np.ndarray:
         """The plain DTW distance to each centre."""
-        return distance_matrix(self._aligner_for(X)[1], self._references, self._warping())
+        return distance_matrix(self._aligner_for(X)[1], self._references, self.plain_warping())
 
     def score(self, X: TrajectoriesLike, y: object = None, sample_weight: Weights = None) -> float:
         """Minus the inertia."""

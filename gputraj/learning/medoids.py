@@ -13,10 +13,11 @@ from sklearn.utils.validation import check_is_fitted
 from gputraj.data.forms import TrajectoriesLike
 from gputraj.data.trajectories import Trajectories, matched
 from gputraj.io.inputs import as_data
-from gputraj.learning.estimators import Estimator, RandomState
+from gputraj.learning.estimators import RandomState
+from gputraj.learning.metrics import WithMetric, checked_matrix, square_matrix
 from gputraj.learning.seeding import draw_sample
 from gputraj.retrieval.distances import distances
-from gputraj.scoring.choice import ScoreMethod, Scoring
+from gputraj.scoring.choice import ScoreMethod
 from gputraj.scoring.similarity import dissimilarity
 from gputraj.support import checks
 from gputraj.support.checks import require_memory
@@ -24,39 +25,9 @@ from gputraj.support.options import Backend, MemoryLimit, Precision
 
 _RESTARTS = 5
 _SAMPLES = 3
-_SCORE_OPTIONS = ["closed", "ignore", "mirror", "plane"]
 
 
-def _checked_matrix(given: Any) -> np.ndarray:
-    matrix = np.asarray(given, np.float64)
-    if matrix.ndim != 2 or not matrix.size or not (np.isfinite(matrix) & (matrix >= 0)).all():
-        raise ValueError("precomputed distances must be a matrix of finite numbers, 0 or more")
-    return matrix
-
-
-def _square_matrix(given: Any) -> np.ndarray:
-    matrix = _checked_matrix(given)
-    symmetric = matrix.shape == matrix.T.shape and np.allclose(matrix, matrix.T)
-    if not symmetric or matrix.trace() > 1e-6 * matrix.max() * len(matrix):
-        raise ValueError("precomputed distances must be square and symmetric, with zeros on the diagonal")
-    return matrix
-
-
-class _FromDistances(ClusterMixin, Estimator):
-    def _check_metric(self) -> None:
-        if self.metric == "dtw":
-            self._require_defaults(
-                ["metric_params"], 'with the metric "dtw", whose options are band, itakura and charge'
-            )
-        elif self.metric == "precomputed":
-            unused = ["metric_params", "band", "itakura", "charge", "backend", "dtype", "n_jobs"]
-            self._require_defaults(unused, "on precomputed distances")
-        else:
-            self._require_defaults(
-                ["band", "itakura", "charge", "dtype"], 'on a similarity score; it goes with the metric "dtw"'
-            )
-            checks.known_options(self.metric_params or {}, _SCORE_OPTIONS)
-
+class _FromDistances(ClusterMixin, WithMetric):
     def _matrix(self, data: Trajectories, other: Trajectories | None = None) -> np.ndarray:
         if self.metric == "dtw":
             return distances(
@@ -70,7 +41,7 @@ class _FromDistances(ClusterMixin, Estimator):
                 n_jobs=self.n_jobs,
                 memory_limit=self.memory_limit,
             )
-        scoring = Scoring.of(data, data if other is None else other, self.metric, **(self.metric_params or {}))
+        scoring = self._scoring(data, data if other is None else other)
         return dissimilarity(data, other, scoring, self._engine())
 
 
@@ -111,6 +82,8 @@ class KMedoids(TransformerMixin, _FromDistances):
         The cluster of each trajectory.
     inertia_
         The sum of the distances to the medoids, not squared: it is what k-medoids minimises.
+    n_features_in_
+        The number of channels.
 
     Examples
     --------
@@ -174,11 +147,11 @@ class KMedoids(TransformerMixin, _FromDistances):
             candidates.append(_Medoids(rows, self._matrix(data, data.take(rows))))
         return min(candidates, key=lambda candidate: candidate.inertia)
 
-    def fit(self, X: TrajectoriesLike | ArrayLike, y: None = None) -> Self:
+    def fit(self, X: TrajectoriesLike | ArrayLike, y: object = None) -> Self:
         """Find the medoids. `y` is there for scikit-learn's pipelines."""
         self._check_metric()
         if self.metric == "precomputed":
-            found = self._from_matrix(_square_matrix(X))
+            found = self._from_matrix(square_matrix(X))
             centres = None
         else:
             data = as_data(X)
@@ -191,6 +164,7 @@ class KMedoids(TransformerMixin, _FromDistances):
         self.cluster_centers_ = centres
         self.labels_ = labels
         self.inertia_ = found.inertia
+        self.n_features_in_ = len(labels) if centres is None else len(centres.channels)
         return self
 
     def transform(self, X: TrajectoriesLike | ArrayLike) -> np.ndarray:
@@ -199,16 +173,13 @@ class KMedoids(TransformerMixin, _FromDistances):
         if self.cluster_centers_ is not None:
             centres, data = matched(self.cluster_centers_, as_data(X))
             return self._matrix(data, centres)
-        matrix = _checked_matrix(X)
-        if matrix.shape[1] != len(self.labels_):
-            raise ValueError(f"precomputed distances need a column for each of the {len(self.labels_)} fitted rows")
-        return matrix[:, self.medoid_indices_]
+        return checked_matrix(X, len(self.labels_))[:, self.medoid_indices_]
 
     def predict(self, X: TrajectoriesLike | ArrayLike) -> np.ndarray:
         """The cluster of the nearest medoid."""
         return self.transform(X).argmin(axis=1)
 
-    def score(self, X: TrajectoriesLike | ArrayLike, y: None = None) -> float:
+    def score(self, X: TrajectoriesLike | ArrayLike, y: object = None) -> float:
         """Minus the sum of the distances to the nearest medoids."""
         return -float(self.transform(X).min(axis=1).sum())
 
@@ -229,8 +200,9 @@ class AgglomerativeClustering(_FromDistances):
     n_clusters
         The number of groups at which merging stops.
     linkage
-        The distance between two groups: the "average" of those between their members, the longest ("complete"),
-        the shortest ("single"), or by Ward's rule ("ward").
+        How near two groups are. "ward" merges those whose union adds least to the spread. The others take the
+        "average" distance between their members, the longest ("complete") or the shortest ("single"); they tend to
+        split off a few odd trajectories and leave the rest as one cluster.
     metric, metric_params, band, itakura, charge, backend, dtype, n_jobs, memory_limit
         As in `KMedoids`.
 
@@ -240,6 +212,8 @@ class AgglomerativeClustering(_FromDistances):
         The cluster of each trajectory.
     linkage_
         The tree, as `scipy.cluster.hierarchy.dendrogram` takes it.
+    n_features_in_
+        The number of channels.
 
     Examples
     --------
@@ -253,7 +227,7 @@ class AgglomerativeClustering(_FromDistances):
         self,
         n_clusters: int = 2,
         *,
-        linkage: Literal["average", "complete", "single", "ward"] = "average",
+        linkage: Literal["average", "complete", "single", "ward"] = "ward",
         metric: ScoreMethod = "dtw",
         metric_params: dict[str, Any] | None = None,
         band: float | None = None,
@@ -276,16 +250,17 @@ class AgglomerativeClustering(_FromDistances):
         self.n_jobs = n_jobs
         self.memory_limit = memory_limit
 
-    def fit(self, X: TrajectoriesLike | ArrayLike, y: None = None) -> Self:
+    def fit(self, X: TrajectoriesLike | ArrayLike, y: object = None) -> Self:
         """Build the tree, and cut it. `y` is there for scikit-learn's pipelines."""
         checks.one_of("linkage", self.linkage, ["average", "complete", "single", "ward"])
         self._check_metric()
-        given = _square_matrix(X) if self.metric == "precomputed" else as_data(X)
+        given = square_matrix(X) if self.metric == "precomputed" else as_data(X)
         count = len(given)
         clusters = self._clusters(count)
         limit = self._engine().memory_limit
         require_memory(f"a tree over {count:,} trajectories", 16 * count**2, limit, "use KMeans or KMedoids")
         matrix = self._matrix(given) if isinstance(given, Trajectories) else given
+        self.n_features_in_ = len(given.channels) if isinstance(given, Trajectories) else count
         if count == 1:
             self.linkage_ = np.empty((0, 4))
             self.labels_ = np.zeros(1, np.int32)

@@ -12,12 +12,17 @@ import numpy as np
 import pandas as pd
 from sklearn import metrics
 
+from gputraj.averaging.average import average_by
 from gputraj.averaging.recipe import MatchingName, MethodName
 from gputraj.data.forms import Grouping, TrajectoriesLike
 from gputraj.data.groups import Groups, group_labels
+from gputraj.data.trajectories import Trajectories
 from gputraj.io.checkpoint import checkpoint_at
 from gputraj.io.inputs import as_data
+from gputraj.learning.estimators import RandomState, seed_from
 from gputraj.learning.kmeans import KMeans, Seeding
+from gputraj.learning.persons import as_people, numbered_people, one_for_each
+from gputraj.learning.tuning import Tunable, usual_nodes
 from gputraj.retrieval.distances import distances
 from gputraj.support import checks, reporting
 from gputraj.support.options import Backend, FilePath, MemoryLimit, Precision
@@ -27,11 +32,23 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 SILHOUETTE_SAMPLE = 1000
+STABLE = 0.8
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Clusterings:
-    """A `table` with a row for each k, the fitted `models` by k, and the `best` k by silhouette.
+    """The clusterings that `compare_clusterings` found.
+
+    Attributes
+    ----------
+    table, models
+        A row of scores for each k, and the fitted models by k.
+    best
+        The k with the greatest silhouette times stability. A k whose stability is under 0.8 is passed over, unless
+        all are.
+    people
+        If a subject was named, each person's mean, in the order of the models' `labels_`. Their `meta` has the columns
+        that are constant within each person.
 
     Examples
     --------
@@ -44,9 +61,10 @@ class Clusterings:
     table: pd.DataFrame
     models: dict[int, KMeans]
     best: int
+    people: Trajectories | None = None
 
     def __repr__(self) -> str:
-        return f"<Clusterings for k in {list(self.models)}: the best silhouette is at {self.best}>"
+        return f"<Clusterings for k in {list(self.models)}: the best is {self.best}>"
 
     def to_frame(self) -> pd.DataFrame:
         return self.table
@@ -188,22 +206,35 @@ def _objective(model: KMeans) -> float:
     return model.inertia_ if model.batch_size or not model.n_iter_ else model.history_[-1]
 
 
+def best_k(table: pd.DataFrame) -> int:
+    """A good silhouette means little if another seed gives other clusters."""
+    scored = table.dropna(subset="silhouette")
+    if scored.empty:
+        return int(table["k"].iloc[0])
+    stability = scored["stability"].fillna(1).clip(lower=0)  # it is unknown after a single seed
+    merits = scored["silhouette"] * stability
+    if (stability >= STABLE).any():
+        merits = merits[stability >= STABLE]
+    return int(table["k"][merits.idxmax()])
+
+
 def compare_clusterings(
     data: TrajectoriesLike,
     ks: int | Iterable[int],
     *,
     truth: Grouping = None,
+    subject: Grouping = None,
     repeats: int = 3,
-    random_state: int = 0,
+    random_state: RandomState = 0,
     checkpoint: FilePath | None = None,
-    method: MethodName = "sot",
+    method: MethodName | None = None,
     nodes: int | None = None,
     radius: float | None = None,
     closed: bool = False,
     matching: MatchingName | None = None,
     band: float | None = None,
     itakura: float | None = None,
-    charge: float = 0.0,
+    charge: Tunable | None = None,
     init: Seeding = "k-means++",
     n_init: int | None = None,
     batch_size: int | None = None,
@@ -224,6 +255,10 @@ def compare_clusterings(
         The numbers of clusters.
     truth
         Known labels, or their column, for the adjusted Rand index (`ari`) and normalised mutual information (`nmi`).
+    subject
+        The column that tells people apart. People are then clustered, each by the mean of their trajectories, so that
+        nobody's many cycles can form a cluster. With several columns, such as a subject's and a speed's, there is a
+        mean for each combination.
     repeats, random_state
         So many seeds for each k, counting up from this one. `stability` is the mean adjusted Rand index between their
         labels, and the model with the least objective is kept.
@@ -242,11 +277,27 @@ def compare_clusterings(
     """
     data = as_data(data)
     counts = sorted({checks.whole("k", k) for k in (ks if isinstance(ks, Iterable) else [ks])})
-    if not counts or counts[-1] > len(data):
-        raise ValueError(f"k must be from 1 to the number of trajectories, {len(data)}")
-    first_seed = checks.whole("the seed", random_state, 0)
+    first_seed = seed_from(random_state)
     seeds = range(first_seed, first_seed + checks.whole("repeats", repeats))
     known = None if truth is None else group_labels(data, truth)[0]
+    people = None
+    if subject is not None:
+        whose = numbered_people(data, subject)
+        known = None if known is None else one_for_each(known, whose)
+        means = average_by(
+            data,
+            whose.labels,
+            nodes=usual_nodes(data),
+            closed=closed,
+            backend=backend,
+            dtype=dtype,
+            n_jobs=n_jobs,
+            memory_limit=memory_limit,
+        )
+        people = as_people(data, whose, [mean.nodes for mean in means.values()])
+        data = people
+    if not counts or counts[-1] > len(data):
+        raise ValueError(f"k must be from 1 to the number of {'people' if people else 'trajectories'}, {len(data)}")
     k_means = partial(
         KMeans,
         method=method,
@@ -273,7 +324,7 @@ def compare_clusterings(
         data.take(rows),
         band=band,
         itakura=itakura,
-        charge=charge,
+        charge=k_means().plain_warping().charge,
         backend=backend,
         dtype=dtype,
         n_jobs=n_jobs,
@@ -299,4 +350,4 @@ def compare_clusterings(
         records.append(record)
         reporting.report("Cluster counts", done, len(counts))
     table = pd.DataFrame(records)
-    return Clusterings(table, models, counts[int(table["silhouette"].fillna(-2).argmax())])
+    return Clusterings(table, models, best_k(table), people)

@@ -195,6 +195,10 @@ class CpuMatching(Matching):
         if self.assignment.rivals > 1:
             bounds = self._first_bounds(references, costs)
             self._pass(LEAST_COSTS, references, lambda: Outputs(costs, bounds))
+        elif references.ceilings is not None:
+            costs[:] = -1
+            ceilings = np.tile(references.ceilings.astype(costs.dtype), (len(costs), 1))
+            self._pass(LEAST_COSTS, references, lambda: Outputs(costs, ceilings))
         else:
             self._pass(COSTS, references, lambda: Outputs(costs, bounds=self._unused))
         return digest(costs) if digest else costs

@@ -3,12 +3,15 @@
 import naive
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from motions import same_bits, walks
 
 import gputraj as gt
 from gputraj.backends import choice
 from gputraj.backends.cuda import device, launcher, plan, timing, trust
 from gputraj.backends.cuda.plan import Card, Speed, Work
+from gputraj.data.groups import Groups
 from gputraj.scoring import scorers
 
 DESKTOP = Card.estimated(processors=20, double_cost=64)
@@ -105,3 +108,16 @@ def test_the_scorers_chunks_follow_free_memory(card):
         sizes.append(scorers._chunk_values("cuda"))
         assert 8 * sizes[-1] <= card.free / 16
     assert sizes[1] == 4 * sizes[0]
+
+
+@given(
+    st.lists(st.tuples(st.integers(0, 3), st.integers(0, 4)), min_size=1),
+    st.lists(st.integers(0, 9), min_size=5, max_size=5),
+)
+def test_trimming_with_no_sort_keeps_those_that_a_sort_would(members, counts):
+    labels, values = np.array(members).T.copy()
+    groups = Groups(np.arange(len(labels)), labels, 1.0 + np.arange(len(labels)), 5)
+    expected = groups.take(groups.ranks(values) < np.array(counts)[labels])
+    found = groups.least(values.astype(float), np.array(counts))
+    for field in ("rows", "labels", "weights"):
+        assert np.array_equal(getattr(found, field), getattr(expected, field))

@@ -18,6 +18,7 @@ from gputraj.alignment.neighbourhoods import Layout, blend, move, record_width
 from gputraj.alignment.templates import Templates
 from gputraj.data.groups import Groups
 from gputraj.support.compiled.exact import from_limbs, units_for
+from gputraj.support.compiled.jit import jit
 
 Native = Any
 Digest = Callable[[np.ndarray], np.ndarray]
@@ -152,6 +153,20 @@ class Matching(ABC):
         return reduce(add, (answer for _, answer in self.map(function, references)))
 
 
+@jit
+def _add_bounds(
+    rows: np.ndarray, labels: np.ndarray, weights: np.ndarray, lengths: np.ndarray, reach: np.ndarray, out: np.ndarray
+) -> None:
+    """For each label, the most that its weighted samples, and its weighted counts, can add up to."""
+    for member in range(len(rows)):
+        label = labels[member]
+        if not 0 <= label < len(out):
+            raise IndexError("a label is not among the groups")
+        mass = weights[member] * lengths[rows[member]]
+        out[label, 0] += mass * reach[rows[member]]
+        out[label, 1] += mass
+
+
 class Aligner(ABC):
     """Trajectories, ready to be aligned. The node steps here run on the host; a GPU overrides them."""
 
@@ -174,9 +189,9 @@ class Aligner(ABC):
         """Labels run up to `groups`. A label's units depend on its own members alone."""
         labels = np.zeros(len(rows), np.int64) if labels is None else labels.astype(np.int64, copy=False)
         weights = np.ones(len(rows)) if weights is None else weights
-        mass = weights * self.lengths[rows]
-        bounds = [np.bincount(labels, terms, groups) for terms in (mass * self.reach[rows], mass)]
-        return Assignment(rows, labels, weights, units_for(np.stack(bounds, axis=1)), copies)
+        bounds = np.zeros((groups, 2))
+        _add_bounds(rows, labels, weights, self.lengths, self.reach, bounds)
+        return Assignment(rows, labels, weights, units_for(bounds), copies)
 
     def assign_groups(self, groups: Groups, copies: int = 1) -> Assignment:
         return self.assign(groups.rows, groups.labels, groups.weights, groups.count, copies)

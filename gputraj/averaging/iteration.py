@@ -64,7 +64,7 @@ def trimmed(aligner: Aligner, groups: Groups, costs: np.ndarray, recipe: Recipe)
     """Without each group's worst-fitting share. Costs are per step, or slow cycles would always go first."""
     kept = np.maximum(groups.sizes - np.ceil(recipe.trim * groups.sizes - 1e-9), 1)
     misfit = costs[:, 0] / np.maximum(aligner.lengths[groups.rows], recipe.nodes)
-    return groups.take(groups.ranks(misfit) < kept[groups.labels])
+    return groups.least(misfit, kept)
 
 
 def iterate(

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,11 +10,39 @@ from gputraj.data.trajectories import Trajectories
 from gputraj.support.compiled.jit import jit
 
 
+class _Columns(NamedTuple):
+    rows: np.ndarray
+    labels: np.ndarray
+    weights: np.ndarray
+
+
 @jit
 def _add_rows(rows: np.ndarray, labels: np.ndarray, shares: np.ndarray, out: np.ndarray) -> None:
     for member in range(len(rows)):
         for column in range(rows.shape[1]):
             out[labels[member], column] += shares[member] * rows[member, column]
+
+
+@jit
+def _by_group(values: np.ndarray, labels: np.ndarray, cursors: np.ndarray, out: np.ndarray) -> None:
+    for member in range(len(labels)):
+        out[cursors[labels[member]]] = values[member]
+        cursors[labels[member]] += 1
+
+
+@jit
+def _keep_up_to(values: np.ndarray, cuts: np.ndarray, ties: np.ndarray, members: _Columns, out: _Columns) -> None:
+    """Copy the members under their group's cut, and the first `ties` of those at it. `out` needs one spare place."""
+    kept = 0
+    for member in range(len(values)):
+        label = members.labels[member]
+        out.rows[kept] = members.rows[member]
+        out.labels[kept] = label
+        out.weights[kept] = members.weights[member]
+        kept += values[member] < cuts[label]
+        if values[member] == cuts[label] and ties[label] > 0:
+            ties[label] -= 1
+            kept += 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,6 +97,24 @@ class Groups:
         ranks = np.empty(len(order), np.int64)
         ranks[order] = np.arange(len(order)) - np.repeat(np.cumsum(self.sizes) - self.sizes, self.sizes)
         return ranks
+
+    def least(self, values: np.ndarray, counts: np.ndarray) -> "Groups":
+        """So many members of each group, those with the least values, with no sorting. A tie goes to the first."""
+        counts = np.minimum(counts, self.sizes).astype(np.int64)
+        firsts = np.cumsum(self.sizes) - self.sizes
+        grouped = np.empty_like(values)
+        _by_group(values, self.labels, firsts.copy(), grouped)
+        cuts = np.full(self.count, -np.inf)
+        ties = np.zeros(self.count, np.int64)
+        for group in np.flatnonzero(counts):
+            own = grouped[firsts[group] : firsts[group] + self.sizes[group]]
+            own.partition(counts[group] - 1)
+            cuts[group] = own[counts[group] - 1]
+            ties[group] = np.count_nonzero(own[: counts[group]] == cuts[group])
+        room = counts.sum() + 1
+        kept = _Columns(np.empty(room, np.int64), np.empty(room, np.int64), np.empty(room))
+        _keep_up_to(values, cuts, ties, _Columns(self.rows, self.labels, self.weights), kept)
+        return Groups(kept.rows[:-1], kept.labels[:-1], kept.weights[:-1], self.count)
 
     def thinned(self, most: int | np.ndarray) -> "Groups":
         """At most so many evenly spaced members of each group. Each group may have its own limit."""

@@ -8,7 +8,7 @@ from motions import walks
 from search_experiments import misses, planted
 
 import gputraj as gt
-from gputraj.backends.cuda import launcher, trust
+from gputraj.backends.cuda import launcher, plan, trust
 from gputraj.retrieval.finding import matches
 
 SPAN = ["trajectory", "start", "stop"]
@@ -87,6 +87,7 @@ def test_the_best_hit_is_tslearns_subsequence_path():
 
 @pytest.mark.parametrize(("team", "channels", "dtype"), [(1, 3, "float32"), (32, 13, "float64"), (256, 3, "float32")])
 def test_bits_on_the_gpu(card, monkeypatch, team, channels, dtype):
+    monkeypatch.setattr(plan, "LAUNCH_SECONDS", 0)  # so that each window takes several launches
     monkeypatch.setattr(trust, "estimated_card", lambda only_team=team: launcher.estimated_card(only_team))
     data = [*walks(40 if team < 256 else 1, channels, 5, 40), *walks(1, channels, 4500, 4500)]
     examples = [data[-1][50:59], data[-1][900:1033]]

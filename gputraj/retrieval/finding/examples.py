@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import numbers
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -17,7 +17,7 @@ from gputraj.data.forms import CurveLike
 from gputraj.data.trajectories import Trajectories
 from gputraj.support import checks
 
-ExamplesLike: TypeAlias = CurveLike | Trajectories | Iterable[CurveLike] | Mapping[Any, CurveLike | Trajectories]
+ExamplesLike: TypeAlias = CurveLike | Trajectories | Sequence[CurveLike] | Mapping[Any, CurveLike | Trajectories]
 """One example, a list or `Trajectories` of several, or a dict of them by name."""
 
 

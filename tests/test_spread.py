@@ -185,3 +185,52 @@ def test_weights_say_what_is_usual_among_outliers():
     data = [circle(80, 1 + 0.01 * np.sin(k)) for k in range(12)] + [circle(80, 2 + 0.01 * np.sin(k)) for k in range(20)]
     table = gt.outliers(data, weights=[20] * 12 + [1] * 20).sort_index()
     assert table["flagged"].tolist() == [False] * 12 + [True] * 20
+
+
+def test_balance_weighs_each_subject_equally_in_the_spread():
+    data = repetitions(2, count=6).curves
+    mean = gt.average(data)
+    found = gt.variance(data, mean, balance=list("aaaabb"))
+    np.testing.assert_allclose(found.by_node(), gt.variance(data, mean, weights=[1, 1, 1, 1, 2, 2]).by_node(), 1e-5)
+    assert found.typical()["channels"] == pytest.approx(np.hypot(*found.typical_by_channel().values()))
+
+
+@pytest.mark.parametrize("align_on", [None, ["y", "z"], "z"])
+def test_a_planes_spread_ignores_a_common_offset_and_which_channels_steer(align_on):
+    offsets = np.linspace(-0.1, 0.1, 9)
+    along = np.linspace(0, 1, 80)[:, None] * [3, 4, 2]
+    data = [along + offset * np.array([-0.8, 0.6, 0]) for offset in offsets]
+    mean = gt.average(data, align_on=align_on)
+    moved = [each + np.array([-0.4, 0.3, 0]) for each in data]
+    np.testing.assert_allclose(gt.variance(moved, mean).in_plane("x", "y"), offsets.var(ddof=1), rtol=1e-3)
+
+
+def test_an_outliers_row_says_how_far_and_when():
+    data = [circle(50 + k, 1 + 0.001 * k) for k in range(30)]
+    data[1][30, 0] += 0.5
+    row = gt.outliers(data, method="linear", nodes=51).loc[1]
+    assert row["worst"] == pytest.approx(0.5, rel=0.05)
+    assert row["phase"] == 0.6
+
+
+def test_scores_are_in_robust_sds_and_a_good_fit_is_never_odd():
+    data = repetitions(3, count=101).curves
+    table = gt.outliers(data)
+    for measure in ("shape", "timing"):
+        usual = table[measure].median()
+        sd = 1.4826 * (table[measure] - usual).abs().median()
+        np.testing.assert_allclose(table[f"{measure}_score"], (table[measure] - usual) / sd, atol=1e-9)
+    assert (table.query("shape_score < 0 and timing_score < 0")["score"] == 0).all()
+
+
+def test_a_few_wild_trajectories_do_not_drag_the_mean_that_judges_the_rest():
+    data = [circle(80, 1 + 0.01 * np.sin(k)) for k in range(20)] + [circle(80, 9)] * 3
+    assert gt.outliers(data).sort_index()["shape"][:20].max() < 0.02
+
+
+def test_each_groups_mean_remembers_its_own_usual_timing():
+    lags = np.append(np.linspace(-0.1, 0.1, 9), np.linspace(0.7, 0.9, 9))
+    data = [circle(100, 1, lag) for lag in lags]
+    means = gt.average_by(data, [0] * 9 + [1] * 9, "sot", nodes=40)
+    table = gt.outliers(data[9:], means[1])
+    assert abs(table["timing_score"].median()) < 0.2

@@ -16,18 +16,21 @@ def draw_grid(
 ) -> None:
     """`draw` is given each channel's axes and column. Many joints take several figures."""
     rows = joint_rows(channels)
+    width = len(rows[0])
     pages = [rows[first : first + _ROWS_IN_A_FIGURE] for first in range(0, len(rows), _ROWS_IN_A_FIGURE)]
     if len(pages) > _MOST_FIGURES:
         caption += f" Of {len(channels):,} channels, those that fit {_MOST_FIGURES} figures; the tables have all."
     for number, page in enumerate(pages[:_MOST_FIGURES], 1):
         columns = [column for row in page for column in row]
-        figure, axes = panels([""] * len(columns), len(page[0]), 2.4 if len(columns) > 2 else 3.6)
-        for ax, column in zip(axes, columns, strict=True):
+        figure, axes = panels([""] * len(columns), width, 2.4 if len(columns) > 2 else 3.6)
+        for place, (ax, column) in enumerate(zip(axes, columns, strict=True)):
             if column is None:
                 ax.remove()
             else:
                 draw(ax, column)
                 ax.set(xlim=(0, 100), xticks=range(0, 101, 25))
+                if any(below is not None for below in columns[place + width :: width]):
+                    ax.set_xlabel("")
         legend(figure)
         if number == 1:
             report.picture(name, figure, caption)

@@ -4,19 +4,23 @@
     python scripts/benchmark_peers.py [WORD]
 
 With a word, only the jobs whose names hold it. Each peer first gets a small part of a large job; the fastest
-then runs it whole.
+then runs it whole. If RUNNING names a folder of the running trials of Fukuchi, Fukuchi and Duarte (2017), the first
+jobs take their strides, and otherwise made-up cycles.
 """
 
+import os
 import sys
 import warnings
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import cache, partial
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import peers
 from threadpoolctl import threadpool_limits
 from timing import print_head, print_row, seconds, walks
+from truths import repetitions
 
 import gputraj as gt
 from gputraj.data.curves import stretch
@@ -50,11 +54,40 @@ def small_groups() -> Job:
 
 
 def matrix(count: int, channels: int, shortest: int = 150, longest: int = 400, band: float | None = None) -> Job:
-    data = walks(count, channels, shortest, longest)
+    return matrix_of(walks(count, channels, shortest, longest), band)
+
+
+def matrix_of(data: list[np.ndarray], band: float | None = None) -> Job:
     return Job(
         partial(gt.distances, data, band=band, **ONE_CORE),
-        lambda cut: peers.matrix(data[: max(int(count / cut**0.5), 3)], band),
+        lambda cut: peers.matrix(data[: max(int(len(data) / cut**0.5), 3)], band),
     )
+
+
+@cache
+def _bodies() -> list[np.ndarray]:
+    """Strides of twenty markers, the right heel first."""
+    if "RUNNING" not in os.environ:
+        return repetitions(60, count=120).curves
+    files = sorted(Path(os.environ["RUNNING"]).glob("*.c3d"))
+    whole = [
+        {
+            each.name
+            for each in gt.read(file).signals
+            if each.values.shape[1] == 3 and np.isnan(each.values).mean() < 0.01
+        }
+        for file in files
+    ]
+    heel = "R.Heel.Top"
+    markers = [heel, *sorted(set.intersection(*whole) - {heel})[:19]]
+    return list(gt.load(files, markers, cut=f"peak:{heel}.y"))
+
+
+def strides(count: int, channels: int) -> list[np.ndarray]:
+    """The strides in turn, each time with fresh noise of 0.1 mm."""
+    random = np.random.default_rng(0)
+    chosen = [_bodies()[k % len(_bodies())][:, :channels] for k in range(count)]
+    return [each + random.normal(0, 1e-4, each.shape) for each in chosen]
 
 
 def pair(length: int, channels: int) -> Job:
@@ -98,6 +131,10 @@ def nearest(channels: int) -> Job:
 
 
 def jobs() -> Iterator[tuple[str, Callable[[], Job]]]:
+    for channels in (3, 12, 60):
+        yield f"Mean of 2,000 strides, {channels} channels", lambda own=channels: mean_of(strides(2000, own))
+    for channels in (3, 60):
+        yield f"Matrix of 300 strides, {channels} channels", lambda own=channels: matrix_of(strides(300, own))
     for channels in (3, 12, 60, 1, 2, 6, 30, 150):
         count = 2000 if channels <= 60 else 500
         yield f"Mean of {count:,}, {channels} channels", partial(mean, count, channels)

@@ -24,7 +24,11 @@ class Fitted(NamedTuple):
 
     def estimator(self, kinds: list[type[Estimator]]) -> Estimator:
         model = {kind.__name__: kind for kind in kinds}[self.kind](**self.parameters)
-        for name, value in self.attributes.items():
+        # A file need not hold what its parameters and channels already say.
+        implied = {"charge_": model.charge, "n_features_in_": len(self.channels)}
+        if self.kind == "NearestCentroid":
+            implied["band_"] = model.band
+        for name, value in (implied | self.attributes).items():
             setattr(model, name, value)
         model._references = Trajectories(
             self.references, channels=self.channels, units=self.units, layout="samples_first"

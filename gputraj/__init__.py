@@ -2,7 +2,7 @@
 
 import lazy_loader
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # The public names stand in __init__.pyi. Each is imported on first use, since Numba, pandas and scikit-learn take
 # seconds together.

@@ -1,6 +1,7 @@
 """What is particular to the CUDA path, as far as a machine with no GPU can show."""
 
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -46,6 +47,14 @@ def test_the_hot_loop_is_tight(traced, most):
     built = build(align_kernel(3, traced), 90)
     assert built.spilled == 0
     assert 6 < instructions_per_cell(built.binary, 3) <= most
+
+
+@on_linux
+def test_a_band_takes_one_float64_product_and_no_other_float64_arithmetic():
+    from machine_code import align_kernel, build, disassembled
+
+    listing = disassembled(build(align_kernel(3, False, banded=True), 90).binary)
+    assert re.findall(r"\b(?:DMUL|DADD|DFMA|DSETP|MUFU\.\w*64)", listing) == ["DMUL"]
 
 
 @on_linux
@@ -109,6 +118,17 @@ def test_only_the_objective_leaves_the_card(card):
         gt.average(walks(40), "sot", nodes=30, starts=1, max_iter=iterations, tol=0, backend="cuda")
         fetched.append(card.fetched)
     assert 0 < fetched[2] - fetched[1] <= 10 * 1024
+
+
+@pytest.mark.parametrize("method", ["elastic", "sot", "linear"])
+def test_no_warp_or_path_leaves_the_card_for_a_variance(card, method):
+    mean = gt.average(walks(5), method, nodes=30, backend="cpu")
+    fetched = []
+    for count in (5, 5, 100):  # the first also tries the kernels
+        card.fetched = 0
+        gt.variance(walks(count), mean, backend="cuda")
+        fetched.append(card.fetched)
+    assert 0 < fetched[2] < fetched[1] + 100
 
 
 def test_auto_takes_the_gpu_only_for_enough_work(card, monkeypatch):

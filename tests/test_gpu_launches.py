@@ -96,6 +96,12 @@ def test_an_alignment_over_several_launches_keeps_its_bits(card, monkeypatch, te
     assert card.launches[1:] == [("wait", 0), ("align", team)] * -(-len(data[0]) // (16 * team))
 
 
+def test_a_slope_is_refused_where_the_cpu_would_round_its_edge(card):
+    x = np.arange(3_100_000.0)
+    with pytest.raises(ValueError, match="takes itakura only"):
+        gt.distances([x], [x], band=0, itakura=1.001, backend="cuda")
+
+
 def test_long_runs_at_one_node_are_traced(cuda):
     x = np.repeat([0.0, 3, 1, 5, 2, 4], [16, 1, 47, 32, 15, 70])
     y = np.array([0.0, 3, 3, 1, 5, 2, 4])

@@ -100,7 +100,11 @@ class Layout:
     @cached_property
     def banded(self) -> bool:
         """Whether some curve's band or slope excludes cells."""
-        return bool((self.limits[:, _BAND] < 1).any() or self.limits[:, _SLOPE].any())
+        return bool((self.limits[:, _BAND] < 1).any()) or self.sloped
+
+    @cached_property
+    def sloped(self) -> bool:
+        return bool(self.limits[:, _SLOPE].any())
 
     @cached_property
     def charged(self) -> bool:

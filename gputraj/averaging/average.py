@@ -94,7 +94,7 @@ def average(
     checkpoint
         A file from which an interrupted run of the same data and settings goes on.
     backend
-        "auto" takes a GPU if there is one and the job is not tiny. All give bit-identical results.
+        "auto" takes a GPU if there is one and the job is long enough. All give bit-identical results.
     dtype
         "auto" is "float32", unless some trajectory lies so far from the others that float32 would blur it.
     n_jobs

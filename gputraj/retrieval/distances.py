@@ -238,7 +238,7 @@ def distances(
     out
         A new folder, for a matrix too large for memory: it is written there in blocks, as a Zarr array.
     backend
-        "cpu", "cuda", or "auto", which takes a GPU if there is one and the job is not tiny. The results are
+        "cpu", "cuda", or "auto", which takes a GPU if there is one and the job is long enough. The results are
         bit-identical on each.
     dtype
         The precision of the work. "auto" is "float32", unless that would blur some movement; then it is "float64".

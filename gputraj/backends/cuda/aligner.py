@@ -24,6 +24,7 @@ from gputraj.alignment.tallies import Cheapest, Tally
 from gputraj.alignment.templates import Templates
 from gputraj.backends.cpu.elastic.space import numbers_needed
 from gputraj.backends.cuda import device
+from gputraj.backends.cuda.failures import CardError
 from gputraj.backends.cuda.launcher import Launcher
 from gputraj.backends.cuda.members import Catalogue, SortedMembers
 from gputraj.backends.cuda.plan import WARP, Work
@@ -34,6 +35,7 @@ from gputraj.support import threads
 from gputraj.support.compiled.exact import LIMBS
 
 _MAPPED_MEMBERS = 2**11
+_MOST_SLOPED_CELLS = 9e12  # beyond, the CPU's float64 rounds a slope's edge, and the GPU's integers do not
 _BLOCK = 256
 _RUN = 32  # jobs that a thread adds up between atomics
 
@@ -159,6 +161,8 @@ class CudaMatching(Matching):
         traced = placed is None
         for members, longest in self.members.classes:
             require_feasible(longest, layout.largest, layout.widest_band, traced)
+            if layout.sloped and longest * layout.largest > _MOST_SLOPED_CELLS:
+                raise CardError(f"the GPU takes itakura only up to {_MOST_SLOPED_CELLS:.0e} cells in one alignment")
             count = members.stop - members.start
             work = Work(
                 jobs=count * copies,

@@ -78,13 +78,13 @@ def align_kernel(
     team: int = 1,
     banded: bool = False,
     dtype: str = "float32",
-    *,
+    charged: bool = False,
+    open_ends: bool = False,
     carried: int = 0,
-    search: bool = False,
 ) -> str:
     kind = np.dtype(dtype)
     height = strip_height(channels, kind.itemsize)
-    variant = device.Variant(height, team, traced, banded, charged=search, open_ends=search)
+    variant = device.Variant(height, team, traced, banded, charged, open_ends)
     return device.source("align", kind, channels, variant, carried)
 
 
@@ -93,12 +93,14 @@ class Row(NamedTuple):
     channels: int = 3
     team: int = 1
     banded: bool = False
+    charged: bool = False
     carried: int = 0
 
 
 DTW_ROWS = [
     *(Row("DTW", channels) for channels in (1, 3, 12, 60, 150)),
     Row("DTW in a band", banded=True),
+    Row("DTW with a charge", charged=True),
     Row("DTW, 9 channels carried", 12, carried=9),
     Row("DTW, 32 threads a pair", team=32),
     Row("DTW, 256 threads a pair", team=256),
@@ -115,14 +117,15 @@ def main() -> None:
     print_head("Kernel", "Channels", "Instructions a cell", "With its path", "Registers", "Spilled bytes")
     for row in DTW_ROWS:
         sources = [
-            align_kernel(row.channels, traced, row.team, row.banded, carried=row.carried) for traced in (False, True)
+            align_kernel(row.channels, traced, row.team, row.banded, charged=row.charged, carried=row.carried)
+            for traced in (False, True)
         ]
         both = [build(source, 90) for source in sources]
         counts = [f"{instructions_per_cell(built.binary, row.channels - row.carried):.1f}" for built in both]
         registers = max(built.registers for built in both)
         print_row(row.name, row.channels, *counts, registers, max(built.spilled for built in both))
     for channels in (1, 3, 60):
-        built = build(align_kernel(channels, traced=False, search=True), 90)
+        built = build(align_kernel(channels, traced=False, charged=True, open_ends=True), 90)
         count = instructions_per_cell(built.binary, channels)
         print_row("Search", channels, f"{count:.1f}", "", built.registers, built.spilled)
     for row in ELASTIC_ROWS:

@@ -90,7 +90,7 @@ def test_an_alignment_over_several_launches_keeps_its_bits(card, monkeypatch, te
     monkeypatch.setattr(plan, "LAUNCH_SECONDS", 0)
     monkeypatch.setattr(trust, "estimated_card", lambda only_team=team: launcher.estimated_card(only_team))
     data = walks(3, 3, 600, 1600)
-    same_bits(*(gt.average(data, "dba", 40, max_iter=1, backend=each, **limits) for each in ("cuda", "cpu")))
+    same_bits(*(gt.average(data, "dba", 40, starts=1, max_iter=1, backend=each, **limits) for each in ("cuda", "cpu")))
     card.launches.clear()
     gt.align(data[0], data[1][:40], backend="cuda", **limits)
     assert card.launches[1:] == [("wait", 0), ("align", team)] * -(-len(data[0]) // (16 * team))

@@ -136,7 +136,7 @@ def _waves(random: np.random.Generator, frame: Frame) -> tuple[Trajectories, Tem
     """Waves at uneven paces, some with a pause, and a template like them for each of three labels."""
     phases = random.uniform(0, 2 * np.pi, len(frame.origin))
     members = []
-    for number, length in enumerate([1, 2, *range(20, 290, 4)]):
+    for number, length in enumerate([1, 2, 100, 37, 260, 61, *range(3, 20), *range(20, 290, 6)]):
         times = np.linspace(0, 1, length) ** random.uniform(0.5, 2)
         if number % 4 == 0:
             times = np.interp(times, [0, 0.3, 0.6, 1], [0, 0.4, 0.4, 1])

@@ -11,6 +11,7 @@ from gputraj.averaging.recipe import Recipe
 from gputraj.averaging.step import Plan, Step
 from gputraj.data.groups import Groups
 from gputraj.support import reporting
+from gputraj.support.compiled.jit import jit
 from gputraj.support.resuming import NO_CHECKPOINT, Checkpoint, section
 
 
@@ -60,10 +61,17 @@ def plain_inertia(aligner: Aligner, groups: Groups, nodes: np.ndarray, layout: L
     return groups.total(matching.costs(aligner.references(nodes, layout.plain()))).ravel()
 
 
+@jit
+def _per_step(costs: np.ndarray, rows: np.ndarray, lengths: np.ndarray, nodes: int, out: np.ndarray) -> None:
+    for member in range(len(rows)):
+        out[member] = np.float64(costs[member, 0]) / max(lengths[rows[member]], nodes)
+
+
 def trimmed(aligner: Aligner, groups: Groups, costs: np.ndarray, recipe: Recipe) -> Groups:
     """Without each group's worst-fitting share. Costs are per step, or slow cycles would always go first."""
     kept = np.maximum(groups.sizes - np.ceil(recipe.trim * groups.sizes - 1e-9), 1)
-    misfit = costs[:, 0] / np.maximum(aligner.lengths[groups.rows], recipe.nodes)
+    misfit = np.empty(len(costs))
+    _per_step(costs, groups.rows, aligner.lengths, recipe.nodes, misfit)
     return groups.least(misfit, kept)
 
 

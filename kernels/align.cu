@@ -44,10 +44,10 @@ __device__ inline void trace(const unsigned* bits, int length, int size, int* pa
 }
 
 // Job `first_job + k` is member `job % member_count` against its reference `job / member_count`. Its cost goes to the
-// member's place if `placed`, else to costs[k]; its path goes to row k of `paths`. With open ends there is one copy, and
-// each sample gets the cost and the start of the best path that ends at it, in `costs` and `paths` from the place on.
-// A launch takes the samples from `first_sample` up to `stop_sample`, in whole rounds; the scratch holds the earlier ones'
-// results.
+// member's place if `placed`, else to costs[k]; its path goes to row k of `paths`. With open ends there is one copy,
+// and each sample gets the cost and the start of the best path that ends at it, in `costs` and `paths` from the place
+// on. A launch takes the samples from `first_sample` up to `stop_sample`, in whole rounds; the scratch still holds
+// what earlier launches found.
 extern "C" __global__ void __launch_bounds__(BLOCK) align(
     const Member* __restrict__ members, int member_count, int copies, int64 first_job, int jobs,
     int first_sample, int stop_sample,

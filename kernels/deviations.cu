@@ -157,7 +157,8 @@ extern "C" __global__ void measure_matched(
     const Member member = members[k];
     const Deviations own(k, member.label, size, curves, directions, rows);
     const Matched pair = {
-        samples + member.start * CHANNELS, paths + k * size, spans + member.label * size, int(member.length), size, own};
+        samples + member.start * CHANNELS, paths + k * size, spans + member.label * size, int(member.length), size,
+        own};
     pair.match_nodes();
     for (int node = 0; node < size; ++node) {
         if (own.phases[node] == 0) pair.crossing(node, closed);

@@ -94,6 +94,14 @@ def test_timing_in_a_single_wave_is_measured_whole():
     assert spread.typical()["timing"] == pytest.approx(np.var(on_mean_clock, axis=0, ddof=1).mean() ** 0.5, rel=0.03)
 
 
+@pytest.mark.parametrize("count", [2, 5, 30])
+def test_timing_finer_than_the_grid_is_measured_in_small_groups_too(count):
+    lags = np.linspace(-0.015, 0.015, count)
+    data = [circle(200, 1 + lag, lag) for lag in lags]
+    timing = gt.variance(data, gt.average(data)).typical()["timing"]
+    assert timing == pytest.approx(lags.std(ddof=1) / (2 * np.pi * 2**0.5), rel=0.1)
+
+
 def travel(curve):
     return np.abs(np.diff(curve, axis=0)).sum(axis=0)
 

@@ -111,7 +111,7 @@ def table_of(sot, dba, converged=True):
 @pytest.mark.parametrize(
     ("sot", "dba", "words"),
     [
-        ([100, 101, 102], [110, 115, 120], "sot fits closest at every seed"),
+        ([100, 101, 102], [110, 115, 120], "sot lies closest"),
         ([100, 101, 102], [116, 97, 98], "does not separate sot from dba"),
         ([100, 100, 100], [100.5, 100.5, 100.5], "does not separate"),
         ([100], [200], "cannot rank"),

@@ -9,6 +9,7 @@ from gputraj.averaging.methods import METHODS
 SETTINGS = ["method", "nodes", "radius", "matching", "band", "seed"]
 _LEAST_SEEDS = 3
 _LEAST_GAP = 0.01  # of the inertia; other starts than these could close a smaller one
+_CLEAR_OVERSHOOT = 0.01
 
 
 class _Range(NamedTuple):
@@ -55,7 +56,7 @@ def _ranking(ranges: list[_Range]) -> str:
         return f"Fewer than {_LEAST_SEEDS} seeds cannot rank the methods."
     if rivals:
         return f"That does not separate {first.method} from {' or '.join(rivals)}."
-    return f"{first.method} fits closest at every seed."
+    return f"{first.method} lies closest to the trajectories by DTW, at every seed."
 
 
 def verdict(table: pd.DataFrame) -> str:
@@ -71,6 +72,8 @@ def verdict(table: pd.DataFrame) -> str:
             f"{method} turns {row.turning_angle:.1f}° a node, travels up to {row.travel_ratio:.2f} times as far as the "
             f"trajectories, and passes their peaks by {row.overshoot:.1%} of the range."
         )
+    if "elastic" not in usual.index and (usual["overshoot"] > _CLEAR_OVERSHOOT).any():
+        sentences.append('For a mean that invents no peaks, take method "elastic".')
     stopped = table.loc[~table["converged"], "method"].value_counts(sort=False)
     if len(stopped):
         counts = ", ".join(f"{count} by {method}" for method, count in stopped.items())

@@ -19,6 +19,7 @@ _ROUNDS = 3
 _CAUTION = 1.25  # on the prior: real residuals are not as independent as the model has them
 _LEAST_POWER = 1e-7  # of a residual, in squared RMS radii
 _LEAST_WAVE = 1e-6  # the variance of a wave's size, in squared cells
+_UNSEEN_WAVE = 0.3  # the SD, in cells, of a first wave that the search would miss
 # Two ramps from no trust to full trust; either is enough.
 _LOSS_OF_MATCH = (0.004, 0.002)  # in the match of velocities, where 1 is perfect
 _FALL_OF_RESIDUALS = (0.25, 0.6)  # in the mean log power of their slower waves
@@ -120,8 +121,11 @@ def learn_refinement(sample: Sample, searched: Searched, warping: Warping) -> Re
     warps = searched.warps
     before = aligned = _Aligned.of(sample, warps)
     doubt = np.zeros(1)
+    # The search misses timing that differs by less than a cell, and a prior that starts at 0 would stay there.
+    unseen = (_UNSEEN_WAVE / np.arange(1, sine_waves(warps.shape[1]).shape[1] + 1)) ** 2
     for _ in range(_ROUNDS):
-        steps = _steps(aligned, _prior(sample, warps, doubt))
+        steps = _steps(aligned, _prior(sample, warps, doubt) + unseen)
+        unseen[:] = 0
         doubt = steps.doubt
         registration = registration._replace(gains=steps.gains.astype(dtype), pulls=steps.pulls.astype(dtype))
         warps = sample.warp(registration.templates(warping, dtype)).positions.astype(np.float64)

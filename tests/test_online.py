@@ -3,7 +3,6 @@
 import io
 import itertools
 import json
-import tracemalloc
 from types import SimpleNamespace
 
 import files
@@ -88,15 +87,22 @@ def test_the_worst_deviation_is_placed_in_the_cycles_own_time():
     assert feedback.phase == pytest.approx(0.5, abs=0.02)
 
 
-def test_memory_is_flat():
-    live, cycle, held = gt.OnlineSOT(20), circle(40), []
-    tracemalloc.start()
-    for _ in range(2):
-        for _ in range(500):
-            live.add(cycle)
-        held.append(tracemalloc.get_traced_memory()[0])
-    tracemalloc.stop()
-    assert held[1] - held[0] < 20_000
+def test_memory_is_flat(python):
+    """In a process of its own, since other tests leave threads that allocate."""
+    code = """
+import tracemalloc
+import gputraj as gt
+live = gt.OnlineSOT(20)
+cycle = gt.rowing_strokes(1)[0][::5]
+live.add(cycle)
+tracemalloc.start()
+for _ in range(2):
+    for _ in range(500):
+        live.add(cycle)
+    print(tracemalloc.get_traced_memory()[0])
+"""
+    earlier, later = map(int, python(code).split())
+    assert later - earlier < 20_000
 
 
 def test_a_bad_cycle_leaves_the_mean_as_it_was():

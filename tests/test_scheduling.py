@@ -123,12 +123,25 @@ def test_chunks_are_read_once_an_iteration_or_stay(stored, monkeypatch):
         counts = []
         for iterations in (2, 6):
             reads.clear()
-            gt.sweep(stored, "sot", 10, radii, max_iter=iterations, tol=0, memory_limit=limit, n_jobs=1)
+            gt.sweep(stored, "sot", 10, radii, starts=1, max_iter=iterations, tol=0, memory_limit=limit, n_jobs=1)
             counts.append(reads.total())
         return (counts[1] - counts[0]) / 4
 
     assert per_iteration(None, [1]) == 0
     assert 0 < per_iteration(200_000, range(20)) == per_iteration(200_000, [1]) < 1.5 * stored.lengths.sum() / 200
+
+
+def test_a_default_mean_reads_a_streamed_archive_only_a_few_times(tmp_path, monkeypatch, method):
+    data = gt.rowing_strokes(5000)
+    gt.write_archive(tmp_path / "strokes.zarr", data)
+    archive = gt.open_archive(tmp_path / "strokes.zarr")
+    reads = Counter()
+    chunk = Part.chunk
+    monkeypatch.setattr(Part, "chunk", lambda *arguments: reads.update([None]) or chunk(*arguments))
+    gt.distances(archive, data[:1], memory_limit="8MB", n_jobs=1)
+    one_pass = reads.pop(None)
+    gt.average(archive, method, 20, memory_limit="8MB", n_jobs=1)
+    assert one_pass < reads.total() < 5 * one_pass
 
 
 @pytest.mark.parametrize("other", [None, DATA[:70]])

@@ -1,5 +1,6 @@
 """Drawing curves and their bands on Matplotlib axes."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -8,6 +9,7 @@ from matplotlib.collections import LineCollection
 
 from gputraj.data.curves import stretch
 from gputraj.data.mixing import Channels, columns_of, stem_of
+from gputraj.data.recording import bare
 from gputraj.data.trajectories import Trajectories
 
 ALONG = "along the curve (%)"
@@ -23,6 +25,16 @@ _DRAWN_POINTS = 400
 _BARS = 25
 _EVENT_DASHES = ((5, 2), (1, 1.5), (5, 1.5, 1, 1.5), (2.5, 2.5), (5, 1.5, 1, 1.5, 1, 1.5))
 _BAND_STYLE = {"alpha": 0.25, "linewidth": 0, "zorder": 1.5}
+_VIRTUAL = re.compile(
+    r"(PEL|HED|TRX|[LR](FE|TI|FO|TO|CL|HU|RA|HN))[OALP]"  # Plug-in Gait's segments: an origin and three axes
+    r"|[LR](ArchHeight|PROXFF|D1M0|HE[01]|(FOF|HDF|HLX|TIB)[0-3])"  # the Oxford Foot Model's
+    r"|[LR][HKASEW]JC|CentreOfMass(Floor)?"
+)
+
+
+def is_virtual(channel: str) -> bool:
+    """Whether it is of a point that Vicon's models compute, and store as if it were a marker."""
+    return bool(_VIRTUAL.fullmatch(bare(stem_of(channel))))
 
 
 def axes(ax: Any) -> Any:
@@ -103,9 +115,10 @@ class View(NamedTuple):
 
     @staticmethod
     def of(curve: np.ndarray, names: tuple[str, ...], units: tuple[str, ...], wanted: Channels = None) -> "View":
-        """`wanted` is one or two names or numbers; by default the widest channel, and the next of its marker."""
+        """`wanted` is one or two names or numbers; by default the widest real marker's two widest channels."""
         if wanted is None:
-            widest, *rest = np.argsort(-np.ptp(curve, axis=0), kind="stable").tolist()
+            by_width = np.argsort(-np.ptp(curve, axis=0), kind="stable").tolist()
+            widest, *rest = sorted(by_width, key=lambda column: is_virtual(names[column]))
             rest = [column for column in rest if units[column] == units[widest]]
             rest.sort(key=lambda column: stem_of(names[column]) != stem_of(names[widest]))
             wanted = sorted([widest, *rest[:1]])

@@ -14,6 +14,7 @@ from gputraj.backends.engine import Engine
 from gputraj.data.forms import CurveLike, Grouping, TrajectoriesLike, Weights
 from gputraj.data.groups import Groups, group_labels, require_closed
 from gputraj.data.mixing import Channels, Mix
+from gputraj.data.uncut import require_cut
 from gputraj.io.checkpoint import checkpoint_at
 from gputraj.io.inputs import as_curves, as_data, member_weights
 from gputraj.support.options import Backend, FilePath, MemoryLimit, Precision
@@ -191,6 +192,7 @@ def average_by(
     """
     engine = Engine(backend, dtype, n_jobs, memory_limit)
     data = as_data(data)
+    require_cut(data)
     start = None if init is None else as_curves([init], data, "init")
     if start is not None:
         if nodes not in (None, start.lengths[0]):

@@ -27,6 +27,7 @@ from gputraj.support.columns import apart, beside, key_table
 
 _SAMPLE = 40
 _MOST_SUMMARISED = 10_000
+_MOST_FIGURES = 3
 _ANGLES = ("deg", "rad")
 
 
@@ -80,7 +81,8 @@ def _draw_channels(
             event_lines(ax, events.iloc[k], colour(k))
 
     caption = f"Each channel's mean, on the group's mean clock. Bands are one SD {_band_in_time(variances[0])}."
-    draw_grid(report, name, sample.channels, draw, caption + some_of(len(COLOURS), len(variances), "groups"))
+    caption += some_of(len(COLOURS), len(variances), "groups")
+    draw_grid(report, name, sample.channels, draw, caption, _MOST_FIGURES)
 
 
 def is_path(view: View, data: Trajectories) -> bool:
@@ -164,7 +166,7 @@ def _finding(means: list[Mean], variances: list[Variance], people: int) -> str:
     method = method_title(means[0].method)
     what = f"The {method} mean" if len(means) == 1 else f"{len(means):,} {method} means"
     whose = f" from {counted(people, 'person', 'people')}" if people else ""
-    text = f"{what} of {sum(mean.count for mean in means):,} trajectories{whose}."
+    text = f"{what} of {counted(sum(mean.count for mean in means), 'trajectory', 'trajectories')}{whose}."
     if any(mean.count > 1 for mean in means):
         whose = "Their" if len(means) == 1 else "In the median group, the"
         text += f" {whose} SD is {describe_spread(variances)}."

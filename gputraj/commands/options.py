@@ -119,7 +119,8 @@ def reading(
         str | None,
         option(
             "event:NAME, event:NAME..NAME, peak:CHANNEL, trough:CHANNEL, rise:CHANNEL=VALUE, fall:CHANNEL=VALUE, "
-            "contact:PLATE, stride:PLATE, like:FILE, like:FILE@FROM..TO or auto; or gaps, to split recordings there."
+            "contact:PLATE, stride:PLATE, like:FILE, like:FILE@FROM..TO or auto; gaps, to split recordings there; "
+            "or none, to keep trials of several strides whole."
         ),
     ] = None,
     events_from: Annotated[

@@ -40,6 +40,8 @@ def require_prepared_like(controls: Record | None, others: Record | None) -> Non
     )
     if not first.get("cut") and second.get("cut"):
         del second["cut"]  # the controls came as cycles
+    if first.get("heading") and second.get("heading"):
+        second["heading"] = first["heading"]  # by travel or by markers, the body faces the same way
     try:
         Preparation.of(first).require_like(second)
     except ValueError:

@@ -13,6 +13,7 @@ CONTACT = "contact"
 STRIDE = "stride"
 LIKE = "like"
 GAPS = "gaps"  # splits recordings, and makes no cycles
+NONE = "none"  # keeps recordings whole, even those of several strides
 BOTH = "both"
 USUAL_THRESHOLD = 20.0  # newtons
 
@@ -49,8 +50,8 @@ class Cut(NamedTuple):
             return Cut(kind, match["channel"], level=float(match["level"]))
         raise ValueError(
             "cut must be event:NAME, event:NAME..NAME, peak:CHANNEL, trough:CHANNEL, rise:CHANNEL=VALUE, "
-            f"fall:CHANNEL=VALUE, contact:PLATE, stride:PLATE, like:FILE, like:FILE@FROM..TO, auto or gaps; "
-            f" got {text!r}"
+            f"fall:CHANNEL=VALUE, contact:PLATE, stride:PLATE, like:FILE, like:FILE@FROM..TO, auto, gaps or none; "
+            f"got {text!r}"
         )
 
     @staticmethod

@@ -10,7 +10,7 @@ from gputraj.data.trajectories import ranges
 from gputraj.preparation.cuts import at
 from gputraj.preparation.guards import bearings_of, refuse_travel, require_travel
 from gputraj.preparation.likeness import Likeness
-from gputraj.preparation.outcome import Dropped, Preview
+from gputraj.preparation.outcome import DURATION, Dropped, Preview
 from gputraj.preparation.periods import Pattern
 from gputraj.preparation.phases import phases_by_foot, phases_in
 from gputraj.preparation.rotations import Agreement, Quaternion
@@ -42,6 +42,12 @@ class Cycles:
     preview: Preview | None = None
     phases: dict[str, np.ndarray] = field(default_factory=dict)  # of the other events, as columns of metadata
     objection: str = ""  # why the settings do not suit them; it stops the job only if any is kept in the end
+
+    @property
+    def mistimed_share(self) -> float:
+        """Of the time in all cycles, the share in those that were dropped for their duration."""
+        lost = sum(row.stop - row.start for row in self.dropped if row.kind == DURATION)
+        return lost and lost / (lost + self.spans.durations.sum())
 
     def without(self, lost: np.ndarray, rows: list[Dropped]) -> Cycles:
         """`lost` is a mask, and `rows` give the reasons."""
@@ -90,10 +96,10 @@ def _headings(track: Track, spans: Spans) -> list[np.ndarray]:
     return [np.nansum(track.forward[first + 1 : last + 1], axis=0) for first, last in spans.frames]
 
 
-def _objection(side: Side, pieces: list[np.ndarray], headings: list[np.ndarray]) -> str:
+def _objection(side: Side, spans: Spans, pieces: list[np.ndarray], headings: list[np.ndarray]) -> str:
     try:
         if side.how.cut:
-            refuse_travel(side.track, pieces, side.how)
+            refuse_travel(side.track, pieces, spans.frames, side.how)
         require_travel(side.track, pieces, headings, side.how)
     except Unsuitable as error:
         return str(error)
@@ -154,6 +160,7 @@ def _phases(trial: Trial, side: Side, spans: Spans) -> dict[str, np.ndarray]:
 def cycles_of(trial: Trial, side: Side, pattern: Pattern | Likeness | None) -> Cycles:
     """The cycles that are good as far as this recording alone can tell. They are yet to be `finished`."""
     recording = trial.recording
+    side = side._replace(subframes=trial.subframes)
     track = side.track
     how = side.how
     rate = how.rate or recording.rate
@@ -166,7 +173,7 @@ def cycles_of(trial: Trial, side: Side, pattern: Pattern | Likeness | None) -> C
     preview = None
     if how.cut:
         pieces = _resampled(track, spans)
-        objection = _objection(side, pieces, headings)
+        objection = _objection(side, spans, pieces, headings)
         bearings = bearings_of(track, pieces, spans.frames, how)
         preview = _preview(side, spans, found.take(~is_good))
         if headings:
@@ -175,7 +182,8 @@ def cycles_of(trial: Trial, side: Side, pattern: Pattern | Likeness | None) -> C
         points = np.concatenate([track.values[:0], *pieces])
     else:
         if headings:
-            objection = _objection(side, [track.values[first : last + 1] for first, last in spans.frames], headings)
+            takes = [track.values[first : last + 1] for first, last in spans.frames]
+            objection = _objection(side, spans, takes, headings)
         lengths = spans.durations.astype(np.int64) + 1
         is_all_kept = lengths.sum() == len(track.values)
         points = track.values if is_all_kept else track.values[ranges(spans.frames[:, 0], lengths)]

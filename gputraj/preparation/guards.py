@@ -6,7 +6,7 @@ from statistics import median
 import numpy as np
 
 from gputraj.preparation.legs import Legs
-from gputraj.preparation.loads import FORCE, MOMENT
+from gputraj.preparation.loads import FORCE, MOMENT, PRESSURE_CENTRE
 from gputraj.preparation.settings import AXES, TRAVEL, Preparation, Unsuitable
 from gputraj.preparation.tracks import Track, path_of
 
@@ -28,18 +28,40 @@ def _reach(track: Track, cycles: list[np.ndarray]) -> float:
     return _STEP * track.travel.size if track.travel else _size(cycles, track.placed)
 
 
-def refuse_travel(track: Track, cycles: list[np.ndarray], how: Preparation) -> None:
+def _pressure_centres(track: Track) -> list[int]:
+    return [column for load in track.loads if load.nature == PRESSURE_CENTRE for column in load.columns]
+
+
+def _ways_to_one_place(track: Track, column: int) -> str:
+    origin = "the foot (--relative-to RHEE" if column in _pressure_centres(track) else "the body (--relative-to"
+    return (
+        f"take positions relative to {origin}, relative_to=), centred (--centre, centre=True), or absolute "
+        "(--absolute, absolute=True)"
+    )
+
+
+def refuse_travel(track: Track, cycles: list[np.ndarray], frames: np.ndarray, how: Preparation) -> None:
     placed = sorted(set(track.wanted) & set(track.placed))
-    if how.relative_to or how.centre or how.scale or how.absolute or not placed or not cycles:
+    if not how.is_in_the_room or not placed or not cycles:
         return
+    owner = track.owners[placed[0]]
+    unit = track.units[placed[0]] or "units"
+    advice = _ways_to_one_place(track, placed[0])
     ends = [cycle[0] for cycle in cycles[1:]] if _is_partial(how) else [cycle[-1] for cycle in cycles]
     steps = [np.abs(end - cycle[0])[placed].max() for cycle, end in zip(cycles, ends, strict=False)]
     if steps and median(steps) > _size(cycles, placed) / 2:
         raise Unsuitable(
-            f"{track.owners[placed[0]]} travels {np.median(steps):.3g} {track.units[placed[0]] or 'units'} a cycle, so "
-            "the cycles lie in different places and their mean would mean nothing; take positions relative to the body "
-            "(--relative-to, relative_to=), centred (--centre, centre=True), or absolute (--absolute, absolute=True)"
+            f"{owner} travels {np.median(steps):.3g} {unit} a cycle, so the cycles lie in different places and their "
+            f"mean would mean nothing; {advice}"
         )
+    if not steps and track.travel:  # a lone stance has no next one to be compared with
+        first, last = track.travel.path[frames[0]]
+        distance = np.linalg.norm(last - first)
+        if distance > _reach(track, cycles):
+            raise Unsuitable(
+                f"the body travels {distance:.3g} {unit} in a cycle, so {owner} lies wherever in the room the step "
+                f"falls, and a mean of such places would mean nothing; {advice}"
+            )
 
 
 def require_travel(track: Track, cycles: list[np.ndarray], headings: list[np.ndarray], how: Preparation) -> None:
@@ -48,8 +70,8 @@ def require_travel(track: Track, cycles: list[np.ndarray], headings: list[np.nda
     level = np.delete(headings, how.up_axis, axis=1)
     if np.median(np.linalg.norm(level, axis=1)) < _reach(track, cycles) / 5:
         raise Unsuitable(
-            "the body hardly travels, as on a treadmill, so travel gives no heading; leave the heading out, or "
-            "name a left and a right marker"
+            "the body hardly travels, as on a treadmill, so travel gives no heading; name a left and a right marker "
+            'in its place (--heading LASI,RASI, heading=["LASI", "RASI"])'
         )
 
 
@@ -92,8 +114,15 @@ def require_one_way(bearings: np.ndarray, first: Sequence[float]) -> None:
 
 def require_mirror_axis(left: Track, right: Track, how: Preparation) -> None:
     """The two sides should differ along the axis that is to be mirrored, and not along another."""
-    left_places = np.nanmean(left.values[:, left.points], axis=0)
-    right_places = np.nanmean(right.values[:, right.points], axis=0)
+    # A pressure centre is where its step falls, which is a step's length from the other side's.
+    is_marker = ~np.isin(right.points[:, 0], _pressure_centres(right))
+    lefts = left.values[:, left.points[is_marker]]
+    rights = right.values[:, right.points[is_marker]]
+    is_seen = ~np.isnan(lefts + rights)
+    if how.heading or not is_marker.any() or not is_seen.any(axis=0).all():
+        return
+    left_places = np.mean(lefts, axis=0, where=is_seen)
+    right_places = np.mean(rights, axis=0, where=is_seen)
     misses = np.empty(3)
     for axis in range(3):
         reflected = left_places.copy()
@@ -106,7 +135,7 @@ def require_mirror_axis(left: Track, right: Track, how: Preparation) -> None:
 
 
 def require_sideways_axis(track: Track, legs: Legs | None, how: Preparation) -> None:
-    """A force that is mirrored along another axis would have its push-off, or the body's weight, reversed."""
+    """Mirroring along another axis would reverse the walk, a force's push-off, or the body's weight."""
     others = {}
     if legs:
         others[int(np.abs(legs.pointing).sum(axis=0).argmax())] = "the feet point"
@@ -114,7 +143,10 @@ def require_sideways_axis(track: Track, legs: Legs | None, how: Preparation) -> 
         others = {min({0, 1, 2} - {how.up_axis}): "the heading lays each cycle"}
     if legs:
         others[int(np.abs(legs.up).argmax())] = "the body stands"
-    if _has_level_loads(track) and how.mirror_axis in others:
+    has_sides = _has_level_loads(track) or _pressure_centres(track) or (how.heading and len(track.points))
+    if has_sides and how.mirror_axis in others:
+        rest = [name for axis, name in enumerate(AXES) if axis not in others and name != how.up]
+        which = f", which is {rest[0]}" if len(rest) == 1 else ""
         raise Unsuitable(
-            f"{others[how.mirror_axis]} along {how.mirror}, so mirror the axis that runs from left to right"
+            f"{others[how.mirror_axis]} along {how.mirror}, so mirror the axis that runs from left to right{which}"
         )

@@ -12,19 +12,20 @@ from typing import Any, NamedTuple, get_args
 import xxhash
 
 from gputraj.data.recording import folded
+from gputraj.data.uncut import UNCUT_AT
 from gputraj.io.archive.editing import Edit, editing, existing, started
 from gputraj.io.archive.manifest import Location, Manifest
 from gputraj.io.archive.parts import SOURCE, Part
 from gputraj.io.archive.reader import Contents
 from gputraj.preparation.loader import Layout, Loader
-from gputraj.preparation.outcome import MISSING, OTHER_CHANNELS, UNREADABLE, Ingest
+from gputraj.preparation.outcome import MISSING, OTHER_CHANNELS, SILENT, UNREADABLE, Ingest
 from gputraj.preparation.settings import Changed
 from gputraj.support import checks
 from gputraj.support.options import FilePath
 
 _BATCH_VALUES = 2**21
-_FAILURES = (UNREADABLE, OTHER_CHANNELS, MISSING)
-_SETTLED = ("pattern", "bearing", "anchors", "paces")
+_FAILURES = (UNREADABLE, OTHER_CHANNELS, MISSING, SILENT)
+_SETTLED = (UNCUT_AT, "pattern", "bearing", "anchors", "paces")
 
 
 class Identity(NamedTuple):

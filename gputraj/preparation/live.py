@@ -76,8 +76,8 @@ def _cycles_in(
 
 def _require_one_place(window: Recording, first: int, cycles: list[LiveCycle], how: Preparation) -> None:
     track = track_of(window, how)
-    pieces = [track.values[round(cycle.start) - first : round(cycle.stop) - first + 1] for cycle in cycles]
-    refuse_travel(track, pieces, how)
+    frames = np.array([(round(cycle.start), round(cycle.stop)) for cycle in cycles]) - first
+    refuse_travel(track, [track.values[start : stop + 1] for start, stop in frames], frames, how)
 
 
 def _samples_to_wait(period: float, window: int) -> int:
@@ -88,6 +88,8 @@ def live_cycles(feed: Feed, how: Preparation) -> Iterator[LiveCycle]:
     """Time and memory for each sample do not grow with the stream."""
     if how.split or (how.cut and how.cut.kind == LIKE):
         raise ValueError("a stream cannot be cut at its gaps or by an example; try --cut auto, or a peak")
+    if how.whole:
+        raise ValueError("a stream gives feedback on each cycle, so it must be cut; try --cut auto, or a peak")
     first = 0
     last_stop = -1.0
     period = 0.0

@@ -80,6 +80,7 @@ def load(
         take several plates, a foot and a threshold in newtons too, as in "contact:FP1,FP2,right=50".
         "like:FILE" gives each place where that example occurs, as `find` does, and "like:FILE@1.2..2.6" takes the
         example from those seconds. "gaps" makes no cycles, but splits recordings at their long gaps, for a search.
+        "none" keeps them whole, to be averaged so even if they hold several strides.
         A cycle includes both of its ends.
     duration
         The shortest and longest to keep, in seconds. By default, cycles of 0.6 to 1.6 times their file's median; a

@@ -13,6 +13,8 @@ from gputraj.backends.engine import count_jobs
 from gputraj.data.recording import Bone, folded
 from gputraj.data.skeleton import bones_among
 from gputraj.data.trajectories import Trajectories
+from gputraj.data.uncut import UNCUT_AT
+from gputraj.data.units import METRES, is_load, is_per_body
 from gputraj.io.archive.parts import SOURCE
 from gputraj.io.event_tables import EventTables
 from gputraj.io.formats import Hints, check_format, check_hints
@@ -32,7 +34,18 @@ from gputraj.support import checks, reporting
 from gputraj.support.columns import stacked
 
 _PREVIEWS = 12
+_MUCH_LOST = 0.2
 _SHOWN_CHANNELS = 6
+
+
+def _unit_advice(own: str, wanted: str) -> str:
+    if is_load(own) and wanted == f"{own}/kg":
+        return "divide by the body's mass too (--mass)"
+    if is_load(wanted) and is_per_body(own):
+        return "only this one is divided by the body's mass, so give --mass for all files or for none"
+    if {own, wanted} <= {"", *METRES}:
+        return "give the file unit"
+    return "if one of them is wrong, give the true unit (--relabel)"
 
 
 class Layout(NamedTuple):
@@ -59,7 +72,7 @@ class Layout(NamedTuple):
             if cycles.units[column] != unit:
                 raise ValueError(
                     f"its unit for {name} is {cycles.units[column] or 'not stated'}, and {self.whose} is "
-                    f"{unit or 'not stated'}; give the file unit"
+                    f"{unit or 'not stated'}; {_unit_advice(cycles.units[column], unit)}"
                 )
         return replace(cycles, points=cycles.points[:, order], channels=self.channels, units=self.units)
 
@@ -182,13 +195,20 @@ class Loader:
             lost.append(Dropped(kind=OTHER_CHANNELS, reason=str(error)))
         accepted = []
         for cycles in sides:
-            lost += cycles.dropped
+            lost += [row.in_frames(read.subframes) for row in cycles.dropped]
+            if self.how.cut and self.how.cut.kind == "auto" and (share := cycles.mistimed_share) > _MUCH_LOST:
+                advice = "if the movement goes on there, cut by an example of one cycle (--cut like:FILE@FROM..TO)"
+                outcome.notes.append(
+                    (name, f"{share:.0%} of the stretch that was cut is lost to odd durations; {advice}")
+                )
             if cycles.preview and len(outcome.previews) < _PREVIEWS:
                 outcome.previews.append((f"{name} {cycles.side}".strip(), cycles.preview))
             if len(cycles.lengths):
                 outcome.kept += len(cycles.lengths)
                 self.fruitful.add(name)
                 accepted.append(_Accepted(cycles, self._columns(source, read, cycles), read.bones))
+        if accepted and read.repeated_event:
+            self.record.setdefault(UNCUT_AT, read.repeated_event)
         outcome.left_out += [row._replace(file=name) for row in lost]
         outcome.notes += [(name, note) for note in read.notes]
         outcome.roles.update(read.roles.items())

@@ -17,25 +17,31 @@ PLATE = "plate"
 UNCUT = "no cycles"
 # Why a whole file, or one side of it, is.
 MISSING = "missing"
+SILENT = "silent"
 OTHER_CHANNELS = "other channels"
 UNREADABLE = "unreadable"
 
 _PLURALS = {GAP: "gaps", PLATE: "not cleanly on a plate"}
 _ABOUT_FILES = {
     MISSING: "without a marker or event",
+    SILENT: "with one side's EMG silent",
     OTHER_CHANNELS: "with other channels",
     UNREADABLE: "unreadable",
 }
 
 
 class Dropped(NamedTuple):
-    """`start` and `stop` count samples from 0. A whole file has neither."""
+    """`start` and `stop` count the file's frames from 0. A whole file has neither."""
 
     file: str = ""
     start: float = np.nan
     stop: float = np.nan
     kind: str = ""
     reason: str = ""
+
+    def in_frames(self, subframes: int) -> "Dropped":
+        """From the samples of a clock that is so many times faster."""
+        return self._replace(start=self.start / subframes, stop=self.stop / subframes)
 
     def __str__(self) -> str:
         if self.kind in _ABOUT_FILES:
@@ -78,7 +84,7 @@ class Ingest:
 
     @property
     def dropped(self) -> pd.DataFrame:
-        """A row for each cycle or file that was left out; `start` and `stop` count samples from 0."""
+        """A row for each cycle or file that was left out; `start` and `stop` count its frames from 0."""
         return pd.DataFrame(self.left_out, columns=DROPPED_COLUMNS)
 
     @property

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,9 @@ _WINDOW = np.linspace(-0.5, 0.5, 33)  # in periods: where a candidate cut is com
 _LEAST_LIKENESS = 0.4
 _CANDIDATE_SHARE = 0.15  # of the range, by which a peak must stand out to be tried
 _LEAST_SPACING = 0.6  # periods
+_LONGEST = 1.6  # periods; between cuts that are further apart, one may have been missed
+_LONGEST_SEARCHED = 20
+_TRIES = 100  # places in a period at which a missed cut is sought
 
 
 class Aperiodic(ValueError):
@@ -146,10 +150,34 @@ class Pattern(NamedTuple):
         tops = peaks(values @ self.direction, _CANDIDATE_SHARE, 0)
         if not len(tops):
             return tops
-        windows = _windows(values, tops, period)
+        likeness = self._likeness(values, tops, period)
+        least = max(_LEAST_LIKENESS, 0.7 * np.percentile(likeness, 90))
+        alike = likeness > least
+        cuts = _spaced(tops[alike], likeness[alike], _LEAST_SPACING * period)
+        missed = [self._between(values, first, last, period, least) for first, last in pairwise(cuts)]
+        return np.sort(np.concatenate([cuts, *missed]))
+
+    def _likeness(self, values: np.ndarray, centres: np.ndarray, period: float) -> np.ndarray:
+        """The cosine between this pattern and the period round each centre."""
+        windows = _windows(values, centres, period)
         shapes = np.where(np.isnan(windows), 0, self.shape)
         windows = np.nan_to_num(windows)
         sizes = np.sqrt(np.maximum(_products(windows, windows) * _products(shapes, shapes), 1e-300))
-        likeness = _products(windows, shapes) / sizes
-        alike = likeness > max(_LEAST_LIKENESS, 0.7 * np.percentile(likeness, 90))
-        return _spaced(tops[alike], likeness[alike], _LEAST_SPACING * period)
+        return _products(windows, shapes) / sizes
+
+    def _between(self, values: np.ndarray, first: float, last: float, period: float, least: float) -> np.ndarray:
+        """The cuts that were missed between two others, where the pattern fits though its peak is not the highest."""
+        margin = _LEAST_SPACING * period
+        if last - first < _LONGEST * period or last - first > _LONGEST_SEARCHED * period:
+            return np.empty(0)
+        stretch = values[int(first) : int(last)]
+        if np.isnan(stretch).any():  # a gap hides the cut
+            return np.empty(0)
+        centres = np.arange(first + margin, last - margin, period / _TRIES)
+        likeness = self._likeness(values, centres, period)
+        tops = maxima(likeness, _CANDIDATE_SHARE, _CANDIDATE_SHARE)
+        fits = at(np.column_stack([centres, likeness]), tops)
+        # A cosine takes no notice of size, so a faint sway during a rest could pass for a cycle.
+        sizes = np.nanstd(_windows(values, fits[:, 0], period), axis=1).sum(axis=1)
+        fits = fits[(fits[:, 1] > least) & (sizes > self.shape.std(axis=0).sum() / 2)]
+        return _spaced(fits[:, 0], fits[:, 1], margin)

@@ -7,12 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from gputraj.data.recording import bare, find_name
-from gputraj.preparation.cuts import STRIDE, Cut
+from gputraj.preparation.cuts import CONTACT, STRIDE, Cut
 from gputraj.support.columns import PHASE_PREFIX, STANCE_SHARE
 
 _SIDES = {"r": "right", "right": "right", "l": "left", "left": "left"}
 _STRIKES = ("foot_strike", "heel_strike", "heel_contact", "foot_contact", "initial_contact", "strike", "hs", "fs", "ic")
 _OFFS = ("foot_off", "toe_off", "off", "to", "fo")
+_CROPPED = 0.9  # of a recording; a stride that fills so much of it is all that it holds
 _ABBREVIATED = re.compile(r"^([RL])(HS|FS|IC|TO|FO|ON|OFF)$")
 _HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
 
@@ -34,6 +35,28 @@ class _Event(NamedTuple):
         if side and self.side:
             return self.what if self.side == side else f"opposite_{self.what}"
         return f"{self.side}_{self.what}".strip("_")
+
+
+def is_part_of_stride(cut: Cut) -> bool:
+    """Whether the cut gives stances, swings or the like."""
+    return cut.kind == CONTACT or (bool(cut.until) and _Event.of(cut.name).what in _STRIKES + _OFFS)
+
+
+def repeated_gait_event(events: Mapping[str, np.ndarray], frames: int) -> str:
+    """The foot strike, or else the foot off, that a recording repeats; unless it is cropped to that one stride."""
+    repeated = {}
+    for name, samples in events.items():
+        inside = samples[(samples > -1) & (samples < frames)]
+        if len(inside) > 1 and _Event.of(name).what in _STRIKES + _OFFS:
+            repeated[name] = inside
+    if any(len(samples) == 2 and np.ptp(samples) >= _CROPPED * (frames - 1) for samples in repeated.values()):
+        return ""
+
+    def rank(name: str) -> tuple[bool, bool]:
+        event = _Event.of(name)
+        return event.what in _STRIKES, event.side == "right"
+
+    return max(repeated, key=rank, default="")
 
 
 def _phases(samples: np.ndarray, ends: np.ndarray) -> np.ndarray:

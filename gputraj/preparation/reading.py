@@ -19,6 +19,7 @@ from gputraj.preparation.cycles import Cycles, cycles_of
 from gputraj.preparation.likeness import Likeness
 from gputraj.preparation.outcome import MISSING, UNREADABLE, Dropped
 from gputraj.preparation.periods import Pattern
+from gputraj.preparation.phases import repeated_gait_event
 from gputraj.preparation.settings import Preparation, Unsuitable
 from gputraj.preparation.sides import Side, sides_of
 from gputraj.preparation.spans import pattern_of
@@ -46,6 +47,8 @@ class Read:
     pace: Pace | None = None
     excluded: frozenset[str] = frozenset()  # the exclusions that took anything away
     bones: tuple[Bone, ...] = ()
+    subframes: int = 1  # the cycles' samples in each of the file's frames
+    repeated_event: str = ""  # of gait, if the file was left uncut by default
 
     @property
     def size(self) -> int:
@@ -103,15 +106,18 @@ class Reader(NamedTuple):
             return Read(faults=[Dropped(kind=MISSING, reason=str(error))])
         except (ValueError, OSError) as error:
             return Read(faults=[Dropped(kind=UNREADABLE, reason=_cause(error))])
+        is_cut_chosen = self.how.cut or self.how.split or self.how.whole
         return Read(
             sides=cycles,
-            faults=[Dropped(kind=MISSING, reason=lack) for lack in lacks],
+            faults=lacks,
             meta=recording.meta,
             first_frame=recording.first_frame,
             notes=recording.notes,
             roles=recording.roles,
             stated_units=_stated_units(recording, sides) if self.how.file_unit else frozenset(),
             excluded=trial.excluded,
+            subframes=trial.subframes,
+            repeated_event="" if is_cut_chosen else repeated_gait_event(recording.events, recording.frames),
             pace=pace_of(cycles) if self.judges_by_study else None,
             # Centring takes each joint to the origin, so nothing is left of the skeleton.
             bones=() if self.how.centre or self.how.scale else recording.bones,

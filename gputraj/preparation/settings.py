@@ -10,7 +10,7 @@ from typing import Any, Literal, TypeAlias
 
 from gputraj.data.recording import folded
 from gputraj.data.units import METRES, standard
-from gputraj.preparation.cuts import GAPS, STRIDE, Cut
+from gputraj.preparation.cuts import GAPS, NONE, STRIDE, Cut
 from gputraj.support import checks
 
 Axis: TypeAlias = Literal["x", "y", "z"]
@@ -41,6 +41,7 @@ class Preparation:
     relative_to: tuple[str, ...] = ()
     cut: Cut | None = None
     split: bool = False  # at long gaps, which is the cut "gaps"
+    whole: bool = False  # on purpose, which is the cut "none"
     unit: str = "m"
     file_unit: str | None = None
     rate: float | None = None
@@ -78,6 +79,11 @@ class Preparation:
     @property
     def mirror_axis(self) -> int:
         return AXES.index(str(self.mirror))
+
+    @property
+    def is_in_the_room(self) -> bool:
+        """Whether positions stay where they were measured, though nobody has asked for that."""
+        return not (self.relative_to or self.centre or self.scale or self.absolute)
 
     @property
     def heading_markers(self) -> tuple[str, ...]:
@@ -120,7 +126,8 @@ def _by_effect(how: Preparation) -> Preparation:
         how,
         relative_to=tuple(sorted(map(folded, how.relative_to))),
         cut=cut,
-        split=False,  # it changes no sample
+        split=False,  # these two change no sample
+        whole=False,
         max_gap=USUAL_GAP if how.max_gap is None else how.max_gap,
         centre=bool(how.centre or how.scale),
         absolute=how.absolute and _is_place_checked(how),
@@ -166,6 +173,8 @@ def _parsed(options: Mapping[str, Any]) -> Preparation:
                 values[name] = checks.names(value)
             case "cut" if str(value).strip().lower() == GAPS:
                 values["split"] = True
+            case "cut" if str(value).strip().lower() == NONE:
+                values["whole"] = True
             case "cut":
                 values[name] = Cut.parse(value)
             case "unit" | "file_unit":
@@ -174,7 +183,7 @@ def _parsed(options: Mapping[str, Any]) -> Preparation:
                 values[name] = checks.number(name, value, 1e-12)
             case "max_gap":
                 values[name] = checks.number(name, value)
-            case "centre" | "absolute" | "split":
+            case "centre" | "absolute" | "split" | "whole":
                 values[name] = bool(value)
             case "scale":
                 values[name] = checks.one_of(name, value, SCALES)

@@ -14,9 +14,10 @@ from gputraj.preparation.cuts import Cut
 from gputraj.preparation.guards import require_mirror_axis, require_sideways_axis
 from gputraj.preparation.legs import Legs, legs_of
 from gputraj.preparation.loads import nature_of, reflected
-from gputraj.preparation.settings import AXES, Preparation
+from gputraj.preparation.outcome import MISSING, SILENT, Dropped
+from gputraj.preparation.settings import AXES, Preparation, Unsuitable
 from gputraj.preparation.tracks import Track, facing_track_of
-from gputraj.preparation.twins import LEFT, RIGHT, as_spelt, left_marker, left_name, signals_named
+from gputraj.preparation.twins import LEFT, RIGHT, as_spelt, left_marker, left_name, side_of, signals_named
 
 _SILENT = 1 / 25  # of the peak of the other side's envelope
 
@@ -25,6 +26,7 @@ class Side(NamedTuple):
     name: str  # empty if nothing is mirrored
     track: Track
     how: Preparation  # with this side's markers and events
+    subframes: int = 1  # the track's samples in each of the file's frames
 
 
 def _left_cut(recording: Recording, cut: Cut) -> Cut:
@@ -53,6 +55,11 @@ def _left_settings(recording: Recording, how: Preparation) -> Preparation:
             how.cut and how.cut.is_marked and any(nature_of(recording.locate(name)[0]) for name in markers)
         ):
             raise ValueError(f"no left counterpart of {', '.join(markers)} was found; name the right side's markers")
+    if lefts := [name for name in how.markers if side_of(recording, name) == LEFT]:
+        raise Unsuitable(
+            f"mirroring takes the left side by itself, so name only the right side's markers, without {lefts[0]}; "
+            "or leave the mirror out, to have both sides as channels of one cycle"
+        )
     origins = tuple(left_marker(recording, name) for name in how.relative_to)
     if len(set(origins)) < len(origins):  # both sides were named
         origins = how.relative_to
@@ -113,7 +120,7 @@ def _reflected(recording: Recording, left: Track, right: Track | None, how: Prep
     """The left side's track, laid onto the right's."""
     if right and len(right.points) != len(left.points):
         raise ValueError("a signal that is a position on one side is none on the other, so they cannot be mirrored")
-    if len(left.vectors):
+    if len(left.vectors) or (len(left.points) and (left.loads or how.heading)):
         require_sideways_axis(left, _legs(recording, how), how)
     values = reflected(left.values, left.loads, how.mirror_axis)
     if len(left.points) and _is_seen(left):
@@ -154,14 +161,15 @@ def _silence(side: Side, other: Side, muscles: list[int]) -> str:
     return ""
 
 
-def _with_live_muscles(recording: Recording, right: Side, left: Side) -> tuple[list[Side], list[str]]:
+def _with_live_muscles(recording: Recording, right: Side, left: Side) -> tuple[list[Side], list[Dropped]]:
     names = signals_named(recording, right.how.envelope, with_left=False)
     muscles = [place for place, column in enumerate(right.track.wanted) if right.track.owners[column] in names]
     lacks = {RIGHT: _silence(right, left, muscles), LEFT: _silence(left, right, muscles)}
-    return [side for side in (right, left) if not lacks[side.name]], list(filter(None, lacks.values()))
+    live = [side for side in (right, left) if not lacks[side.name]]
+    return live, [Dropped(kind=SILENT, reason=lack) for lack in lacks.values() if lack]
 
 
-def sides_of(recording: Recording, how: Preparation) -> tuple[list[Side], list[str]]:
+def sides_of(recording: Recording, how: Preparation) -> tuple[list[Side], list[Dropped]]:
     """The right side, or the only one, and then the left; and for each that cannot be had, what it lacks."""
     sides = []
     lacks = []
@@ -170,7 +178,7 @@ def sides_of(recording: Recording, how: Preparation) -> tuple[list[Side], list[s
         right = facing_track_of(recording, how)
         sides.append(_with_events(recording, Side(RIGHT if how.mirror else "", right, how)))
     except NotFound as error:
-        lacks.append(str(error))
+        lacks.append(Dropped(kind=MISSING, reason=str(error)))
     if how.mirror:
         try:
             own = _left_settings(recording, how)
@@ -178,7 +186,7 @@ def sides_of(recording: Recording, how: Preparation) -> tuple[list[Side], list[s
             names = right.names if right else _right_names(recording, how, own)
             sides.append(_with_events(recording, Side(LEFT, left._replace(names=names), own)))
         except NotFound as error:
-            lacks.append(f"on the left, {error}")
+            lacks.append(Dropped(kind=MISSING, reason=f"on the left, {error}"))
     if len(sides) == 2 and how.envelope:
         return _with_live_muscles(recording, *sides)
     return sides, lacks

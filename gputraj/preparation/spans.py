@@ -89,7 +89,7 @@ def _naming_gaps(track: Track) -> Iterator[None]:
 def pattern_of(recording: Recording, how: Preparation, earlier: Pattern | None = None) -> Pattern:
     """Of the first side that repeats itself."""
     sides, lacks = sides_of(recording, how)
-    errors = [ValueError(lack) for lack in lacks]
+    errors = [ValueError(lack.reason) for lack in lacks]
     for side in sides:
         values = _repeating(side.track, 0)[:, side.track.wanted]
         try:
@@ -138,7 +138,8 @@ def _gap_reason(side: Side, first: int, last: int, what: str) -> str:
     if track.origin is not None and np.isnan(track.origin[first + frames]).any():
         owner = " or ".join(side.how.relative_to)
     begins, ends = frames[[0, -1]] / max(last - first, 1)
-    return f"{owner} is missing for {len(frames)} frames, from {begins:.0%} to {ends:.0%} of the {what}"
+    count = -(-len(frames) // side.subframes)
+    return f"{owner} is missing for {count} frames, from {begins:.0%} to {ends:.0%} of the {what}"
 
 
 def _why_uncut(track: Track, take: int, cut: Cut) -> str:

@@ -10,6 +10,7 @@ from gputraj.data.units import METRES, is_per_body
 from gputraj.preparation.choosing import is_position, usual_signals
 from gputraj.preparation.legs import body_of
 from gputraj.preparation.loads import FORCE, MOMENT, PRESSURE_CENTRE, Load, nature_of, with_edges
+from gputraj.preparation.phases import is_part_of_stride
 from gputraj.preparation.rotations import TURNS, Seam, unflipped, unwrapped
 from gputraj.preparation.settings import AXES, TRAVEL, USUAL_GAP, Preparation, Unsuitable
 from gputraj.preparation.signals import fill_gaps, low_pass, turned
@@ -47,7 +48,7 @@ class Track(NamedTuple):
     seams: list[Seam]
     quaternions: list[list[int]]  # the columns of each
     loads: list[Load]
-    travel: Travel | None = None  # where there are vectors, and markers to tell by
+    travel: Travel | None = None  # where there are vectors or lone stances, and markers to tell by
     forward: np.ndarray | None = None  # (frames, 3), where a heading is asked for
     origin: np.ndarray | None = None  # (frames, axes): what the positions are relative to
 
@@ -279,7 +280,9 @@ def track_of(recording: Recording, how: Preparation) -> Track:
     track = track._replace(values=_cleaned(track.values, track.loads, recording, how))
     if how.relative_to:
         track = track._replace(origin=_positions(recording, how.relative_to, how).mean(axis=0))
-    if (how.cut or how.heading) and any(load.nature in (FORCE, MOMENT, PRESSURE_CENTRE) for load in track.loads):
+    has_lab_loads = any(load.nature in (FORCE, MOMENT, PRESSURE_CENTRE) for load in track.loads)
+    has_placed_steps = bool(track.placed) and how.is_in_the_room and how.cut is not None and is_part_of_stride(how.cut)
+    if ((how.cut or how.heading) and has_lab_loads) or has_placed_steps:
         track = track._replace(travel=_travel(recording, how))
     if how.heading:
         track = track._replace(forward=_forward(track, recording, how))

@@ -29,6 +29,7 @@ class Trial(NamedTuple):
     steps: tuple[Step, ...] = ()  # where the cut is on the plates
     loaded: dict[str, np.ndarray] | None = None  # where it is at events: when a chosen plate is under each foot, or any
     excluded: frozenset[str] = frozenset()  # the exclusions that took anything away
+    subframes: int = 1  # its samples in each of the file's frames
 
 
 def _with_events(recording: Recording, how: Preparation, listed: Listed | None) -> Recording:
@@ -144,4 +145,4 @@ def trial_of(
     if how.mass:
         masses = masses_of(recording, how.mass, meta or {})
         recording = with_signals(recording, [per_kg(signal, masses) for signal in recording.signals])
-    return Trial(recording, how, tuple(steps), loaded, frozenset(excluded))
+    return Trial(recording, how, tuple(steps), loaded, frozenset(excluded), subframes)

@@ -3,6 +3,7 @@
 import difflib
 import math
 import numbers
+import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -42,6 +43,8 @@ def suggest(name: str, known: Iterable[Any]) -> str:
     names = [str(each) for each in known]
     folded = {each.casefold().rpartition(":")[2]: each for each in names}
     near = difflib.get_close_matches(str(name).casefold().rpartition(":")[2], folded, n=4, cutoff=0.6)
+    ending = [each for each in folded if re.search(rf"[\s._]{re.escape(str(name).casefold())}$", each)]
+    near = ending[:4] or near  # devices put their own prefix before a name
     if near:
         return "did you mean " + " or ".join(repr(folded[each]) for each in near) + "?"
     if not names:

@@ -12,6 +12,9 @@ from pyarrow import compute, csv
 from gputraj.data.trajectories import Trajectories
 from gputraj.support.columns import apart, beside, numbered
 
+_BOOKKEEPING = ("file", "first_frame", "start", "stop", "rate")
+_LONGEST_NUMBER = 5  # letters; a longer one is a measurement rather than a name, such as a speed of 2.5
+
 
 def _inert(texts: Any) -> Any:
     """A spreadsheet would run text that starts as a formula does; an apostrophe stops that. Numbers are safe."""
@@ -70,11 +73,55 @@ def group_title(key: Any, names: Sequence[str]) -> str:
     )
 
 
+def _telling_apart(meta: pd.DataFrame, row: int, shown: list[str]) -> list[str]:
+    """What must be said besides the shown columns, so that no other trajectory fits."""
+
+    def sharing(table: pd.DataFrame, name: str) -> pd.DataFrame:
+        return table[table[name].isin([meta[name].iloc[row]])]
+
+    alike = meta
+    for name in shown:
+        alike = sharing(alike, name)
+    parts = []
+    for name in meta.columns:
+        if len(alike) == 1:
+            break
+        value = meta[name].iloc[row]
+        is_measured = isinstance(value, float) and len(f"{value}") > _LONGEST_NUMBER
+        if name in _BOOKKEEPING or is_measured or pd.isna(value):
+            continue
+        fewer = sharing(alike, name)
+        if len(fewer) < len(alike):
+            parts.append(f"{name} {value}")
+            alike = fewer
+    return parts if len(alike) == 1 else [*parts, f"trajectory {row}"]
+
+
+def _file_title(files: pd.Series, own: str) -> str:
+    """The file's name, with as many folders as tell it from its namesakes."""
+    parts = Path(own).parts
+    namesakes = [Path(file).parts for file in map(str, files.unique()) if file.endswith(parts[-1]) and file != own]
+    count = 1
+    while count < len(parts) and any(other[-count:] == parts[-count:] for other in namesakes):
+        count += 1
+    return Path(*parts[-count:]).as_posix()
+
+
+def _is_known_by_id(meta: pd.DataFrame, about: dict[Any, Any]) -> bool:
+    """Whether it has an id that no other file uses."""
+    return "id" in about and meta["file"][meta["id"].isin([about["id"]])].nunique() == 1
+
+
 def trajectory_title(data: Trajectories, row: int) -> str:
-    """What users know a trajectory by."""
+    """What users know a trajectory by. No other has the same title."""
     about = data.meta.iloc[[row]].dropna(axis=1).to_dict("records")[0] if len(data.meta.columns) else {}
-    parts = [f"{name} {about[name]}" for name in ("id", "side", "cycle") if name in about]
-    if "file" in about and "id" not in about and (parts or "start" in about):
-        parts.insert(0, Path(str(about["file"])).name)
+    shown = [name for name in ("id", "side", "cycle") if name in about]
+    parts = [f"{name} {about[name]}" for name in shown]
+    if "file" in about and (parts or "start" in about) and not _is_known_by_id(data.meta, about):
+        shown.append("file")
+    if shown:
+        parts = _telling_apart(data.meta, row, [*shown, "label"] if "label" in about else shown) + parts
+    if "file" in shown:
+        parts.insert(0, _file_title(data.meta["file"], str(about["file"])))
     label = f" ({about['label']})" if "label" in about else ""
     return (", ".join(parts) or f"trajectory {row}") + label

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from gputraj.data.units import METRES
+from gputraj.data.units import METRES, is_per_body, moment_length
 from gputraj.io.writers.motion import Motion, as_text, cell
 
 
@@ -37,7 +37,9 @@ def trc_bytes(motion: Motion) -> bytes:
 def _in_opensims_units(motion: Motion) -> Motion:
     """OpenSim takes lengths as metres and moments as newton metres, and a file has one unit for all its angles."""
     conversions = {unit: ("m", metres) for unit, metres in METRES.items()}
-    conversions["Nmm"] = ("Nm", 1e-3)
+    for unit in motion.units:
+        if length := moment_length(unit):
+            conversions[unit] = ("Nm/kg" if is_per_body(unit) else "Nm", METRES[length])
     if "deg" in motion.units:
         conversions["rad"] = ("deg", math.degrees(1))
     units, gains = zip(*(conversions.get(unit, (unit, 1.0)) for unit in motion.units), strict=True)

@@ -110,7 +110,7 @@ def test_a_file_that_lacks_a_marker_or_event_is_not_unreadable(command):
     trial("no_events.c3d", [])
     trial("no_heel.c3d", [0.25, 1.25], {"RASI": gait()["RASI"]})
     output = command("ingest", ".", "-o", "a.zarr", "-m", "RHEE", "--cut", STRIKE)
-    assert output.out == "1 cycles kept, 0 dropped, 2 files without a marker or event\n"
+    assert output.out == "1 cycle kept, 0 dropped, 2 files without a marker or event\n"
     assert gt.open_archive("a.zarr").dropped["kind"].tolist() == ["missing"] * 2
 
 

@@ -36,6 +36,12 @@ def test_uncut_strides_are_averaged_only_on_purpose(walk, tmp_path):
     assert np.array_equal(whole.nodes, gt.average(gt.load(eventless, "RKneeAngles.x"), "linear").nodes)
 
 
+@pytest.mark.parametrize("analysis", [gt.outliers, gt.Norm, gt.sweep, lambda data: gt.compare(data, "file")])
+def test_other_analyses_refuse_uncut_strides_too(walk, analysis):
+    with pytest.raises(ValueError, match="--cut none"):
+        analysis(gt.load(walk, "RKneeAngles.x"))
+
+
 @pytest.mark.parametrize(
     ("events", "repeated"),
     [

@@ -25,6 +25,7 @@ from gputraj.backends.engine import Engine
 from gputraj.data.forms import Grouping, TrajectoriesLike, Weights
 from gputraj.data.groups import Groups, group_labels, require_closed
 from gputraj.data.mixing import Mix
+from gputraj.data.uncut import require_cut
 from gputraj.io.checkpoint import checkpoint_at
 from gputraj.io.inputs import as_data, member_weights
 from gputraj.support import checks, reporting
@@ -250,6 +251,7 @@ def run_sweep(
     }
     recipes = _grid(axes, itakura, shared)
     data = as_data(data)
+    require_cut(data)
     labels, keys, names = group_labels(data, by)
     groups = Groups.of(labels, member_weights(data, weights, balance, labels), keys)
     if closed:

@@ -10,6 +10,7 @@ from gputraj.commands.average_report import note_means
 from gputraj.commands.html.grid import draw_grid
 from gputraj.commands.html.page import Report
 from gputraj.commands.html.tables import node_table
+from gputraj.commands.study_report import counted
 from gputraj.plotting import COLOURS
 from gputraj.statistics.normalise import Normalised
 from gputraj.support.columns import numbered
@@ -62,6 +63,6 @@ def report_export(
     if template is not None and longest > 0.05:
         how += f" (where one differs most from it, {longest:.0%} of its duration falls within one step)"
     report.finding = (
-        f"{count:,} observations of {points} points and {width} channels, {how}: values.csv is the long table, and "
-        "arrays.npz is for spm1d."
+        f"{counted(count, 'observation', 'observations')} of {points} points and "
+        f"{counted(width, 'channel', 'channels')}, {how}: values.csv is the long table, and arrays.npz is for spm1d."
     )

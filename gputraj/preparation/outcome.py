@@ -21,6 +21,7 @@ SILENT = "silent"
 OTHER_CHANNELS = "other channels"
 UNREADABLE = "unreadable"
 
+_SINGULARS = {"cycles": "cycle", "trajectories": "trajectory"}
 _PLURALS = {GAP: "gaps", PLATE: "not cleanly on a plate"}
 _ABOUT_FILES = {
     MISSING: "without a marker or event",
@@ -110,7 +111,8 @@ class Ingest:
 
     def __repr__(self) -> str:
         kinds = Counter(row.kind for row in self.left_out if row.kind not in _ABOUT_FILES)
-        text = f"{self.kept:,} {self.noun} kept, {kinds.total():,} dropped"
+        noun = _SINGULARS[self.noun] if self.kept == 1 else self.noun
+        text = f"{self.kept:,} {noun} kept, {kinds.total():,} dropped"
         if kinds:
             causes = (f"{count} {_PLURALS.get(kind, kind)}" for kind, count in kinds.most_common())
             text += f" ({', '.join(causes)})"

@@ -13,6 +13,7 @@ from gputraj.averaging.average import average
 from gputraj.averaging.mean import Mean
 from gputraj.data.forms import Grouping, TrajectoriesLike
 from gputraj.data.mixing import Channels
+from gputraj.data.uncut import require_cut
 from gputraj.io.inputs import as_data
 from gputraj.statistics.design import design_of
 from gputraj.statistics.effects import REGION_COLUMNS, SHAPE, TIMING, Effects, Sampling, effects_of
@@ -216,6 +217,7 @@ def compare(
     sampling = Sampling(alpha, permutations, checks.whole("seed", seed, 0))
     checks.whole("nodes", nodes, 3)
     data = as_data(data)
+    require_cut(data)
     design = design_of(data, by, subject, paired)
     labelling = design.labelling
     phases = mean_phases(event_phases(data, events).iloc[design.rows], design.members)

@@ -16,6 +16,7 @@ from gputraj.data.channels import column_order
 from gputraj.data.forms import Grouping, TrajectoriesLike
 from gputraj.data.mixing import Channels
 from gputraj.data.trajectories import Trajectories
+from gputraj.data.uncut import require_cut
 from gputraj.io.inputs import as_data
 from gputraj.io.saved import save_record
 from gputraj.preparation.again import kept_of, loader_like, require_prepared_like
@@ -110,6 +111,7 @@ class Norm:
         alpha = checks.number("alpha", alpha, 1e-6, 0.5)
         checks.whole("nodes", nodes, 3)
         data = as_data(data)
+        require_cut(data)
         people = people_of(data, subject)
         rows = np.flatnonzero(people.labels >= 0)
         numbers, labels, sizes = np.unique(people.labels[rows], return_inverse=True, return_counts=True)

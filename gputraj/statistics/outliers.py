@@ -17,6 +17,7 @@ from gputraj.data.forms import CurveLike, Grouping, TrajectoriesLike, Weights
 from gputraj.data.groups import group_labels
 from gputraj.data.mixing import Channels
 from gputraj.data.trajectories import Trajectories
+from gputraj.data.uncut import require_cut
 from gputraj.io.inputs import as_data
 from gputraj.statistics.moments import moments
 from gputraj.statistics.pairing import Pairing, pair_up
@@ -155,6 +156,7 @@ def outliers(
     """
     engine = Engine(backend, dtype, n_jobs, memory_limit)
     data = as_data(data)
+    require_cut(data)
     warping = Warping(band, itakura)
     making = {
         "method": method,

@@ -204,7 +204,7 @@ def crossover() -> None:
     """Whole calls, to check the size below which backend="auto" stays on the CPU once the GPU has been started."""
     print_head("Trajectories", "CPU (s)", "GPU (s)", "auto takes")
     for count in (5,) if HOST else (20, 200, 2000, 20_000):
-        call = partial(gt.average, data_for(Work("", count)), "sot", max_iter=10, tol=0)
+        call = partial(gt.average, data_for(Work("", count)), "sot", starts=1, max_iter=10, tol=0)
         print_row(count, *(seconds(partial(call, backend=each), 0.3) for each in ("cpu", "cuda")), call().backend)
 
 

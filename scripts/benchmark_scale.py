@@ -28,7 +28,8 @@ Rows = Iterator[tuple[str, str]]
 def iteration(data: Any, count: int = 10, method: str = "sot", **options: Any) -> float:
     """The seconds that one more iteration takes."""
     few, more = (
-        seconds(partial(gt.average, data, method, max_iter=n, tol=0, backend="cpu", **options)) for n in (2, 2 + count)
+        seconds(partial(gt.average, data, method, starts=1, max_iter=n, tol=0, backend="cpu", **options))
+        for n in (2, 2 + count)
     )
     return (more - few) / count
 
@@ -53,7 +54,7 @@ def options() -> Rows:
     grid = {"methods": "sot", "nodes": [60, 80, 100, 120, 140], "radii": [1, 2, 3, 5], "seeds": range(5)}
     for own in (few, data):
         sweep, single = (
-            seconds(partial(call, own, max_iter=10, tol=0))
+            seconds(partial(call, own, starts=1, max_iter=10, tol=0))
             for call in (partial(gt.sweep, holdout=0, **grid), partial(gt.average, method="sot"))
         )
         yield (
@@ -100,7 +101,7 @@ def archive() -> Rows:
 
     with tempfile.TemporaryDirectory() as folder:
         gt.write_archive(path := Path(folder, "a.zarr"), batches(100_000))
-        run = partial(gt.average, method="sot", max_iter=10, tol=0, n_jobs=2)
+        run = partial(gt.average, method="sot", starts=1, max_iter=10, tol=0, n_jobs=2)
         memory = seconds(partial(run, gt.open_archive(path).load()))
         stored = seconds(partial(run, path))
         yield "Speed of an archive that fits, over memory's", f"{memory / stored:.2f}"
@@ -113,14 +114,14 @@ def archive() -> Rows:
 
 
 def _ingest_and_average(count: int, limit: str) -> tuple[float, float, float, float]:
-    gt.average(walks(20, 3), "sot", max_iter=1)
+    gt.average(walks(20, 3))
     with tempfile.TemporaryDirectory() as folder:
         for k, batch in enumerate(batches(count)):
             np.savez(Path(folder, f"{k}.npz"), *batch)
         marks = [time.perf_counter()]
         gt.ingest(folder, Path(folder, "a.zarr"))
         marks.append(time.perf_counter())
-        gt.average(Path(folder, "a.zarr"), "sot", max_iter=10, tol=0, memory_limit=limit)
+        gt.average(Path(folder, "a.zarr"), memory_limit=limit)
         marks.append(time.perf_counter())
         size = sum(path.stat().st_size for path in Path(folder, "a.zarr").rglob("*"))
     return size / 1e9, *(1e6 * np.diff(marks) / count), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
@@ -131,7 +132,7 @@ def million() -> Rows:
         with multiprocessing.get_context("spawn").Pool(1) as pool:
             size, *figures = pool.apply(_ingest_and_average, (count, limit))
         yield (
-            f"{count:,} trajectories ({size:.1f} GB), {limit} limit: ingest and 10 iterations (µs each), peak (GB)",
+            f"{count:,} trajectories ({size:.1f} GB), {limit} limit: ingest and a default mean (µs each), peak (GB)",
             "{:.0f}, {:.0f}, {:.2f}".format(*figures),
         )
 

@@ -1,9 +1,11 @@
 """Settings that a newcomer tries give a true result, or advice that works when it is followed."""
 
+import files
 import numpy as np
 import pandas as pd
 import pytest
 from gait_lab import RATE, SECONDS, write_walk
+from motions import gait
 
 import gputraj as gt
 from gputraj.commands.html.grid import draw_grid
@@ -166,3 +168,11 @@ def test_moments_per_kg_are_written_in_metres():
     text = mot_bytes(Motion(**fields | {"channels": ("knee",), "units": ("Nmm/kg",)})).decode()
     assert "columnUnits=s|Nm/kg" in text
     assert float(text.split()[-1]) == 1.5
+
+
+def test_a_stray_unlabelled_marker_costs_no_cycle(tmp_path):
+    motion = gait()
+    stray = np.full_like(motion["RHEE"], np.nan)
+    stray[:20] = 0.5
+    path = files.write_c3d(tmp_path / "walk.c3d", motion | {"*12": stray}, events=files.strikes())
+    assert len(gt.load(path).channels) == 3 * len(motion)

@@ -1,5 +1,6 @@
 """Which of a recording's signals are meant: by name, by a pattern such as `R*`, or by default."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from fnmatch import fnmatchcase
@@ -9,17 +10,19 @@ from gputraj.preparation.rotations import TURNS
 from gputraj.preparation.settings import Unsuitable
 from gputraj.preparation.twins import full_name
 
+_UNLABELLED = re.compile(r"\*\d+")  # as Vicon names stray points, which come and go
+
 
 def is_position(signal: Signal) -> bool:
     return signal.kind in (MARKER, DERIVED)
 
 
 def usual_signals(recording: Recording) -> list[Signal]:
-    """The measured markers; or else the computed positions, unless the file is one of joint angles; or else all."""
+    """The labelled markers; or else the computed positions, unless the file is one of joint angles; or else all."""
     signals = [signal for signal in recording.signals if not signal.spare]
     markers = [signal for signal in signals if signal.kind == MARKER]
     if markers:
-        return markers
+        return [signal for signal in markers if not _UNLABELLED.fullmatch(signal.name)] or markers
     positions = [signal for signal in signals if signal.kind == DERIVED and signal.unit]
     orientations = {f"{signal.name}_rotation" for signal in positions}  # of rigid bodies
     has_angles = any(signal.unit in TURNS and signal.name not in orientations for signal in signals)
@@ -55,7 +58,7 @@ def expanded(recording: Recording, names: Sequence[str]) -> tuple[str, ...]:
     """With each pattern replaced by the names that fit it, in the file's order."""
     found = []
     for name in names:
-        if not _is_pattern(name) or name in recording.names:  # Vicon calls its unlabelled markers *12, *13, ...
+        if not _is_pattern(name) or name in recording.names:  # such as an unlabelled marker's
             found.append(name)
         elif fitting := next(filter(None, (_fitting(name, known) for known in _candidates(recording))), None):
             found += fitting

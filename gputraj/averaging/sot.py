@@ -25,6 +25,13 @@ _LEAD_TOL = 1e-3
 _AS_GOOD = 1 + 1e-4  # rounding must not choose between starts that end equally well
 
 
+class _Trial(NamedTuple):
+    """One start to follow."""
+
+    recipe: Recipe
+    draw: float | None  # picks a trajectory; with none, the start is the fixed one
+
+
 class _Descent(NamedTuple):
     """Where one start has led, in each group."""
 
@@ -76,19 +83,24 @@ def _fixed_starts(job: Job, sample: Groups, recipes: list[Recipe]) -> dict[Recip
     return starts
 
 
+def _starts_of(job: Job, sample: Groups, trials: list[_Trial]) -> list[np.ndarray]:
+    fixed = _fixed_starts(job, sample, [trial.recipe for trial in trials if trial.draw is None])
+    wanted = [(trial.draw, trial.recipe.nodes) for trial in trials if trial.draw is not None]
+    drawn = iter(drawn_starts(job.data, sample, job.aligner.frame, wanted))
+    return [fixed[trial.recipe] if trial.draw is None else next(drawn) for trial in trials]
+
+
 def _pilots(job: Job, recipes: list[Recipe]) -> list[_Descent]:
     """The best of each recipe's starts: its seed's draws, and a fixed one, which all seeds share."""
     sample = job.groups.thinned(PILOT_MEMBERS)
     own = []
     for recipe in recipes:
         unseeded = replace(recipe, seed=0)
-        own.append([(unseeded, draw) for draw in [*draws(recipe.seed, recipe.starts - 1), None]])
+        own.append([_Trial(unseeded, draw) for draw in [*draws(recipe.seed, recipe.starts - 1), None]])
     trials = list(dict.fromkeys(trial for each in own for trial in each))
-    fixed = _fixed_starts(job, sample, [recipe for recipe, draw in trials if draw is None])
-    wanted = [(draw, recipe.nodes) for recipe, draw in trials if draw is not None]
-    drawn = dict(zip(wanted, drawn_starts(job.data, sample, job.aligner.frame, wanted), strict=True))
-    starts = [fixed[recipe] if draw is None else drawn[draw, recipe.nodes] for recipe, draw in trials]
-    found = dict(zip(trials, _descend(job, sample, [recipe for recipe, _ in trials], starts, "pilots"), strict=True))
+    starts = _starts_of(job, sample, trials)
+    descents = _descend(job, sample, [trial.recipe for trial in trials], starts, "pilots")
+    found = dict(zip(trials, descents, strict=True))
     return [_best([found[trial] for trial in each]) for each in own]
 
 

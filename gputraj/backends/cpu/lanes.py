@@ -88,12 +88,18 @@ def pack_samples(
         transpose(advance(target, block * lanes * lanes), advance(samples, block * lanes), cursor)
 
 
-@helper
-def _set_out(scratch: Scratch, batch: Lanes, matrices: Matrices) -> tuple[int, int, int, bool]:
-    """Set the row above the matrices.
+class _Outline(NamedTuple):
+    """How the lanes of a batch differ."""
 
-    Gives the least and the greatest length, the last tile in which a lane starts, and whether any has a band.
-    """
+    shortest: int
+    longest: int
+    last_start: int  # the last tile in which a lane's nodes begin
+    banded: bool  # whether any has a band
+
+
+@helper
+def _set_out(scratch: Scratch, batch: Lanes, matrices: Matrices) -> _Outline:
+    """Set the row above the matrices, and describe each lane's."""
     lanes = lanes_of(batch.cost)
     columns = matrices.columns
     for column in range(-1, columns):
@@ -112,7 +118,7 @@ def _set_out(scratch: Scratch, batch: Lanes, matrices: Matrices) -> tuple[int, i
         own = read_limits(advance(matrices.limits, batch.reference[lane] * LIMIT_FIELDS))
         set_shape(scratch, lane, batch.length[lane], batch.size[lane], own, 0, pad)
         banded |= excludes_cells(own)
-    return shortest, longest, widest_pad // TILE, banded
+    return _Outline(shortest, longest, widest_pad // TILE, banded)
 
 
 @helper
@@ -142,21 +148,22 @@ def fill_matrices(scratch: Scratch, batch: Lanes, matrices: Matrices, extent: in
     bounds = batch.bound
     tiles = matrices.columns // TILE
     traced = matrices.traced and extent != CORRIDOR
-    shortest, longest, last_start, banded = _set_out(scratch, batch, matrices)
+    outline = _set_out(scratch, batch, matrices)
+    last_start = outline.last_start
     crossed = 0
     # In the row above, only the tiles from `first` up to `live` are within some bound.
     first = 0
     live = last_start
-    for strip in range((longest + TILE - 1) // TILE):
+    for strip in range((outline.longest + TILE - 1) // TILE):
         if is_set(scratch.stop):
             break
         i = strip * TILE
-        reach = set_ranges(scratch, strip, tiles) if banded else Tiles(0, 0, tiles, tiles)
+        reach = set_ranges(scratch, strip, tiles) if outline.banded else Tiles(0, 0, tiles, tiles)
         start = max(reach.start, first)
         stop = reach.stop
         if extent == CORRIDOR:
-            start = max(start, i * tiles // longest)
-            stop = min(stop, last_start + (i + TILE) * (tiles - last_start) // shortest + 1)
+            start = max(start, i * tiles // outline.longest)
+            stop = min(stop, last_start + (i + TILE) * (tiles - last_start) // outline.shortest + 1)
         elif extent == BOUNDED:
             stop = min(stop, max(live, start) + 1)
         samples = _enter_strip(scratch, batch, matrices, i, start)
@@ -169,7 +176,7 @@ def fill_matrices(scratch: Scratch, batch: Lanes, matrices: Matrices, extent: in
             if extent == BOUNDED and any_at_most(advance(scratch.edge, lanes), bounds):
                 stop = min(stop + 1, reach.stop)
         crossed += done - start
-        if i + TILE >= shortest:
+        if i + TILE >= outline.shortest:
             for lane in range(lanes):
                 if i < batch.length[lane] <= i + TILE:
                     cost = scratch.edge[(batch.length[lane] - i) * lanes + lane]

@@ -7,15 +7,12 @@ import json
 import subprocess
 import sys
 import tempfile
-import time
-from collections.abc import Callable
 from functools import partial
 from itertools import product
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from timing import print_head, print_row
+from timing import cpu_seconds, print_head, print_row
 
 import gputraj as gt
 
@@ -34,15 +31,6 @@ seconds = time.perf_counter() - started[0], time.process_time() - started[1]
 peak = next(int(line.split()[1]) for line in open("/proc/self/status") if line.startswith("VmHWM"))
 print(json.dumps([*seconds, peak * 1024 / 1e6, sorted(hits["start"].tolist())]))
 """
-
-
-def cpu_seconds(call: Callable[[], Any], repeats: int = 7) -> float:
-    times = []
-    for _ in range(repeats):
-        started = time.process_time()
-        call()
-        times.append(time.process_time() - started)
-    return min(times)
 
 
 def random_walk(samples: int, channels: int) -> np.ndarray:
@@ -70,8 +58,8 @@ def peer() -> None:
         recording = make(samples, channels)
         example = recording[samples // 2 :][:EXAMPLE_SAMPLES].copy()
         find = partial(gt.find, recording, example, backend="cpu", n_jobs=1)
-        every = cpu_seconds(find)
-        ten = cpu_seconds(partial(find, 10))
+        every = cpu_seconds(find, 7)
+        ten = cpu_seconds(partial(find, 10), 7)
         other = cpu_seconds(partial(theirs, recording, example), 2)
         cells = samples * EXAMPLE_SAMPLES
         print_row(

@@ -13,7 +13,7 @@ import sys
 import tempfile
 import time
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -23,7 +23,7 @@ os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = os.environ[
 import numpy as np
 import pandas as pd
 from studies import CROUCH, FLEXED, changed, study
-from timing import print_head, print_row
+from timing import cpu_seconds, print_head, print_row
 
 import gputraj as gt
 
@@ -33,15 +33,6 @@ compare = partial(gt.compare, by="group", subject="subject")
 
 def real(name: str) -> Path:
     return Path(os.environ["GPUTRAJ_DATA"], name)
-
-
-def cpu_seconds(call: Callable[[], Any], repeats: int = 3) -> float:
-    times = []
-    for _ in range(repeats):
-        started = time.process_time()
-        call()
-        times.append(time.process_time() - started)
-    return min(times)
 
 
 def spm1d_test(values: np.ndarray, labels: np.ndarray, paired: bool, iterations: int) -> Any:

@@ -18,6 +18,16 @@ def seconds(call: Callable[[], Any], budget: float = 1.0) -> float:
     return min(times[1:] or times)
 
 
+def cpu_seconds(call: Callable[[], Any], repeats: int = 3) -> float:
+    """The least CPU time of so many calls."""
+    times = []
+    for _ in range(repeats):
+        started = time.process_time()
+        call()
+        times.append(time.process_time() - started)
+    return min(times)
+
+
 def walks(count: int, channels: int, shortest: int = 150, longest: int = 400, seed: int = 0) -> list[np.ndarray]:
     random = np.random.default_rng(seed)
     return [random.normal(size=(n, channels)).cumsum(axis=0) for n in random.integers(shortest, longest + 1, count)]

@@ -3,6 +3,18 @@
 python scripts/benchmark_means.py [TABLE_OF_CYCLES ...]
 
 The constants of the elastic mean were settled on other movements than those of `SEEDS`.
+
+Each cell has the RMS error of the mean, in % of the movement's RMS radius, and then that of the warps, in % of the
+cycle. Noise is 0.3% of the radius unless stated. fdasrsf is version 2.7.5.
+
+    Repetitions                 elastic      fdasrsf      linear       sot         dba
+    Drifting pace, 1 channel    0.50 / 0.28  0.64 / 0.38  22.1 / 4.0   25.4 / 6.3  25.4 / 6.0
+    The same with 3% noise      0.71 / 0.32  0.90 / 0.52  22.1 / 4.0   25.8 / 6.1  25.0 / 5.8
+    Drifting pace, 3 channels   0.23 / 0.14  0.24 / 0.21  22.2 / 4.4   8.8 / 2.2   10.9 / 2.2
+    The same with 3% noise      0.83 / 0.17  0.82 / 0.26  22.3 / 4.4   8.6 / 2.2   11.0 / 2.3
+    No difference in timing     0.16 / 0.04               0.14 / 0     7.6 / 2.0   10.0 / 2.0
+    A threefold change of pace  0.44 / 0.21               83.9 / 13.2  9.6 / 2.6   12.0 / 2.7
+    Pauses in a third of them   1.36 / 0.67               20.0 / 4.7   9.2 / 2.6   11.1 / 2.7
 """
 
 import os

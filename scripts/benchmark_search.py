@@ -1,6 +1,22 @@
-"""The figures of docs/search.md on the speed of `find`. It needs dtaidistance, and 1.1 GB in the temporary folder.
+"""The speed of `find`. It needs dtaidistance, and 1.1 GB in the temporary folder.
 
 python scripts/benchmark_search.py [peer] [archive]
+
+The figures are cells a second, in CPU time on one core of an AMD EPYC with AVX-512, while other jobs ran. A cell is one
+sample against one sample of the example, which has 240. The peer is the subsequence alignment of dtaidistance 2.5.1, in
+C. The CPU gives up a path once it is too dear to be a hit, so its speed depends on the data.
+
+    Recording                                     Channels  dtaidistance  find                With top=10
+    A random walk, mostly far from the example    1         1.9e8         2.3e10 (118 times)  1.4e10 (73 times)
+                                                  3         1.8e8         3.0e10 (172 times)  9.4e9 (54 times)
+                                                  60        5.4e7         2.6e9 (49 times)    1.2e9 (23 times)
+    Cycles that match throughout: the worst case  1         1.8e8         7.8e9 (43 times)    9.5e9 (53 times)
+                                                  3         2.0e8         6.2e9 (32 times)    7.2e9 (37 times)
+                                                  60        5.3e7         1.1e9 (20 times)    1.1e9 (20 times)
+
+A recording of ten hours, with 60 channels at 120 Hz, is a 1.0 GB archive. From the system's file cache, with a memory
+limit of 500 MB, it is searched in 1.1 s, and the process peaks at 314 MB. The ten examples planted in its noise are
+found, and nothing else.
 """
 
 import json

@@ -4,6 +4,54 @@
 
 The names are those in PARTS. "spm1d" and "speed" need that package. "published" and "crouch" need GPUTRAJ_DATA to name
 the folder of real recordings. "million" needs 4 GB of temporary disk. Times are CPU times, on one thread.
+
+False findings, in % of 1,000 studies with no effect, 3 to 12 cycles for each person and group, and 1,000 permutations.
+Sampling alone moves them from 5 by up to about 1.4. The last column counts cycles as people, with no warping.
+
+    People                  No warping  Shape  Timing  Cycles as people
+    10 and 14, independent  5.2         5.5    4.9     100
+    10 in two conditions    6.1         6.1    3.6     50
+    8 in three conditions   4.9         4.5    5.2     71
+
+The true effects in docs/statistics.md have 4 cycles a person. The crouch's 95% band holds the true difference
+everywhere in 94% of the independent studies, and in 95% of the paired ones.
+
+Published data, with p for each test. The rule that leaves rests out of the timing test was settled on set A. Without
+it, warps that follow the noise before the peak give a p of 0.009 for timing.
+
+    Data                                                                 People     No warping  Shape   Timing
+    Set A of Pataky and others (2022): the peak differs in height        6 and 6    0.10        0.006   0.28
+    Their set B: the peak differs in time                                10 and 10  0.003       0.66    0.002
+    Vertical force at three running speeds (Fukuchi and others, 2017)    8, paired  0.0001      0.0001  0.0001
+    Joint angles in straight walking and in turning (McGill MOTION Lab)  6, paired  0.13        0.56    0.16
+
+One simulated channel with no warping, against the nonparametric tests of spm1d 0.4.55. The t and F curves agree to
+1e-12. For 10,000 permutations of 40 people and 9 channels on an AMD EPYC, spm1d takes 4.7 s. `compare` takes 0.066 s
+with no warping, and 0.089 s with alignment and both tests.
+
+    People              Threshold  spm1d's  Significant nodes, the same in both
+    7 and 7             3.34       3.33     17
+    20 and 15           3.02       3.03     40
+    16, paired          3.55       3.52     57
+    Three groups of 10  6.53       6.53     15
+
+Cycles flagged by a norm, in %. Each simulated row is 200 norms, each tried on 40 new people. In the last row, each of
+12 people is in turn scored against the other 11.
+
+    Controls      Healthy: overall  A channel  Timing  Crouch: overall  Hip  Knee  Ankle
+    6 simulated   2.5               4.0        3.4     93               54   96    85
+    12 simulated  3.9               5.0        4.3     100              80   100   99
+    25 simulated  5.3               6.0        5.3     100              88   100   100
+    50 simulated  3.5               3.6        3.8     100              82   100   99
+    11 real       7.7               5.7        3.6     100              46   100   100
+
+A million cycles of 9 channels, from 200 people, with a memory limit of 500 MB. Their bounds and metadata come on top of
+that limit.
+
+    Task                   Seconds  Peak memory, GB
+    compare                57       1.4
+    Norm                   58       1.4
+    score, of every cycle  54       0.8
 """
 
 import multiprocessing

@@ -1,4 +1,41 @@
-"""The figures of docs/forces.md: `python scripts/check_forces.py FOLDER`, with the recordings that the page names."""
+"""How true the forces and the events from the feet are, and how quickly they load.
+
+    python scripts/check_forces.py FOLDER
+
+FOLDER holds three walks over ground by two people from the McGill MOTION Lab's biomechzoo, a treadmill walk from
+python-gaitalytics, three treadmill runs from Fukuchi, Fukuchi and Duarte (2017), and two vendors' sample walks.
+
+Over whole strides the ground must bear the body's weight, and neither brake nor drive it. The last column is the median
+distance from the centre of pressure to the line from heel to toe. The runners' toe marker is at the inner edge of the
+foot, and the first two runs are by one runner.
+
+    Recordings      Mass from force (kg)         Stated (kg)       Forward force (% of weight)  Distance (mm)
+    Over ground     31.1, 30.4, 50.9             32.1, 32.1, 51.5  -1.2 to 1.4                  2 to 4
+    Treadmill walk  55.6                         55.3              -1.6                         11
+    Runs            60.3, 60.2, 76.8             Not stated        0.1 to 0.3                   44 to 53
+
+Eighteen running stances were also cut apart from gputraj, after a 40 Hz filter. With the same filter, `FP1.y` matches
+them within 0.0001 N. Unfiltered, `contact:FP1` has peaks within 3.4% of theirs. It starts up to 8 ms earlier and ends 9
+to 28 ms later, since its threshold is lower.
+
+Events from the feet, less the true time, beside the rows in docs/forces.md. Each event that was not found lies within
+0.1 s of an end of its recording.
+
+    Recordings                  Against        Strikes found  Error (ms)  Offs found  Error (ms)
+    Over ground                 Stored events  14 of 16       -24 to 23   13 of 15    -10 to 23
+    Treadmill walk              Stored events  21 of 22       -4 to 11    21 of 21    -20 to -1
+    Qualisys sample, 200 Hz     Plates         2 of 2         -10 to -5   2 of 2      -7 to 12
+    Plug-in Gait sample, 60 Hz  Plates         2 of 2         10 to 39    2 of 2      -18 to 25
+
+CPU time on one core, and its ratio to ezc3d's for reading the same files, with plates where they are used:
+
+    gt.load of                                      Time (ms)  Ratio
+    Three runs: all markers                         21         0.13
+    Three runs: the stances of FP1                  72         0.17
+    Three runs: strides, with events from the feet  64         0.36
+    Three walks: one marker                         12         0.16
+    Three walks: strides of angles, force and EMG   87         0.58
+"""
 
 import sys
 import tempfile

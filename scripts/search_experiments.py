@@ -1,6 +1,26 @@
 """The figures of docs/search.md on how well `find` finds. DATA is the folder of public recordings.
 
 python scripts/search_experiments.py DATA [tuning] [strides] [exercises] [actions]
+
+The strides are from two foot sensors of 6 channels, and one counts as found if both ends are within 10 samples. With
+each of the first 28 strides as the example in turn, a median of 53 are found. The exercises are six sequences of 12
+angles at 10 Hz, and the examples are two seconds from the middle of each. The actions have three takes of 27 joints,
+each moved, turned and scaled by 0.8 to 1.25, and the examples are 1.5 s from the middle of each.
+
+The charge was chosen on seven labelled sets of the UCR and UEA archives, joined end to end, and on simulated
+recordings. There, a tenth of the variance puts the best hit in the right class 91% of the time, against 87% with no
+charge, and both ends within 5% of the truth 78% of the time, against 60%.
+
+The threshold's constants were chosen on simulated recordings and treadmill runs. This table is from fresh simulations,
+50 a row. A smooth random example is planted 1 or 8 times, warped, scaled and noisy, in a background of the same spread.
+The last column is of 50 more recordings that have none.
+
+    Channels  Background                                         Found  Hits that are real  Rightly no hit
+    3 or 6    Still, white noise, smooth noise or a random walk  100%   100%                50 of 50 in each
+    1         Still                                              94%    96%                 50 of 50
+    1         White noise                                        96%    95%                 47 of 50
+    1         A random walk                                      95%    90%                 44 of 50
+    1         Noise as smooth as the example                     62%    69%                 49 of 50
 """
 
 import sys

@@ -5,6 +5,15 @@
 FOLDER has a folder for each set, with NAME_TRAIN.tsv and NAME_TEST.tsv. A set is small if it has at most 150,000 values
 in series of one length, up to 600, with no gaps. In alphabetical order, the first, third, ... of these were used to
 choose the defaults, and are run with `tuning`. The others are the ones reported.
+
+Classifiers use the archive's splits. k-means gets both splits and the true number of classes, and is averaged over
+three seeds. Beside the figures in docs/clustering.md, these were measured:
+
+    Nearest centroid with SOT centres; with elastic ones             0.709; 0.707
+    Nearest centroid with band="auto" in place of the charge         0.699
+    Nearest centroid with SOT centres of 100 nodes and free warping  0.654
+    Nearest neighbour with band="auto"                               0.778
+    ARI of k-means with no charge and up to 100 nodes                0.264
 """
 
 import sys

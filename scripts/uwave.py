@@ -1,6 +1,46 @@
 """The comparison of Johard and Ruffaldi (2016) on the uWave gestures, and clustering them.
 
 python scripts/uwave.py uWaveGestureLibrary.zip [FOLDER_OF_RUNNING_C3D_FILES]
+
+The gestures are those of Liu, Zhong, Wickramasuriya and Vasudevan (2009). The figures are medians over five seeds, each
+from one start, at 100 nodes. Length is over the median gesture's, and turning is in degrees a node. Inertia is SOT's
+over DBA's.
+
+    Sign  Length SOT  Length DBA  Turning SOT  Turning DBA  Inertia  Held out  Iterations SOT  Iterations DBA
+    1     1.1         1.83        25.9         49.9         1.04     1.05      18              26
+    2     0.954       1.42        24.9         73.8         1.07     1.05      37              38
+    3     1.14        1.83        27.9         62.6         1.03     0.886     100             77
+    4     1.08        1.76        29.5         68.8         1.05     1.06      95              78
+    5     1.11        1.66        23.6         49.6         1.03     1.02      94              100
+    6     1.08        1.61        27.2         62.2         1.08     1.09      46              27
+    7     0.81        1.38        19.6         52.9         1.07     1.04      64              77
+    8     0.832       1.31        13.5         50.6         1.04     1.06      95              100
+
+    Median length at nodes  25     50    100   200   400
+    dba                     1.62   1.71  1.67  1.63  1.63
+    sot                     0.805  1     1.03  1.05  1.06
+
+Among eight seeds, on the worst sign, inertia differs by 32% for SOT and 23% for DBA from one start, and by 3.8% and
+9.0% by default. k-means reaches an ARI of 0.918 to 0.921 over five seeds, with each gesture centred and scaled. The
+nearest centroid is trained on users 1 to 4, and tested on 5 to 8.
+
+The smooth mean is tried on ten parallel lines of length 1, at y = h and y = -h, with 200 samples each. Their true mean
+has length 1. With no noise at all, DBA stays straight only because its ties never break.
+
+    Noise  h     Length of dba  Of sot  Of smooth  smooth's farthest node, over h
+    0      0.01  0.995          0.982   0.99       0
+    0      0.05  0.995          1.74    0.985      0
+    0      0.1   0.995          2.25    0.975      0
+    1e-05  0.01  1.4            0.982   0.989      0.000311
+    1e-05  0.05  2.12           1.74    0.981      0.00892
+    1e-05  0.1   3.01           2.25    0.964      0.00386
+    0.001  0.01  1.36           0.983   0.992      0.0784
+    0.001  0.05  2.88           1.88    1.01       0.544
+    0.001  0.1   3.73           2.51    1.02       0.564
+
+It is also tried on 19 sets: each sign, raw and scaled, and three runners' heel paths (Fukuchi, Fukuchi and Duarte,
+2017). Against single starts, it has 0.89 to 1.00 of SOT's inertia, 0.82 to 1.00 of its turning, and 0.94 to 1.06 of
+DBA's inertia. Its factor 2.5 and its starts were settled on these same sets.
 """
 
 import sys

@@ -4,7 +4,6 @@ import doctest
 import inspect
 import re
 import shlex
-import tomllib
 from itertools import product
 from pathlib import Path
 
@@ -51,7 +50,9 @@ def test_the_manuals_examples_run(command):
                 for line in code.replace("\\\n", " ").splitlines():
                     command(*shlex.split(line)[1:])
             elif language == "toml":
-                assert len(gt.sweep("study.zarr", max_iter=1, **tomllib.loads(code) | {"bands": [0.1, None]})) == 120
+                Path("grid.toml").write_text(code)
+                command("sweep", "study.zarr", "-o", "grid", "--config", "grid.toml", "--max-iter", "1")
+                assert len(pd.read_csv("grid/sweep.csv")) == 48
     assert gt.open_archive("study.zarr").meta.groupby(["subject", "speed", "side"]).ngroups == 12
 
 
@@ -95,15 +96,30 @@ def test_no_public_call_hides_its_options(name):
     assert not hidden
 
 
-def test_links_and_the_table_of_scorers_are_current():
-    for page in PAGES:
-        for target in re.findall(r"\]\(([^)#]+)", page.read_text("utf-8")):
-            assert (page.parent / target).exists(), target
-    rows = re.findall(r"(?m)^\| (`.*`) \|.*\| (.*) \| ?(yes)? \|$", (ROOT / "docs/similarity.md").read_text("utf-8"))
-    stated = {}
-    for names, ignores, planar in rows:
-        properties = set(ignores.replace("pose", "shift, scale, rotation").split(", "))
-        if planar:
-            properties.add("planar")
-        stated |= dict.fromkeys(re.findall(r"\w+", names), properties)
-    assert stated == {name: set(row.index[row]) for name, row in gt.scorers().drop(columns="best").iterrows()}
+def _anchors_of(page):
+    headings = re.findall(r"(?m)^#+ (.*)", page.read_text("utf-8"))
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+def test_links_lead_to_pages_and_headings_that_exist():
+    for page in [*PAGES, ROOT / "CHANGELOG.md"]:
+        for name, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+            target = page.parent / name if name else page
+            assert target.exists(), f"{page.name}: {name}"
+            assert not anchor or anchor in _anchors_of(target), f"{page.name}: {name}#{anchor}"
+
+
+def test_the_source_names_only_pages_that_exist():
+    for source in [*ROOT.glob("gputraj/**/*.py"), *ROOT.glob("scripts/*.py")]:
+        for name in re.findall(r"docs/\w+\.md", source.read_text("utf-8")):
+            assert (ROOT / name).exists(), f"{source.name}: {name}"
+
+
+def test_the_readme_leads_to_every_page():
+    readme = (ROOT / "README.md").read_text("utf-8")
+    assert [page.name for page in ROOT.glob("docs/*.md") if f"(docs/{page.name})" not in readme] == []
+
+
+def test_every_scorer_is_described():
+    descriptions = gt.scorers.__doc__.split("An ignored change")[0]
+    assert [name for name in gt.scorers().index if f"`{name}`" not in descriptions] == []

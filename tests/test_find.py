@@ -32,7 +32,7 @@ def with_waves(samples, places, seed=0):
 
 
 def naive_hits(recording, example, charge, pace=2):
-    """(cost, start, stop), best first, by the rules of docs/search.md."""
+    """(cost, start, stop), best first, by the rules in the docstring of `find`."""
     shortest, longest = np.ceil(len(example) / pace), len(example) * pace
     reach = max(int(shortest) // 2, 1)
     ends = naive.open_ends(recording, example, charge)

@@ -1,4 +1,13 @@
-"""How one aligned trajectory differs from a curve: at each node, in phase, and at right angles to each segment."""
+"""How one aligned trajectory differs from a curve: at each node, in phase, and at right angles to each segment.
+
+After DTW, a sample counts for a segment that touches its node if it projects within that segment. Each trajectory gives
+the mean of those samples' residuals, or that of its interpolated crossing if it has none. So the measure does not
+depend on speed, rate or the number of nodes. With an elastic or linear mean, each trajectory is read at the middle of
+the segment instead.
+
+For a sample p and a segment from a to b, the projection is `t = (p-a).(b-a) / (b-a).(b-a)`, and the residual is `p - a
+- t (b-a)`. As printed, equations 8 and 9 of Johard and Ruffaldi (2016) lack a square and a direction.
+"""
 
 from typing import NamedTuple
 

@@ -103,6 +103,21 @@ def average(
     memory_limit
         Bytes, or a size such as "2GB", for each process; three quarters of the machine's by default.
 
+    Notes
+    -----
+    "elastic" follows Srivastava and others (2011). Each trajectory is put on a grid, with its place and size taken out,
+    and is smoothed as much as its own noise calls for. Dynamic programming finds the warp under which its root
+    velocity, the velocity over the root of the speed, best matches the mean of those of up to 128 trajectories. A warp
+    may stand still, so pauses are followed. Gauss-Newton steps then take out the grid's error, unless they would
+    explain shape as timing. The warps are centred on the group's mean clock. Only the warps come from smoothed curves;
+    the mean is of the data as they are.
+
+    "sot" and "dba" reach a local optimum. Their objective never rises, except with "simplified" matching or `trim`.
+
+    "smooth" goes on from the best of six fixed SOT starts. Its strength is the least that keeps the mean's turning
+    below both SOT's and 2.5 times a typical trajectory's. Jitter of a fifth of the spacing of the samples lets it bow,
+    so low-pass such data first.
+
     Examples
     --------
     >>> import gputraj as gt

@@ -126,6 +126,8 @@ class Mean:
         ----------
         path
             A ".c3d" or ".mot" file holds all channels. A ".trc" file holds the markers, and warns of any others.
+            C3D stores the other channels as analog ones. MOT has lengths in m and moments in Nm, as OpenSim expects,
+            and lists its units in an extra header line, `columnUnits`. The other two keep the data's units.
         duration
             The seconds from the first frame to the last; by default the trajectories' mean duration.
         overwrite

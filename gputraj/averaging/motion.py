@@ -1,4 +1,7 @@
-"""A mean as a movement in time."""
+"""A mean as a movement in time.
+
+The nodes of a mean made by DTW are resampled, by when each is passed on average.
+"""
 
 from __future__ import annotations
 

@@ -2,6 +2,11 @@
 
 Both descend to a local optimum, slowly. So several starts are followed on a sample, and the best is carried through
 ever larger samples before it meets the whole group.
+
+SOT weighs nodes j and k by `N = max(0, 1 - |j-k| / (radius + 1))`, measured round the ring if the curve is closed. The
+cost `sum_k N(j,k) |x - c_k|^2` equals `W_j |x - m_j|^2 + C_j`, with a total weight, a weighted centre and a constant
+for each node, so a cell costs the same at any radius. The update is `c_k = sum_j N(j,k) S_j / sum_j N(j,k) n_j`, where
+`S_j` and `n_j` are the sum and the count of the samples matched to node j.
 """
 
 from collections.abc import Sequence

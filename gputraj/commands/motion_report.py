@@ -1,4 +1,18 @@
-"""The moving figure in the report of `average`."""
+"""The moving figure in the report of `average`.
+
+The figure has the same numbers as mean.csv. Stretching its bones back to their length would hide that the poses
+disagree, so their loss is measured and shown instead.
+
+These are the losses in the default mean of three takes of each of ten actions, from Bandai Namco Research's motion
+dataset 2. The heading is `--relative-to Hips --heading UpperLeg_L,UpperLeg_R --up y`. In brackets is the worst loss of
+one bone at any moment. A "linear" mean of the run loses 10% even with a heading.
+
+    Action                                       As recorded       With a heading
+    Raising or waving the hands (six actions)    up to 0.2% (10%)  up to 0.2% (10%)
+    Walking through a turn (two actions)         up to 1.3% (27%)  up to 1.0% (18%)
+    Walking, with takes in different directions  9.8% (67%)        0.3% (11%)
+    Running, with takes in different directions  22% (87%)         1.0% (35%)
+"""
 
 from collections.abc import Container
 from itertools import islice

@@ -72,6 +72,19 @@ class Trajectories:
     -----
     `data[i]` is a read-only `(samples, channels)` array. A mask, a slice or a list of rows gives a subset.
 
+    The rows of a bare 2-D array are series of one channel, but one with up to three columns and ten or more rows is
+    refused, since it is probably a single path. Arrays with more rows than columns are never doubted, so give `layout`
+    for data that has more channels than samples.
+
+    In a DataFrame, index levels count as columns. One called `time`, `frame` or the like orders the samples. One called
+    `id`, `trial`, `subject` or the like tells trajectories apart. Text called `marker`, `joint`, `channel`, `variable`
+    or `axis` names the channels of a melted table. Other text is metadata, as are whole numbers called `label`,
+    `class`, `condition` or `group`. Other numbers are channels, but one that never changes within a trajectory, such as
+    an age, is refused until `channels` settles it.
+
+    An xarray's dimensions go by the same names, in any order, and a Dataset's variables are channels. Coordinates along
+    the trials become metadata, and the attribute `units` is kept.
+
     Examples
     --------
     >>> import numpy as np

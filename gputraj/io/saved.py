@@ -1,4 +1,9 @@
-"""The file in which a mean, a norm or an estimator is saved. docs/statistics.md describes it."""
+"""The file in which a mean, a norm or an estimator is saved.
+
+It is a NumPy archive with no pickle in it, so opening one runs no code. Its entry `gputraj` is JSON, with the format's
+number, the version that wrote it, and the fields, which point to the arrays. Its entry `digest` is a hash of all the
+others. The examples in tests/saved/ must open in every later version.
+"""
 
 import json
 import os

@@ -1,4 +1,13 @@
-"""Foot strikes and foot offs from the markers alone. docs/forces.md gives the rules' sources and their accuracy."""
+"""Foot strikes and foot offs from the markers alone. scripts/check_forces.py measures their accuracy.
+
+1. Each step is located where the foot is farthest in front of the pelvis, and farthest behind it (Zeni, Richards and
+   Higginson, 2008).
+2. The strike is where the middle of the foot then falls fastest, and a walker's foot off is where it rises fastest
+   (O'Connor, Thorpe, O'Malley and Vaughan, 2007).
+3. A runner's foot off is where the leg is longest, from the pelvis to the middle of the foot. This stands in for peak
+   knee extension, which was the best sign of it for Fellin, Rose, Royer and Davis (2010; PMC3266867), and needs no knee
+   markers. A stretch counts as running if the pelvis rises as the feet part.
+"""
 
 from typing import NamedTuple
 

@@ -1,4 +1,8 @@
-"""`--cut like:`, which makes a cycle of each place where an example occurs."""
+"""`--cut like:`, which makes a cycle of each place where an example occurs.
+
+The example is read with the same options as the recordings, and each recording gets its own threshold. A cycle is a
+whole match, so neighbours may share a few samples.
+"""
 
 from __future__ import annotations
 

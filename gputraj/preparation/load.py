@@ -144,6 +144,24 @@ def load(
     UserWarning
         If anything was left out, or a reader has a note, such as that a file is cut short.
 
+    Notes
+    -----
+    Folders are searched in depth. Beside motion capture files, workbooks and MATLAB files are passed over, except for a
+    study table; so is walk.xlsx or walk.mat beside walk.csv. Name such a file to read it.
+
+    The metadata gets the columns `file`, `rate`, `cycle`, `start` and `stop` (samples from 0), `first_frame` (the
+    file's own number for sample 0) and `side`, where they apply. A column of yours with such a name gets the prefix
+    `source_`. The other events within a cycle are stored as their phases from 0 to 1, such as `phase_foot_off` and
+    `phase_opposite_foot_strike`, under the same names for both sides.
+
+    If all chosen signals are analog, they keep their own rate, which `start` and `stop` then count. Plates' forces are
+    in N and their moments in Nm. "RightGRF" is zero in the swings around a contact, and missing while that foot is down
+    off the plates. A centre of pressure is a place in the room, so it needs `relative_to` or `centre`. With a cut at
+    events, a cycle is dropped if its foot has no contact with a chosen plate.
+
+    `mirror` reflects positions about the `relative_to` markers, or else midway between the two sides. If a file lacks a
+    marker or event of one side, the other side is still kept.
+
     Examples
     --------
     >>> import gputraj as gt

@@ -1,4 +1,7 @@
-"""Cuts at one phase of a period that is found from the data."""
+"""Cuts at one phase of a period that is found from the data.
+
+The first file sets the phase for all the others. Where a cut was missed, it is put where the usual cycle fits best.
+"""
 
 from __future__ import annotations
 

@@ -2,6 +2,9 @@
 
 A static trial's stray events, or the one cycle of a short walk that lacks an event, look fine in their own file. But a
 slow walker is no fault: a file with steady cycles of its own is believed, and so are durations that other files share.
+
+Cycles that hardly move, beside the study's, are dropped. So is a cycle whose duration is far from the study's median
+and which no other file vouches for. The study is up to `REMEMBERED_FILES` on each side, earlier appends included.
 """
 
 from __future__ import annotations

@@ -257,6 +257,12 @@ def distances(
     ValueError
         If one pair has over 1.1e12 cells (a million samples squared) inside the band.
 
+    Notes
+    -----
+    A path pairs the first samples, and goes on to the last by stepping forward in one trajectory, in the other or in
+    both. For lengths n and m, `band` allows the pair (i, j) if `|i(m-1) - j(n-1)| <= max(band (n-1)(m-1), max(n-1, m-1)
+    / 2)`. Both `band` and `itakura` are symmetric, and always leave a path.
+
     Examples
     --------
     >>> import gputraj as gt

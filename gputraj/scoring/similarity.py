@@ -33,6 +33,46 @@ def scorers() -> pd.DataFrame:
         A row for each scorer. `shift`, `scale`, `rotation`, `mirror` and `direction` say whether it ignores that
         change. `planar` says whether it needs two channels, and `best` is the score of a path with itself.
 
+    Notes
+    -----
+    Each path is first smoothed and reduced to 64 points, evenly spaced along its length, so neither speed nor tremor
+    counts. The scorers then compare:
+
+    - `grid`: blurred drawings on one grid. `centred` centres them first, and `normalised` also scales them to unit RMS
+      radius.
+    - `vector`: the normalised points in order.
+    - `log_polar`: drawings of angle against log distance from the centre, at the best turn. `fourier_mellin` takes
+      their Fourier magnitudes, and `casasent` the same of the drawing's own Fourier magnitude.
+    - `hu`: Hu's moments.
+    - `eigenvector`: drawings on their principal axes. `eigenvector4` takes the best of four quarter turns.
+    - `canonical`: the mean canonical correlation.
+    - `aspect`: the ratio of the principal variances. `slenderness` is its logarithm.
+    - `turning`: the directions of travel. `turning_smooth` smooths them, and `turning_dtw` warps them.
+    - `bends`: the turns to left and right, warped.
+    - `fourier`: the sizes of the first waves along the path.
+    - `features`: the length, the corners and the gap between the ends.
+    - `procrustes`: the points after the best rotation. `procrustes_dtw` then warps them.
+    - `size`: the smaller RMS radius over the larger.
+
+    An ignored change alters a score only by rounding, with some exceptions. The three log-polar scorers may move by up
+    to 0.02, and so may any scorer if a path is sampled differently or an outline starts elsewhere. The eigenvector
+    scorers jump where a shape has no clear long axis, as with a circle.
+
+    We depart from Kitts, Cooke and Sekuler in these ways:
+
+    - Paths are resampled by arc length, since Fourier resampling alone keeps the speed.
+    - The grid's size ratio is inverted from the printed one.
+    - As printed, the log-polar drawing removes neither scale nor rotation. Here size is normalised, the radius has a
+      floor, and the best circular shift is taken.
+    - Hu's fourth moment uses `V03 + V21`. Curves are weighted by arc length, and the signed root is smooth at 0.
+    - For the eigenvectors, skew picks a half turn, and never a mirror.
+    - The canonical correlation is the mean of the singular values, since the first saturates.
+    - The aspect ratio is the smaller over the larger, which is finite for a line.
+    - The paper lists polygonal boundary and feature scorers without definitions. `turning`, `turning_smooth`, `fourier`
+      and `features` are our reading of them.
+    - `procrustes`, `procrustes_dtw`, `turning_dtw`, `bends`, `slenderness` and `size` are not in the paper. Nor is the
+      root that `similarity` takes before it standardises a score.
+
     Examples
     --------
     >>> import gputraj as gt
@@ -111,6 +151,17 @@ def similarity(
     -------
     ndarray
         `(len(data), len(other))` scores.
+
+    Notes
+    -----
+    For an average, each score becomes minus the square root of its shortfall from a perfect one, which spreads out the
+    near matches. That is standardised by a mean and an SD measured once on random pairs of shapes, half of which were
+    distorted copies. In "average", the scorers that follow the order of the points share half of the weight, `bends`
+    has a fifth, and the others share the rest.
+
+    For a body, "average" has only `procrustes` and `procrustes_dtw`, and `vector` too if rotation is to count. If
+    direction is to be ignored, it falls back on the scorers that can. Channels that are not markers count as one point
+    in as many dimensions, which a rotation mixes freely.
 
     References
     ----------

@@ -201,6 +201,18 @@ def compare(
     UserWarning
         If somebody was left out, or if there are too few people for any result to be significant.
 
+    Notes
+    -----
+    The pooled mean is made without regard to the groups. If most people are in one group only, the groups are
+    independent, and anybody who is in several is left out.
+
+    The confidence band of a difference holds at all nodes and channels at once. Its width comes from permuting the
+    residuals, and with two groups it is never narrower than the test's threshold implies. With more groups there is a
+    band for each pair, and `alpha` is shared among the pairs.
+
+    Timing is not tested where the movement rests: where, for a tenth of the cycle or more, the mean moves at under 10%
+    of its peak speed and under half of its mean speed.
+
     Examples
     --------
     >>> import gputraj as gt

@@ -81,6 +81,15 @@ class Norm:
     notes
         What a reader of the scores should know, in sentences.
 
+    Notes
+    -----
+    With 39 controls or more, a threshold at the usual `alpha` is a quantile of their scores. With fewer it is Student's
+    prediction limit, which rises as the controls get fewer. No threshold is under 1 SD.
+
+    The Gait Profile Score is that of one leg with the pelvis: the pelvis and the hip in three planes, knee and ankle
+    flexion, and foot progression. They must be named as in Plug-in Gait (`RKneeAngles.x`), as in OpenSim
+    (`knee_angle_r`) or plainly (`knee_x`), with x for flexion.
+
     Examples
     --------
     >>> import gputraj as gt

@@ -1,4 +1,9 @@
-"""A folder of results. It changes from one whole run to the next, and nothing that we did not write is replaced."""
+"""A folder of results. It changes from one whole run to the next, and nothing that we did not write is replaced.
+
+On Linux the whole folder is swapped in one step, if the disk allows it, it has no subfolders, and the command does not
+run inside it. Otherwise the old files are moved out before the new ones come in. If one cannot be moved, as on Windows
+while Excel has it open, the old results are put back. After a kill at that moment, the next run puts them back.
+"""
 
 import glob
 import json

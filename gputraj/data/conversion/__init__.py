@@ -1,4 +1,4 @@
-"""From whatever users hold in memory to `(samples, channels)` arrays. docs/arrays.md states the rules."""
+"""From whatever users hold in memory to `(samples, channels)` arrays. `Trajectories` states the rules."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, NamedTuple, TypeAlias

@@ -212,6 +212,36 @@ def read(
     ValueError
         If the file is damaged, contradicts itself, or could be read in two ways. The message says which.
 
+    Notes
+    -----
+    A file that ends on a whole frame, earlier than its header says, is read with a note. One that ends within a frame
+    is refused. In optical markers, (0, 0, 0) or a negative residual is a gap. A marker's subject may be left out of its
+    name: "RHEE" finds "Ann:RHEE", unless two subjects have one.
+
+    - Plain tables may be in UTF-8, Windows-1252 or UTF-16, with commas, semicolons, tabs or spaces. Several header rows
+      are joined, so `heel` above `x` is `heel_x`. An empty cell, NaN, n/a or an error such as #DIV/0! is a gap; other
+      text among numbers is an error. Where there is no id column, labels tell trajectories apart. Four columns such as
+      `q_w` to `q_z` are a quaternion if their length is 1.
+    - Times are in seconds, unless their title names another unit or they are Unix times. Whole numbers with no unit
+      that advance by 2 or more give no rate, since they could be milliseconds. With no times, a caption such as "Sample
+      rate: 50 Hz" gives the rate.
+    - Pose trackers' tables have a signal for each point. DeepLabCut's animals share one trajectory, and SLEAP's tracks
+      have one each. A table with a row for each landmark is one body, unless `id` names that column. A tracking state
+      of 0 is a gap.
+    - Xsens exports get the units that they leave out. Keep the lines above their titles, which alone tell MT Manager's
+      rad/s from DOT's deg/s.
+    - An Excel formula gives the result that Excel last saved, and a merged cell counts for each of its rows. Hidden
+      sheets are passed over, and so are notes with under ten rows of numbers.
+    - In a MATLAB or NPZ file, a cell array gives a trajectory for each element. Beside the chosen array, a number such
+      as `fs` or `rate` gives the rate, texts such as `ChannelNames` name the channels, and an array with an entry for
+      each trajectory is metadata.
+    - OpenSim states only the unit of its angles. Positions and loads are known by their names, and are in m, N and Nm.
+    - An AMC file takes the ASF skeleton that it is named after (02_01.amc takes 02.asf) or that its header names, from
+      its folder or the one above; or else the only one beside it. Each bone gives its far end, so `lfemur` is the left
+      knee, and `lfemur_rotation` has its angles. Positions are in metres for the CMU and HDM05 archives, and otherwise
+      have no unit. Most of CMU's trials are at 120 Hz, and some at 60.
+    - In the UCR and UEA archives, NaN at the end of a series is padding.
+
     Examples
     --------
     >>> import gputraj as gt

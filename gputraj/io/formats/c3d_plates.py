@@ -1,4 +1,7 @@
-"""A C3D file's force plates: from their channels to the ground's push on the body, along the lab's axes."""
+"""A C3D file's force plates: from their channels to the ground's push on the body, along the lab's axes.
+
+If the file names frames in which to zero the plates, and a plate is empty in them, its offset there is removed.
+"""
 
 from typing import NamedTuple
 

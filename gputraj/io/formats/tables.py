@@ -1,4 +1,10 @@
-"""Plain tables as recordings: one trajectory, or many told apart by id columns."""
+"""Plain tables as recordings: one trajectory, or many told apart by id columns.
+
+A table that could be read in two ways is refused, with the option that settles it. The usual cases are a clock that
+starts again with no new id; a column that only counts; a label that keeps coming back while time runs on; trajectories
+of one sample; and three or more empty rows with no time or id to show whether they are a gap. Latitude and longitude
+are refused too, since a degree has no fixed length.
+"""
 
 import re
 from collections import Counter

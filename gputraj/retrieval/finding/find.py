@@ -197,6 +197,21 @@ def find(
         seconds into the file. The trajectory's metadata follows. With several examples, `example` names each hit's.
         `.attrs` holds the `threshold` and the `charge`.
 
+    Notes
+    -----
+    A match is a stretch of a recording that is warped onto the whole example, which may have up to 20,000 samples.
+    Matches become hits by these rules:
+
+    1. For each sample, the cheapest match that ends there is taken, if its duration is within `pace`. Of those that end
+       within half of the shortest duration of each other, the cheapest stands for all.
+    2. The best match chooses its samples first. A worse one gives up the samples that are taken, and is dropped if they
+       are a quarter of it or more.
+    3. By default the threshold lies in the clearest break among the sorted relative distances: a rise of at least a
+       quarter, below 0.8. With no such break, only matches up to 0.2 are hits.
+
+    A `Mean` is sought at the usual duration of the cycles that made it. With `ignore`, travel, a jump's height and a
+    turn count only as far as they show in the pose.
+
     Examples
     --------
     >>> import gputraj as gt

@@ -12,6 +12,7 @@ from motions import walks
 import gputraj as gt
 from gputraj.backends import choice
 from gputraj.backends.cuda import device, plan
+from gputraj.retrieval.finding.find import Search
 
 DATA = walks(70, 3, 10, 40)
 
@@ -135,6 +136,14 @@ def test_wrong_scores_reach_no_result(card, monkeypatch, job):
 def test_a_full_card(card, job):
     card.largest = 0
     assert_cpu_takes_over(job, "memory is full")
+
+
+def test_a_search_says_where_it_ran(card, monkeypatch):
+    monkeypatch.setattr(Search, "to_frame", lambda search: search.backend)
+    assert gt.find(DATA, DATA[3]) == "cuda"
+    card.largest = 0
+    with pytest.warns(RuntimeWarning, match="memory is full"):
+        assert gt.find(DATA, DATA[3]) == "cpu"
 
 
 def test_a_card_with_no_room_for_scratch_is_used_again_once_it_has(card):

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import sys
 from collections import Counter
 
 import numpy as np
@@ -96,6 +97,20 @@ def test_cpu_and_gpu_workers_mix(stored, expected, client):
     finally:
         client.run(_with_host_gpu, False, workers=chosen)
     assert mean.backend == "cpu+cuda" and np.array_equal(mean.nodes, expected[0][0])
+
+
+def _with_full_gpu():
+    _with_host_gpu(True)
+    sys.modules["cupy"].card.largest = 0
+
+
+def test_workers_that_leave_their_gpus_say_so(stored, expected, client):
+    client.run(_with_full_gpu)
+    try:
+        mean = gt.average(stored, "sot", nodes=20, max_iter=3, trim=0.1)
+    finally:
+        client.run(_with_host_gpu, False)
+    assert mean.backend == "cpu" and np.array_equal(mean.nodes, expected[0][0])
 
 
 def test_the_scheduler_option(stored, cluster, command):

@@ -1,16 +1,16 @@
 """What a machine has, and which backend it should use."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import psutil
 
 from gputraj.alignment.frame import Frame
-from gputraj.alignment.protocol import Aligner, Ends, References, Windows
+from gputraj.alignment.protocol import Aligner, Ends, References, Windows, add
 from gputraj.backends.cpu import scan as cpu_scan
 from gputraj.backends.cpu.aligner import CpuAligner
 from gputraj.backends.cuda import device, failures
@@ -26,6 +26,21 @@ LEAST_GPU_WORK = 2e8
 """Cells times (channels + 3), per core, in a pass: some 4 ms. Less is over before its data has reached a GPU."""
 START_WORK = 1e11
 """In the same unit, an estimate of 2 s for importing CuPy, opening the GPU, and loading and trying the kernels."""
+
+
+class Reply(NamedTuple):
+    """An answer, with the backends that worked it out. A worker may have had to leave its GPU."""
+
+    answer: Any
+    backends: frozenset[str]
+
+    def plus(self, other: "Reply") -> "Reply":
+        return Reply(add(self.answer, other.answer), self.backends | other.backends)
+
+
+def named(backends: Iterable[str]) -> str:
+    """As results give them."""
+    return "+".join(sorted(set(backends)))
 
 
 class Machine(NamedTuple):
@@ -52,6 +67,10 @@ class Machine(NamedTuple):
             failures.warn_once(error)
         return work(self.on_cpu())
 
+    def reply(self, work: Callable[["Machine"], Any]) -> Reply:
+        """`run`, for a task whose caller cannot see where it ran."""
+        return self.here().run(lambda chosen: Reply(work(chosen), frozenset([chosen.backend])))
+
     def aligner(self, data: Trajectories, frame: Frame, jobs: int) -> Aligner:
         if self.backend == "cuda":
             return CudaAligner(data, TrustedLauncher(frame), jobs)
@@ -62,13 +81,9 @@ class Machine(NamedTuple):
 
         A cost over `bound` may come out as any other that is over it.
         """
-
-        def scan_on(machine: Machine) -> Ends:
-            if machine.backend == "cuda":
-                return cuda_scan.ends(samples, windows, reference, TrustedLauncher(frame))
-            return cpu_scan.ends(samples, windows, reference, frame, bound)
-
-        return self.here().run(scan_on)
+        if self.backend == "cuda":
+            return cuda_scan.ends(samples, windows, reference, TrustedLauncher(frame))
+        return cpu_scan.ends(samples, windows, reference, frame, bound)
 
     def here(self) -> "Machine":
         """For a task that may have been taken over from a worker that had a GPU."""

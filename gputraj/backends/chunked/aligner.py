@@ -25,10 +25,9 @@ from gputraj.alignment.protocol import (
     Onto,
     References,
     Sums,
-    add,
     to_host,
 )
-from gputraj.backends.choice import Machine
+from gputraj.backends.choice import Machine, Reply, named
 from gputraj.backends.chunked.workers import Handle, Slot, Workers
 from gputraj.backends.cuda import device
 from gputraj.data.trajectories import Trajectories
@@ -98,7 +97,7 @@ class ShardMatching:
     def __reduce__(self) -> tuple[Any, ...]:
         return ShardMatching, (self.shard, self.parts)
 
-    def _ask(self, block: int, question: Callable[[Matching], Any]) -> Any:
+    def _ask(self, block: int, question: Callable[[Matching], Any]) -> Reply:
         def ask_on(machine: Machine) -> Any:
             key = (block, machine.backend)
             with device.own_stream() if machine.backend == "cuda" else nullcontext():
@@ -107,18 +106,18 @@ class ShardMatching:
                     self.kept[key] = matching
                 return question(matching)
 
-        return self.shard.machine.run(ask_on)
+        return self.shard.machine.reply(ask_on)
 
-    def costs(self, block: int, references: References, digest: Digest | None) -> np.ndarray:
+    def costs(self, block: int, references: References, digest: Digest | None) -> Reply:
         return self._ask(block, lambda matching: matching.costs(references, digest))
 
-    def map(self, block: int, function: Callable[[Batch], Any], references: Onto) -> list[Any]:
+    def map(self, block: int, function: Callable[[Batch], Any], references: Onto) -> Reply:
         return self._ask(block, lambda matching: list(matching.map(function, references)))
 
-    def total(self, function: Callable[[Batch], np.ndarray], references: Onto) -> np.ndarray:
-        return reduce(add, (self._ask(block, lambda m: m.total(function, references)) for block in self.parts))
+    def total(self, function: Callable[[Batch], np.ndarray], references: Onto) -> Reply:
+        return reduce(Reply.plus, (self._ask(block, lambda m: m.total(function, references)) for block in self.parts))
 
-    def sums(self, references: References, active: np.ndarray | None) -> Sums | int:
+    def sums(self, references: References, active: np.ndarray | None) -> Reply:
         """Blocks with no active reference are not even read; a shard with none gives 0."""
         channels = len(self.shard.frame.origin)
 
@@ -131,7 +130,7 @@ class ShardMatching:
             for block, part in self.parts.items()
             if active is None or active.reshape(-1, part.copies).max(axis=1)[part.labels].any()
         ]
-        return reduce(add, (self._ask(block, fetched) for block in busy), 0)
+        return reduce(Reply.plus, (self._ask(block, fetched) for block in busy), Reply(0, frozenset()))
 
 
 def prepared_bytes(data: Trajectories, frame: Frame) -> int:
@@ -160,7 +159,8 @@ class ChunkedAligner(Aligner):
         self.workers = workers
         dealt = deal(data, workers.slots, frame.dtype.itemsize)
         name = uuid.uuid4().hex
-        self.backend = "+".join(sorted({slot.machine.backend for slot, _ in dealt}))
+        self.backend = named(slot.machine.backend for slot, _ in dealt)  # until some have answered
+        self._ran = set[str]()
         self.block_of = np.empty(len(data), np.int32)
         self.row_in_block = np.empty(len(data), np.int32)
         self.shards = list[tuple[Slot, Handle]]()
@@ -175,6 +175,12 @@ class ChunkedAligner(Aligner):
 
     def match(self, assignment: Assignment) -> Matching:
         return ChunkedMatching(self, assignment)
+
+    def answer_in(self, reply: Reply) -> Any:
+        """Note where it was worked out."""
+        self._ran |= reply.backends
+        self.backend = named(self._ran) or self.backend
+        return reply.answer
 
 
 def _itself(shard: Shard) -> Shard:
@@ -192,6 +198,7 @@ class _BlockCall(NamedTuple):
 
 class ChunkedMatching(Matching):
     def __init__(self, aligner: ChunkedAligner, assignment: Assignment) -> None:
+        self.aligner = aligner
         self.workers = aligner.workers
         self.count = len(assignment.rows)
         blocks = aligner.block_of[assignment.rows]
@@ -213,7 +220,7 @@ class ChunkedMatching(Matching):
 
     def _each_block(self, function: Callable[..., Any], *shared: Any) -> Iterator[tuple[np.ndarray, Any]]:
         calls = [(call.slot, call.matching, call.block) for call in self.calls]
-        answers = self.workers.stream(function, calls, *shared)
+        answers = map(self.aligner.answer_in, self.workers.stream(function, calls, *shared))
         for done, (call, answer) in enumerate(zip(self.calls, answers, strict=True), 1):
             reporting.report("Blocks", done, len(self.calls))
             yield call.members, answer
@@ -228,7 +235,7 @@ class ChunkedMatching(Matching):
         return costs
 
     def sums(self, references: References, active: np.ndarray | None = None) -> Sums:
-        return self.workers.total(ShardMatching.sums, self.handles, references, active)
+        return self.aligner.answer_in(self.workers.total(ShardMatching.sums, self.handles, references, active))
 
     def map(self, function: Callable[[Batch], Any], references: Onto = None) -> Iterator[tuple[np.ndarray, Any]]:
         for members, answers in self._each_block(ShardMatching.map, function, references):
@@ -236,4 +243,4 @@ class ChunkedMatching(Matching):
                 yield members[places], answer
 
     def total(self, function: Callable[[Batch], np.ndarray], references: Onto = None) -> np.ndarray:
-        return self.workers.total(ShardMatching.total, self.handles, function, references)
+        return self.aligner.answer_in(self.workers.total(ShardMatching.total, self.handles, function, references))

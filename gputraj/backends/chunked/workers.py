@@ -5,8 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import Any, NamedTuple, Protocol
 
-from gputraj.alignment.protocol import add
-from gputraj.backends.choice import Machine, describe_machine
+from gputraj.backends.choice import Machine, Reply, describe_machine
 from gputraj.support import threads
 
 Handle = Any
@@ -29,7 +28,7 @@ class Workers(Protocol):
     def place(self, slot: Slot, function: Callable[..., Any], *arguments: Any) -> Handle:
         """Keep a function's result at a slot. It is made again if the slot's worker dies."""
 
-    def total(self, function: Callable[..., Any], handles: Sequence[tuple[Slot, Handle]], *arguments: Any) -> Any:
+    def total(self, function: Callable[..., Reply], handles: Sequence[tuple[Slot, Handle]], *arguments: Any) -> Reply:
         """The sum, taken as a tree, of a function of each handle."""
 
     def stream(self, function: Callable[..., Any], calls: Iterable[tuple[Slot, Any, Any]], *shared: Any) -> Iterator:
@@ -57,7 +56,7 @@ class Threads:
     def place(self, slot: Slot, function: Callable[..., Any], *arguments: Any) -> Handle:
         return function(*arguments)
 
-    def total(self, function: Callable[..., Any], handles: Sequence[tuple[Slot, Handle]], *arguments: Any) -> Any:
+    def total(self, function: Callable[..., Reply], handles: Sequence[tuple[Slot, Handle]], *arguments: Any) -> Reply:
         import dask.threaded
 
         graph: dict[str, tuple[Any, ...]] = {}
@@ -67,7 +66,7 @@ class Threads:
             graph[key] = call
             return key
 
-        root = _tree([task(partial(function, handle, *arguments)) for _, handle in handles], partial(task, add))
+        root = _tree([task(partial(function, handle, *arguments)) for _, handle in handles], partial(task, Reply.plus))
         return dask.threaded.get(graph, root, pool=threads.pool(self.count))
 
     def stream(self, function: Callable[..., Any], calls: Iterable[tuple[Slot, Any, Any]], *shared: Any) -> Iterator:
@@ -94,12 +93,12 @@ class Cluster:
         # Nothing is scattered: scattered data would die with its worker.
         return self.client.submit(function, *arguments, workers=[slot.address], allow_other_workers=True, pure=False)
 
-    def total(self, function: Callable[..., Any], handles: Sequence[tuple[Slot, Handle]], *arguments: Any) -> Any:
+    def total(self, function: Callable[..., Reply], handles: Sequence[tuple[Slot, Handle]], *arguments: Any) -> Reply:
         call = _Call(function, arguments)
         parts = [self.place(slot, call, handle) for slot, handle in handles]
         if len(parts) <= 4:  # a round through the scheduler costs more than adding a few here
-            return _tree(self.client.gather(parts), add)
-        return _tree(parts, partial(self.client.submit, add, pure=False)).result()
+            return _tree(self.client.gather(parts), Reply.plus)
+        return _tree(parts, partial(self.client.submit, Reply.plus, pure=False)).result()
 
     def stream(self, function: Callable[..., Any], calls: Iterable[tuple[Slot, Any, Any]], *shared: Any) -> Iterator:
         call = _Call(function, shared)

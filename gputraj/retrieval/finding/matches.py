@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gputraj.alignment.protocol import MOST_WINDOW_SAMPLES, Windows
-from gputraj.backends.choice import Machine
+from gputraj.backends.choice import Machine, Reply, named
 from gputraj.backends.chunked.workers import Slot, Threads
 from gputraj.backends.engine import Engine
 from gputraj.data.trajectories import offsets_of, ranges
@@ -162,10 +162,12 @@ class _Task:
     bounds: list[float]  # a cost for each query
 
 
-def _scan(task: _Task, machine: Machine, queries: Sequence[Query]) -> list[Matches]:
+def _scan(task: _Task, machine: Machine, queries: Sequence[Query]) -> Reply:
+    """The answer has each query's `Matches`."""
     samples = task.section.read()
     pieces = task.section.pieces
-    return [_matches_in(samples, pieces, *own, machine) for own in zip(queries, task.bounds, strict=True)]
+    wanted = list(zip(queries, task.bounds, strict=True))
+    return machine.reply(lambda chosen: [_matches_in(samples, pieces, *own, chosen) for own in wanted])
 
 
 def _sample_bytes(recordings: Recordings, queries: Sequence[Query]) -> int:
@@ -212,10 +214,11 @@ def find_matches(recordings: Recordings, cutoffs: Sequence[Cutoff], engine: Engi
             yield slot, _Task(section, bounds), slot.machine
 
     found = []
-    for matches in workers.stream(_scan, calls(), queries):
+    ran = set[str]()
+    for matches, backends in workers.stream(_scan, calls(), queries):
+        ran |= backends
         found.append(matches)
         for cutoff, own in zip(cutoffs, matches, strict=True):
             cutoff.learn(own)
         reporting.report("Sections", len(found), len(sections))
-    backend = "+".join(sorted({slot.machine.backend for slot in slots}))
-    return [Matches.joined(own) for own in zip(*found, strict=True)], backend
+    return [Matches.joined(own) for own in zip(*found, strict=True)], named(ran)

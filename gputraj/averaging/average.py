@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from gputraj.alignment.warping import Warping
+from gputraj.averaging.distortion import require_true_bodies
 from gputraj.averaging.laying import with_scatter
 from gputraj.averaging.mean import Mean, means_of
 from gputraj.averaging.methods import fit_means, recipe_for, require_option, working_bytes
@@ -59,6 +60,7 @@ def average(
         vote each. "linear" is the ordinary mean from 0 to 100% of the time, with no warping. "sot" (Johard and
         Ruffaldi, 2016), "dba" (SOT at radius 0) and "smooth" (DBA with a curvature prior) match positions by DTW.
         With no method named, `radius`, `neighbourhood`, `matching`, `step` or `starts` selects "sot".
+        The default refuses the mean of a body whose bones would shrink by over 5%; a method that is named does not.
     nodes
         Points on the mean: 100, or as many as `init` has.
     radius
@@ -251,5 +253,7 @@ def average_by(
     job = Job(mixed, aligner, groups, first, engine.in_frame, Chapters(saved))
     fits = fit_means(job, [recipe])
     means = list(means_of(fits, job, data, mix))
+    if method is None and recipe.method == "elastic":
+        require_true_bodies(data, groups, keys, means)
     curves = fits.nodes.reshape(groups.count, recipe.nodes, -1)
     return dict(zip(keys, with_scatter(aligner, groups, curves, means), strict=True))

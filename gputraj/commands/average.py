@@ -54,7 +54,7 @@ def average(
     """The mean curve of each group, with its spread."""
     from gputraj.commands.average_report import report_means
     from gputraj.commands.motion_files import export_formats, export_means, require_exportable
-    from gputraj.commands.motion_report import play_means
+    from gputraj.commands.motion_report import facing_one_way, play_means
     from gputraj.commands.running import data_from, reported
 
     groups = listed(by)
@@ -75,6 +75,8 @@ def average(
     ) as report:
         data = data_from(inputs, reading, where)
         require_exportable(report, data, formats)
+        if method is None:
+            data = facing_one_way(report, data, groups)
         means = gt.average_by(data, groups, checkpoint=report.folder.checkpoint, **recipe, **shares, **computing)
         variances = gt.variance_by(data, means, groups, **shares, **computing)
         report_means(report, data, groups, means, variances, shares, subject, listed(events) or None)

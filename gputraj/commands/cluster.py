@@ -87,7 +87,7 @@ def cluster(
         if asked_for_dtw:
             variances = gt.variance_by(data, curves, labels, closed=closed, **limits, **computing)
         else:
-            shown = given(method=method, nodes=nodes, closed=closed)
+            shown = given(method=method or "elastic", nodes=nodes, closed=closed)  # even of clusters that mix movements
             curves = gt.average_by(data, labels, **shown, **limits, **computing)
             variances = gt.variance_by(data, curves, labels, **computing)
         medoids = gt.medoids(data, labels, **limits, **given(charge=charge), **computing)

@@ -51,7 +51,6 @@ def export(
     from gputraj.commands.export_report import report_export
     from gputraj.commands.running import data_from, reported
     from gputraj.commands.study_report import write_peaks
-    from gputraj.data.uncut import require_cut
 
     groups = listed(by)
     recipe = given(align_on=listed(align_on), **warping)
@@ -63,7 +62,6 @@ def export(
     about = {"inputs": inputs, "method": "linear", "points": points, "by": groups, "where": where}
     with reported("export", out, overwrite, computing, **about, **reading) as report:
         data = data_from(inputs, reading, where)
-        require_cut(data)
         template = None
         if warped:
             template = gt.average(data, nodes=points, checkpoint=report.folder.checkpoint, **recipe, **computing)

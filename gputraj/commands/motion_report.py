@@ -1,9 +1,9 @@
-"""The moving figure in the report of `average`.
+"""Bodies in `average`: facing them one way, and the moving figure in its report.
 
 The figure has the same numbers as mean.csv. Stretching its bones back to their length would hide that the poses
 disagree, so their loss is measured and shown instead.
 
-These are the losses in the default mean of three takes of each of ten actions, from Bandai Namco Research's motion
+These are the losses in the elastic mean of three takes of each of ten actions, from Bandai Namco Research's motion
 dataset 2. The heading is `--relative-to Hips --heading UpperLeg_L,UpperLeg_R --up y`. In brackets is the worst loss of
 one bone at any moment. A "linear" mean of the run loses 10% even with a heading.
 
@@ -14,12 +14,12 @@ one bone at any moment. A "linear" mean of the run loses 10% even with a heading
     Running, with takes in different directions  22% (87%)         1.0% (35%)
 """
 
-from collections.abc import Container
 from itertools import islice
 from typing import Any
 
 import numpy as np
 
+from gputraj.averaging.distortion import DISTORTED, Figure, body_points, shortening
 from gputraj.averaging.mean import Mean
 from gputraj.averaging.motion import at_even_times, phase_of
 from gputraj.commands.html.figures import some_of
@@ -27,35 +27,59 @@ from gputraj.commands.html.page import Report
 from gputraj.commands.html.player import Body, player_of
 from gputraj.commands.html.tables import group_title
 from gputraj.commands.study_report import add_notes
+from gputraj.data.facing import Facing, point_columns, turned_alike
 from gputraj.data.groups import Groups, group_labels
-from gputraj.data.links import link_lengths, steady_links
+from gputraj.data.links import link_lengths
 from gputraj.data.trajectories import Trajectories
+from gputraj.data.units import METRES
 from gputraj.io.inputs import member_weights
-from gputraj.io.writers.motion import marker_columns
 from gputraj.plotting import evenly
 from gputraj.statistics.variance import Variance
 
 _MOST_GROUPS = 12
-_MOST_POINTS = 150
 _MOST_FRAMES = 200
 _MOST_POSITIONS = 100_000  # groups times frames times points; the page takes about 22 bytes for each
 _SAMPLE = 40  # trajectories of each group in which the links are measured
-_SAMPLE_FRAMES = 25
 _SHORT = 0.1  # a link that has lost this share of its length is marked
-_DISTORTED = 0.05  # a figure whose links have lost this share, on average, gets a note
+# What is turned unasked must be a whole body: a forearm that is turned over is another movement.
+_LEAST_BODY_POINTS = 8
+_LEAST_HEIGHT = 0.6  # metres
+_MOST_TURNED_VALUES = 2**27
 
 
-def _is_axis_tip(name: str, names: Container[str]) -> bool:
-    """Vicon's models store a segment as its origin and the tips of its axes, such as PELO, PELA, PELL and PELP."""
-    return name.endswith(("A", "L", "P")) and all(name[:-1] + ending in names for ending in "OALP")
+def _is_whole_body(facing: Facing, unit: str) -> bool:
+    return unit not in METRES or facing.height * METRES[unit] >= _LEAST_HEIGHT
+
+
+def facing_one_way(report: Report, data: Trajectories, by: list[str]) -> Trajectories:
+    """The data, with the bodies of each group turned to face as its first does, where they plainly face apart."""
+    columns = point_columns(data)
+    is_small = data.lengths.sum() * columns.size <= _MOST_TURNED_VALUES
+    if len(columns) < _LEAST_BODY_POINTS or not is_small or (data.ingest or {}).get("settings", {}).get("absolute"):
+        return data
+    labels, keys, _ = group_labels(data, by)
+    turned = []
+    notes = []
+    for key, rows in zip(keys, Groups.of(labels, np.ones(len(data)), keys).members(), strict=True):
+        facing = Facing.of(data, rows[evenly(len(rows), _SAMPLE)], columns)
+        if facing and facing.differs and len(rows) > _SAMPLE:
+            facing = Facing.of(data, rows, columns)
+        if facing and facing.differs and _is_whole_body(facing, data.unit):
+            turned.append((rows, facing))
+            notes.append(
+                f"The trajectories{f' of {group_title(key, by)}' if by else ''} face up to {facing.widest_angle:.0f} "
+                f"degrees apart, so each was turned about {'xyz'[facing.up]} to face as the first does."
+            )
+    add_notes(report, notes[:_MOST_GROUPS])
+    report.figures["turned_groups"] = len(turned)
+    return turned_alike(data, turned) if turned else data
 
 
 def _points_to_play(data: Trajectories) -> dict[str, list[int]]:
     """With no unit and no bones, an x, y and z may as well be a sensor's. A single point is shown as its path."""
-    points = marker_columns(data.channels, data.units)
-    points = {name: columns for name, columns in points.items() if not _is_axis_tip(name, points)}
+    points = body_points(data)
     units = {data.units[columns[0]] for columns in points.values()}
-    if len(points) < 2 or len(units) > 1 or (units == {""} and not data.bones):
+    if len(points) < 2 or (units == {""} and not data.bones):
         return {}
     return points
 
@@ -63,13 +87,6 @@ def _points_to_play(data: Trajectories) -> dict[str, list[int]]:
 def _is_centred(positions: np.ndarray) -> bool:
     """Centring takes every point to the origin, which leaves no body to show."""
     return bool(np.abs(positions.mean(axis=0, dtype=np.float64)).max() <= 1e-4 * np.abs(positions).max())
-
-
-def _bones(data: Trajectories, names: list[str]) -> np.ndarray:
-    """(bones, 2): the places of their joints among the names."""
-    places = {name: place for place, name in enumerate(names)}
-    bones = [[places[joint] for joint in bone] for bone in data.bones if places.keys() >= set(bone)]
-    return np.array(bones, np.int64).reshape(-1, 2)
 
 
 def _body(title: str, mean: Mean, variance: Variance, columns: np.ndarray, frames: int) -> Body:
@@ -84,20 +101,6 @@ def _body(title: str, mean: Mean, variance: Variance, columns: np.ndarray, frame
     )
 
 
-def _mean_lengths(groups: Groups, members: list[np.ndarray], links: np.ndarray) -> np.ndarray:
-    """(groups, links): how long the links are in the trajectories themselves."""
-    if not len(links):
-        return np.empty((groups.count, 0))
-    return groups.mean(np.array([link_lengths(each, links).mean(axis=0) for each in members], np.float64))
-
-
-def _shortening(lengths: np.ndarray, true_lengths: np.ndarray) -> float:
-    """The share of their total length that the (frames, links) lengths have lost, on average."""
-    if not true_lengths.any():
-        return 0.0
-    return max(1 - float(lengths.mean(axis=0).sum() / true_lengths.sum()), 0.0)
-
-
 def _distortion_notes(bodies: list[Body], losses: list[float], noun: str) -> list[str]:
     """None if each figure is true to its trajectories."""
     return [
@@ -105,7 +108,7 @@ def _distortion_notes(bodies: list[Body], losses: list[float], noun: str) -> lis
         "shorter than the trajectories' own. If these face different ways, turn them to face one way (--heading); if "
         "they are different movements, average each apart (--by)."
         for body, loss in zip(bodies, losses, strict=True)
-        if loss > _DISTORTED
+        if loss > DISTORTED
     ]
 
 
@@ -137,25 +140,22 @@ def play_means(
     nodes = len(means[keys[0]].nodes)
     if not points or nodes < 2:
         return
-    names = list(islice(points, _MOST_POINTS))
-    columns = np.array([points[name] for name in names])
+    labels = group_labels(data, by)[0]
+    groups = Groups.of(labels, member_weights(data, weights, balance, labels), list(means))
+    figure = Figure.of(data, points, groups)
+    names, columns, links, noun = figure
     if all(_is_centred(each[:, columns]) for each in data.take(evenly(len(data), _SAMPLE))):
         return
     frames = min(nodes, _MOST_FRAMES, _MOST_POSITIONS // (len(keys) * len(names)))
     bodies = [_body(group_title(key, by), means[key], variances[key], columns, frames) for key in keys]
 
-    labels = group_labels(data, by)[0]
-    groups = Groups.of(labels, member_weights(data, weights, balance, labels), list(means))
     sampled = groups.only(np.arange(groups.count) < len(keys)).thinned(_SAMPLE)
-    sample = [each[evenly(len(each), _SAMPLE_FRAMES)][:, columns] for each in data.take(sampled.rows)]
-    links = _bones(data, names)
-    noun = "bones" if len(links) else "links"
-    if not len(links):
-        links = steady_links([sample[row] for row in evenly(len(sample), _SAMPLE)])
-    true_lengths = _mean_lengths(sampled, sample, links)
+    true_lengths = np.empty((len(keys), 0))
+    if len(links):
+        true_lengths = sampled.mean(figure.member_lengths(data, sampled.rows))
     lengths = np.array([link_lengths(body.positions, links) for body in bodies])
     is_short = lengths < (1 - _SHORT) * true_lengths[:, None]
-    losses = list(map(_shortening, lengths, true_lengths))
+    losses = list(map(shortening, lengths.mean(axis=1), true_lengths))
 
     caption = "The mean as motion. A point's colour is its spread: the RMS distance of the trajectories from it."
     if len(links):

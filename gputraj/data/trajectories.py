@@ -22,6 +22,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
 DROPPED_COLUMNS = ["file", "start", "stop", "kind", "reason"]
+NO_EVENT = "?"
+"""The `uncut` of whole recordings in which no gait event is known to repeat."""
 _BORROWED_VALUES = 512
 
 
@@ -103,6 +105,7 @@ class Trajectories:
     bounds: Bounds
     bones: tuple[Bone, ...] = ()
     ingest: dict[str, Any] | None = None  # how they were prepared, if they came from files; a norm keeps it
+    uncut: str = ""  # if they are whole recordings for want of a cut: the gait event that they repeat, or NO_EVENT
 
     def __init__(
         self,
@@ -121,6 +124,7 @@ class Trajectories:
             meta = arrays.meta if meta is None else meta
             channels = arrays.channels if channels is None else channels
             units = units or arrays.units
+            self.uncut = arrays.uncut
         chosen = None if channels is None else list(map(str, channels))
         given = gather(arrays, layout, chosen)
         points = np.concatenate(given.runs, dtype=given.dtype, casting="unsafe")
@@ -325,6 +329,7 @@ class Trajectories:
             runs = [_read_only(self._runs[0].take(ranges(self._offsets[rows], lengths), axis=0))]
         subset._hold(runs, lengths, self.channels, self.units, self.bounds.take(rows))
         subset.bones = self.bones
+        subset.uncut = self.uncut
         return subset
 
     def load(self) -> Trajectories:
@@ -335,6 +340,7 @@ class Trajectories:
         """The same samples in memory, without their metadata."""
         loaded = Trajectories.from_points(self.points, self.lengths, self.channels, self.units, self.bounds)
         loaded.bones = self.bones
+        loaded.uncut = self.uncut
         return loaded
 
     def pieces(self) -> Iterator[tuple[int, np.ndarray]]:
@@ -386,6 +392,7 @@ def in_order_of(data: Trajectories, channels: Sequence[str]) -> Trajectories:
     ordered.meta = data.meta
     ordered.dropped = data.dropped
     ordered.bones = data.bones
+    ordered.uncut = data.uncut
     return ordered
 
 

@@ -18,6 +18,7 @@ from gputraj.backends.engine import Engine
 from gputraj.data.forms import TrajectoriesLike, Weights
 from gputraj.data.groups import Groups, require_closed
 from gputraj.data.trajectories import Trajectories
+from gputraj.data.uncut import require_cut
 from gputraj.io.inputs import as_data, member_weights
 from gputraj.learning.classes import Classifier, classes_of
 from gputraj.learning.estimators import Estimator, RandomState, seed_from
@@ -193,6 +194,7 @@ class NearestCentroid(Classifier, Estimator):
     def fit(self, X: TrajectoriesLike, y: str | ArrayLike, sample_weight: Weights = None) -> Self:
         """`y` and `sample_weight` have a value for each trajectory, or name a metadata column."""
         data = as_data(X)
+        require_cut(data)
         names, codes = classes_of(data, y, len(data))
         weights = member_weights(data, sample_weight)
         classes = Groups.of(codes, weights, names.tolist())

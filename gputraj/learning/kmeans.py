@@ -16,6 +16,7 @@ from gputraj.averaging.recipe import MatchingName, MethodName, Recipe
 from gputraj.data.forms import CurveLike, TrajectoriesLike, Weights
 from gputraj.data.groups import Groups, require_closed
 from gputraj.data.trajectories import Trajectories
+from gputraj.data.uncut import require_cut
 from gputraj.io.checkpoint import checkpoint_at
 from gputraj.io.inputs import as_curves, as_data, member_weights
 from gputraj.learning.estimators import Estimator, RandomState, seed_from
@@ -152,6 +153,7 @@ class KMeans(ClusterMixin, TransformerMixin, Estimator):
     ) -> Self:
         """`checkpoint` is a file from which an interrupted fit of the same data and settings goes on."""
         data = as_data(X)
+        require_cut(data)
         weights = member_weights(data, sample_weight)
         return self.resume(data, weights, checkpoint_at(checkpoint, data, self.identity(data), weights))
 

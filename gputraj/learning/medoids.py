@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from gputraj.data.forms import TrajectoriesLike
 from gputraj.data.trajectories import Trajectories, matched
+from gputraj.data.uncut import require_cut
 from gputraj.io.inputs import as_data
 from gputraj.learning.estimators import RandomState
 from gputraj.learning.metrics import WithMetric, checked_matrix, square_matrix
@@ -155,6 +156,7 @@ class KMedoids(TransformerMixin, _FromDistances):
             centres = None
         else:
             data = as_data(X)
+            require_cut(data)
             found = self._from_samples(data)
             centres = data.take(found.rows).load_samples()
         labels = found.apart.argmin(axis=1)
@@ -255,6 +257,8 @@ class AgglomerativeClustering(_FromDistances):
         checks.one_of("linkage", self.linkage, ["average", "complete", "single", "ward"])
         self._check_metric()
         given = square_matrix(X) if self.metric == "precomputed" else as_data(X)
+        if isinstance(given, Trajectories):
+            require_cut(given)
         count = len(given)
         clusters = self._clusters(count)
         limit = self._engine().memory_limit

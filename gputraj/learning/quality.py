@@ -17,6 +17,7 @@ from gputraj.averaging.recipe import MatchingName, MethodName
 from gputraj.data.forms import Grouping, TrajectoriesLike
 from gputraj.data.groups import Groups, group_labels
 from gputraj.data.trajectories import Trajectories
+from gputraj.data.uncut import require_cut
 from gputraj.io.checkpoint import checkpoint_at
 from gputraj.io.inputs import as_data
 from gputraj.learning.estimators import RandomState, seed_from
@@ -276,6 +277,7 @@ def compare_clusterings(
     [2, 3]
     """
     data = as_data(data)
+    require_cut(data)
     counts = sorted({checks.whole("k", k) for k in (ks if isinstance(ks, Iterable) else [ks])})
     first_seed = seed_from(random_state)
     seeds = range(first_seed, first_seed + checks.whole("repeats", repeats))

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gputraj.support.compiled.jit import jit
+from gputraj.data.repetition import maxima
 
 CONTACT = "contact"
 STRIDE = "stride"
@@ -110,45 +110,6 @@ class Cut(NamedTuple):
     @property
     def channel(self) -> str:
         return "" if self.is_on_plates or self.kind in ("auto", "event", LIKE) else self.name
-
-
-@jit
-def maxima(values: np.ndarray, drop: float, first_rise: float) -> np.ndarray:
-    """Maxima with a fall of `drop` on both sides; at the start, `first_rise` will do. NaN is passed over."""
-    found = np.empty(len(values) // 2 + 1)
-    count = 0
-    rising = True
-    low = np.inf
-    best = 0
-    high = -np.inf
-    floor = np.inf  # the lowest value before the best
-    for i in range(len(values)):
-        value = values[i]
-        if rising:
-            if value < low:
-                low = value
-            if value > high:
-                best = i
-                high = value
-                floor = low
-            elif value < high - drop:
-                if high - floor > first_rise:
-                    before = values[best - 1]
-                    after = values[best + 1]
-                    found[count] = best
-                    if before < high and after <= high:  # the top of the parabola through three samples
-                        found[count] += 0.5 * (before - after) / (before - 2 * high + after)
-                    count += 1
-                rising = False
-                low = value
-        elif value < low:
-            low = value
-        elif value > low + drop:
-            rising = True
-            best = i
-            high = value
-            floor = low
-    return found[:count]
 
 
 def _spread(values: np.ndarray) -> float:

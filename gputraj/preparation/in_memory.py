@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 
+from gputraj.data.facing import Facing, point_columns, turned_alike
 from gputraj.data.forms import TrajectoriesLike
 from gputraj.data.trajectories import Trajectories, offsets_of
 from gputraj.io.inputs import as_data
@@ -62,6 +63,17 @@ def _per(unit: str, time: str, order: int) -> str:
     return f"{unit}/{time}" if order == 1 else f"{unit}/{time}^{order}"
 
 
+def _turned(data: Trajectories) -> Trajectories:
+    rows = np.arange(len(data))
+    facing = Facing.of(data, rows, point_columns(data))
+    if facing is None:
+        raise ValueError(
+            "turn needs channels that are all the x, y and z of three or more points, and bodies that stand alike "
+            "with y or z up; read the files with a heading instead (heading=, up=)"
+        )
+    return turned_alike(data, [(rows, facing)])
+
+
 def prepare(
     data: TrajectoriesLike,
     *,
@@ -70,8 +82,9 @@ def prepare(
     lowpass: float | None = None,
     derivative: int = 0,
     rate: float | None = None,
+    turn: bool = False,
 ) -> Trajectories:
-    """Filter, differentiate, centre and scale each trajectory, in that order. The data itself is left as it is.
+    """Turn, filter, differentiate, centre and scale each trajectory, in that order. The data is left as it is.
 
     Parameters
     ----------
@@ -84,6 +97,9 @@ def prepare(
         is no rate. A derivative magnifies noise, so measured data usually needs `lowpass` too.
     rate
         Samples a second, in place of the `rate` column of the metadata.
+    turn
+        Turn each body about the vertical, and move it, so that it faces and lies as the first does. The channels must
+        be the x, y and z of three or more points, with y or z up.
 
     Returns
     -------
@@ -102,6 +118,8 @@ def prepare(
     if scale is not None:
         checks.one_of("scale", scale, SCALES)
     given = as_data(data).load()
+    if turn:
+        given = _turned(given)
     if scale == "rms" and len(set(given.units)) > 1:
         raise ValueError('the channels are in different units, so they have no RMS radius; scale by "z"')
     source = given.load_samples()
@@ -123,6 +141,7 @@ def prepare(
     prepared = Trajectories.from_points(points, source.lengths, source.channels, "" if scale else units)
     prepared.meta = source.meta
     prepared.dropped = given.dropped
+    prepared.uncut = given.uncut
     if not (order or centre or scale):  # otherwise the channels are no longer the places of joints
         prepared.bones = given.bones
     return prepared

@@ -12,7 +12,6 @@ from typing import Any, NamedTuple, get_args
 import xxhash
 
 from gputraj.data.recording import folded
-from gputraj.data.uncut import UNCUT_AT
 from gputraj.io.archive.editing import Edit, editing, existing, started
 from gputraj.io.archive.manifest import Location, Manifest
 from gputraj.io.archive.parts import SOURCE, Part
@@ -25,7 +24,7 @@ from gputraj.support.options import FilePath
 
 _BATCH_VALUES = 2**21
 _FAILURES = (UNREADABLE, OTHER_CHANNELS, MISSING, SILENT)
-_SETTLED = (UNCUT_AT, "pattern", "bearing", "anchors", "paces")
+_SETTLED = ("pattern", "bearing", "anchors", "paces")
 
 
 class Identity(NamedTuple):

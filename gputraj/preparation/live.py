@@ -8,11 +8,12 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from gputraj.data.recording import Recording
+from gputraj.data.repetition import Aperiodic
 from gputraj.preparation.cuts import LIKE
 from gputraj.preparation.cycles import cycles_of
 from gputraj.preparation.guards import refuse_travel
 from gputraj.preparation.outcome import UNCUT
-from gputraj.preparation.periods import Aperiodic, Pattern
+from gputraj.preparation.periods import Pattern
 from gputraj.preparation.rotations import Agreement
 from gputraj.preparation.settings import Preparation
 from gputraj.preparation.sides import Side

@@ -13,7 +13,7 @@ from gputraj.backends.engine import count_jobs
 from gputraj.data.recording import Bone, folded
 from gputraj.data.skeleton import bones_among
 from gputraj.data.trajectories import Trajectories
-from gputraj.data.uncut import UNCUT_AT
+from gputraj.data.uncut import strongest
 from gputraj.data.units import METRES, is_load, is_per_body
 from gputraj.io.archive.parts import SOURCE
 from gputraj.io.event_tables import EventTables
@@ -81,6 +81,7 @@ class _Accepted(NamedTuple):
     cycles: Cycles
     columns: dict[str, Any]  # of metadata: a value for all of the cycles, or an array of them
     bones: tuple[Bone, ...]
+    uncut: str
 
 
 class Loader:
@@ -206,9 +207,7 @@ class Loader:
             if len(cycles.lengths):
                 outcome.kept += len(cycles.lengths)
                 self.fruitful.add(name)
-                accepted.append(_Accepted(cycles, self._columns(source, read, cycles), read.bones))
-        if accepted and read.repeated_event:
-            self.record.setdefault(UNCUT_AT, read.repeated_event)
+                accepted.append(_Accepted(cycles, self._columns(source, read, cycles), read.bones, read.uncut))
         outcome.left_out += [row._replace(file=name) for row in lost]
         outcome.notes += [(name, note) for note in read.notes]
         outcome.roles.update(read.roles.items())
@@ -261,6 +260,7 @@ def _batch(parts: list[_Accepted]) -> Trajectories:
     lengths = np.concatenate([part.cycles.lengths for part in parts])
     batch = Trajectories.from_points(points, lengths, first.channels, first.units)
     batch.bones = bones_among((bone for part in parts for bone in part.bones), first.channels, first.units)
+    batch.uncut = strongest([part.uncut for part in parts])
     tables = []
     # A DataFrame for each of many small files would cost more than reading them.
     for names, run in groupby(parts, lambda part: list(part.columns)):

@@ -12,49 +12,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gputraj.preparation.cuts import at, maxima, peaks
+from gputraj.data.repetition import LEAST_LIKENESS, Aperiodic, detrended, maxima, period_of
+from gputraj.preparation.cuts import at, peaks
 
 _WINDOW = np.linspace(-0.5, 0.5, 33)  # in periods: where a candidate cut is compared with the pattern
-_LEAST_LIKENESS = 0.4
 _CANDIDATE_SHARE = 0.15  # of the range, by which a peak must stand out to be tried
 _LEAST_SPACING = 0.6  # periods
 _LONGEST = 1.6  # periods; between cuts that are further apart, one may have been missed
 _LONGEST_SEARCHED = 20
 _TRIES = 100  # places in a period at which a missed cut is sought
-
-
-class Aperiodic(ValueError):
-    """No period was found; more samples may show one."""
-
-
-def _detrended(values: np.ndarray) -> np.ndarray:
-    known = ~np.isnan(values).any(axis=1)
-    if known.sum() < 8:
-        raise Aperiodic("it has too few samples to find a period in")
-    time = np.linspace(-1, 1, len(values))
-    slope, centre = np.polyfit(time[known], values[known], 1)
-    detrended = values - centre - time[:, None] * slope
-    # What is left of a constant channel is rounding, which a weight must not scale up.
-    detrended[np.ix_(known, np.ptp(values[known], axis=0) == 0)] = 0
-    return detrended
-
-
-def _period(values: np.ndarray) -> float:
-    """In samples: the first lag that matches nearly as well as the best one."""
-    filled = np.nan_to_num(values)
-    size = 2 ** int(2 * len(values) - 1).bit_length()
-    power = (np.abs(np.fft.rfft(filled, size, axis=0)) ** 2).sum(axis=1)
-    products = np.fft.irfft(power)[: len(values) * 2 // 3]
-    energy = np.cumsum((filled * filled).sum(axis=1))
-    overlap = (energy[::-1] + energy[-1] - np.append(0, energy[:-1]))[: len(products)] / 2
-    likeness = products / np.maximum(overlap, 1e-300)
-    lags = maxima(likeness, 0.15, 0.15)
-    heights = np.interp(lags, np.arange(len(likeness)), likeness)
-    if not len(lags) or heights.max() < _LEAST_LIKENESS or lags[0] < 4:
-        raise Aperiodic(
-            "it does not repeat itself, so no period was found; name a marker that does, or cut at events or peaks"
-        )
-    return float(lags[np.argmax(heights >= 0.85 * heights.max())])
 
 
 def _weights(values: np.ndarray, units: Sequence[str]) -> np.ndarray:
@@ -65,7 +31,7 @@ def _weights(values: np.ndarray, units: Sequence[str]) -> np.ndarray:
     for unit in set(units):
         own = np.array(units) == unit
         with suppress(Aperiodic):
-            _period(values[:, own])
+            period_of(values[:, own])
             weights[own] = 1 / np.sqrt(np.nanmean(values[:, own] ** 2, axis=0).sum())
     return weights
 
@@ -117,10 +83,10 @@ class Pattern(NamedTuple):
 
     @staticmethod
     def of(values: np.ndarray, units: Sequence[str]) -> Pattern:
-        values = _detrended(values)
+        values = detrended(values)
         weights = _weights(values, units)
         values = values * weights
-        period = _period(values)
+        period = period_of(values)
         filled = np.nan_to_num(values)
         direction = np.linalg.eigh(filled.T @ filled).eigenvectors[:, -1]
         direction = direction * np.sign(direction[np.abs(direction).argmax()])
@@ -142,19 +108,19 @@ class Pattern(NamedTuple):
 
     def renewed(self, values: np.ndarray) -> Pattern:
         """From later samples, at the same phase."""
-        return self._replace(shape=_typical_window(_detrended(values) * self.weights, self.direction, self.period))
+        return self._replace(shape=_typical_window(detrended(values) * self.weights, self.direction, self.period))
 
     def cuts(self, values: np.ndarray) -> np.ndarray:
         """The peaks along the main direction round which another recording looks like this pattern."""
         if values.shape[1] != len(self.direction):
             raise ValueError("its channels differ from those of the first file")
-        values = _detrended(values) * self.weights
-        period = self.period or _period(values)
+        values = detrended(values) * self.weights
+        period = self.period or period_of(values)
         tops = peaks(values @ self.direction, _CANDIDATE_SHARE, 0)
         if not len(tops):
             return tops
         likeness = self._likeness(values, tops, period)
-        least = max(_LEAST_LIKENESS, 0.7 * np.percentile(likeness, 90))
+        least = max(LEAST_LIKENESS, 0.7 * np.percentile(likeness, 90))
         alike = likeness > least
         cuts = _spaced(tops[alike], likeness[alike], _LEAST_SPACING * period)
         missed = [self._between(values, first, last, period, least) for first, last in pairwise(cuts)]

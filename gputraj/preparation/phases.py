@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gputraj.data.recording import bare, find_name
+from gputraj.data.recording import Recording, bare, find_name
+from gputraj.data.trajectories import NO_EVENT
 from gputraj.preparation.cuts import CONTACT, STRIDE, Cut
 from gputraj.support.columns import PHASE_PREFIX, STANCE_SHARE
 
@@ -57,6 +58,16 @@ def repeated_gait_event(events: Mapping[str, np.ndarray], frames: int) -> str:
         return event.what in _STRIKES, event.side == "right"
 
     return max(repeated, key=rank, default="")
+
+
+def sign_of_uncut(recording: Recording) -> str:
+    """The `uncut` of a recording that is taken whole.
+
+    A file of many trajectories has been cut already. A skeleton's takes are clips, whose mean is judged by its bones.
+    """
+    if event := repeated_gait_event(recording.events, recording.frames):
+        return event
+    return NO_EVENT if len(recording.lengths) == 1 and not recording.bones else ""
 
 
 def _phases(samples: np.ndarray, ends: np.ndarray) -> np.ndarray:

@@ -19,7 +19,7 @@ from gputraj.preparation.cycles import Cycles, cycles_of
 from gputraj.preparation.likeness import Likeness
 from gputraj.preparation.outcome import MISSING, UNREADABLE, Dropped
 from gputraj.preparation.periods import Pattern
-from gputraj.preparation.phases import repeated_gait_event
+from gputraj.preparation.phases import sign_of_uncut
 from gputraj.preparation.settings import Preparation, Unsuitable
 from gputraj.preparation.sides import Side, sides_of
 from gputraj.preparation.spans import pattern_of
@@ -48,7 +48,7 @@ class Read:
     excluded: frozenset[str] = frozenset()  # the exclusions that took anything away
     bones: tuple[Bone, ...] = ()
     subframes: int = 1  # the cycles' samples in each of the file's frames
-    repeated_event: str = ""  # of gait, if the file was left uncut by default
+    uncut: str = ""  # as in `Trajectories`
 
     @property
     def size(self) -> int:
@@ -117,7 +117,7 @@ class Reader(NamedTuple):
             stated_units=_stated_units(recording, sides) if self.how.file_unit else frozenset(),
             excluded=trial.excluded,
             subframes=trial.subframes,
-            repeated_event="" if is_cut_chosen else repeated_gait_event(recording.events, recording.frames),
+            uncut="" if is_cut_chosen else sign_of_uncut(recording),
             pace=pace_of(cycles) if self.judges_by_study else None,
             # Centring takes each joint to the origin, so nothing is left of the skeleton.
             bones=() if self.how.centre or self.how.scale else recording.bones,

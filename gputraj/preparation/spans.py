@@ -10,10 +10,11 @@ from typing import NamedTuple
 import numpy as np
 
 from gputraj.data.recording import Recording, find_name, runs_of
+from gputraj.data.repetition import Aperiodic
 from gputraj.preparation.cuts import LIKE, Cut, on_channel
 from gputraj.preparation.likeness import Likeness
 from gputraj.preparation.outcome import DURATION, GAP, PLATE, UNCUT, Dropped
-from gputraj.preparation.periods import Aperiodic, Pattern
+from gputraj.preparation.periods import Pattern
 from gputraj.preparation.settings import Preparation
 from gputraj.preparation.sides import Side, sides_of
 from gputraj.preparation.tracks import Track

@@ -19,6 +19,7 @@ from gputraj.data.forms import CurveLike, Grouping, TrajectoriesLike
 from gputraj.data.groups import Groups, group_labels
 from gputraj.data.mixing import Mix
 from gputraj.data.trajectories import Trajectories, offsets_of
+from gputraj.data.uncut import require_cut
 from gputraj.io.inputs import as_curves, as_data
 from gputraj.statistics.moments import moments
 from gputraj.statistics.pairing import pair_up
@@ -176,6 +177,7 @@ def normalise(
     engine = Engine(backend, dtype, n_jobs, memory_limit)
     warping = Warping(band, itakura)
     data = as_data(data)
+    require_cut(data)
     labels, keys, names = group_labels(data, by)
     if template is None:
         if warping != FREE:

@@ -235,6 +235,7 @@ class Norm:
 
     def _checked(self, data: TrajectoriesLike) -> Trajectories:
         data = as_data(data)
+        require_cut(data)
         require_prepared_like(self._reference.ingest, data.ingest)
         if cautions := self._reference.cautions_about(data):
             warnings.warn(" ".join(cautions), StudyWarning, stacklevel=3)

@@ -12,6 +12,7 @@ from gputraj.alignment.warping import Warping
 from gputraj.backends.engine import Engine
 from gputraj.data.forms import CurveLike, Grouping, TrajectoriesLike, Weights
 from gputraj.data.mixing import Channels, columns_of, stem_of
+from gputraj.data.uncut import require_cut
 from gputraj.io.inputs import as_data
 from gputraj.statistics.moments import moments
 from gputraj.statistics.pairing import pair_up
@@ -259,6 +260,7 @@ def variance_by(
     """
     engine = Engine(backend, dtype, n_jobs, memory_limit)
     data = as_data(data)
+    require_cut(data)
     warping = Warping(band, itakura)
     pairing = pair_up(data, means, by, engine, closed=closed, warping=warping, weights=weights, balance=balance)
     comparison = pairing.comparison

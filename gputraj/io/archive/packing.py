@@ -13,6 +13,7 @@ from zarr.codecs import BytesCodec, Crc32cCodec, ZstdCodec
 
 from gputraj.data.recording import Bone
 from gputraj.data.trajectories import Trajectories
+from gputraj.data.uncut import strongest
 from gputraj.io.archive.manifest import ROOT, digest
 from gputraj.io.archive.parts import SOURCE
 from gputraj.io.archive.tables import storable, write_table
@@ -110,6 +111,7 @@ def write_part(
     metas = []
     dropped = []
     bones: dict[Bone, None] = {}  # each once, in order
+    uncut = []
     for batch in batches:
         if len(batch):
             for rows in batch.blocks(BATCH_VALUES // len(batch.channels), np.arange(len(batch))):
@@ -118,6 +120,7 @@ def write_part(
             bounds.append(batch.bounds)
             metas.append(storable(batch.meta))
             bones |= dict.fromkeys(batch.bones)
+            uncut.append(batch.uncut)
         if len(batch.dropped):
             dropped.append(batch.dropped)
     points = samples.flush()
@@ -140,6 +143,7 @@ def write_part(
         "meta": write_table(meta, "meta", by_trajectory),
         "dropped": write_table(left_out, "dropped", partial(_write_array, group, ("dropped",))),
         "dropped_rows": len(left_out),
+        "uncut": strongest(uncut),
     }
     if bones:
         about["bones"] = list(bones)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from gputraj.data.recording import Bone
-from gputraj.data.trajectories import Bounds
+from gputraj.data.trajectories import NO_EVENT, Bounds
 from gputraj.io.archive.manifest import ROOT, Location
 
 if TYPE_CHECKING:
@@ -42,6 +42,16 @@ class Part:
     @property
     def bones(self) -> list[Bone]:
         return [Bone(*pair) for pair in self.about.get("bones", [])]
+
+    @property
+    def uncut(self) -> str:
+        """As in `Trajectories`. Where a part does not state it, its ingest's settings and files tell."""
+        if "uncut" in self.about:
+            return str(self.about["uncut"])
+        if not self.ingest or "cut" in self.ingest["settings"]:
+            return ""
+        files = self.sources()["file"]
+        return NO_EVENT if files.is_unique and not files.str.lower().str.endswith(".bvh").any() else ""
 
     @property
     def columns(self) -> dict[str, str]:

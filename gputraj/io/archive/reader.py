@@ -12,6 +12,7 @@ import numpy as np
 
 from gputraj.data.recording import Bone
 from gputraj.data.trajectories import DROPPED_COLUMNS, Bounds, Trajectories, offsets_of
+from gputraj.data.uncut import strongest
 from gputraj.io.archive.manifest import Location, Manifest, StorageOptions, digest
 from gputraj.io.archive.parts import Part
 from gputraj.support import reporting
@@ -54,6 +55,10 @@ class Contents:
     @cached_property
     def bones(self) -> tuple[Bone, ...]:
         return tuple(dict.fromkeys(bone for part in self.parts for bone in part.bones))
+
+    @cached_property
+    def uncut(self) -> str:
+        return strongest([part.uncut for part in self.parts])
 
     def meta_numbers(self, name: str) -> np.ndarray:
         return np.concatenate([part.meta_numbers(name) for part in self.parts])
@@ -147,6 +152,10 @@ class Archive(Trajectories):
         count = sum(part.about["dropped_rows"] for part in self._follower.opened.parts)
         # A file that gives nothing is tried again, and listed again, by each append that names it.
         return self._follower.read(Contents.dropped).head(count).drop_duplicates(ignore_index=True)
+
+    @cached_property
+    def uncut(self) -> str:  # type: ignore[override]
+        return self._follower.read(lambda contents: contents.uncut)
 
     def take(self, rows: np.ndarray) -> Archive:
         return Archive(self._follower, self._rows[rows], self._starts[rows], self.lengths[rows], self.bounds.take(rows))

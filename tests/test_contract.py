@@ -235,6 +235,14 @@ def test_bits_of_groups_variances_and_outliers(cuda, options):
     )
 
 
+def test_trimming_breaks_ties_and_weighs_alike(cuda):
+    data = [walks(6, 2, 5, 30)[row % 6] for row in range(90)]
+    options = {"trim": 0.3, "weights": 1.0 + np.arange(90) % 7, "nodes": 9, "starts": 1, "max_iter": 3}
+    means = [gt.average_by(data, np.arange(90) // 40, backend=each, **options) for each in (cuda, "cpu")]
+    for group in range(3):
+        same_bits(means[0][group], means[1][group])
+
+
 def test_bits_of_sweeps_and_clusters(cuda):
     data = walks(40, 3, 10, 25)
     tables = [

@@ -120,6 +120,15 @@ def test_only_the_objective_leaves_the_card(card):
     assert 0 < fetched[2] - fetched[1] <= 10 * 1024
 
 
+def test_trimming_stays_on_the_card(card):
+    copied = []
+    for iterations in (1, 1, 3):  # the first also tries the kernels
+        card.fetched = card.sent = 0
+        gt.average(walks(2000, 1, 3, 9), "sot", 4, starts=1, trim=0.2, max_iter=iterations, tol=0, backend="cuda")
+        copied.append(card.fetched + card.sent)
+    assert 0 < (copied[2] - copied[1]) / 2 < 2 * 2000
+
+
 @pytest.mark.parametrize("method", ["elastic", "sot", "linear"])
 def test_no_warp_or_path_leaves_the_card_for_a_variance(card, method):
     mean = gt.average(walks(5), method, nodes=30, backend="cpu")

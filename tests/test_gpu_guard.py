@@ -27,6 +27,10 @@ def sot(backend, **options):
     return np.append(mean.nodes, [*mean.history, mean.inertia])
 
 
+def trimmed(backend):
+    return gt.average(DATA[:20], "sot", nodes=12, starts=1, trim=0.2, max_iter=2, backend=backend).nodes
+
+
 def streamed(backend):
     host_cuda.card.free = min(host_cuda.card.free, 2**15)
     return gt.distances(DATA, DATA[:2], backend=backend)
@@ -154,7 +158,7 @@ def test_a_card_with_no_room_for_scratch_is_used_again_once_it_has(card):
 
 
 @pytest.mark.parametrize("failure", ["full", "crashed"])
-@pytest.mark.parametrize("job", [sot, warps, spread])
+@pytest.mark.parametrize("job", [sot, trimmed, warps, spread])
 def test_a_failure_after_any_launch_loses_nothing(card, monkeypatch, job, failure):
     monkeypatch.setattr(plan, "LAUNCH_SECONDS", 0)  # so that a pass takes several launches
     monkeypatch.setattr(device, "processors", lambda: 1 / 8)  # of 32 threads each

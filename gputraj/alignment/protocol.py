@@ -15,10 +15,12 @@ import numpy as np
 
 from gputraj.alignment.frame import Frame
 from gputraj.alignment.neighbourhoods import Layout, blend, move, record_width
+from gputraj.alignment.selection import Selection
 from gputraj.alignment.templates import Templates
 from gputraj.data.groups import Groups
-from gputraj.support.compiled.exact import from_limbs, units_for
+from gputraj.support.compiled.exact import LIMBS, add_to_limbs, from_limbs, units_for
 from gputraj.support.compiled.jit import jit
+from gputraj.support.compiled.simd import advance, pointer
 
 Native = Any
 Digest = Callable[[np.ndarray], np.ndarray]
@@ -157,14 +159,15 @@ class Matching(ABC):
 def _add_bounds(
     rows: np.ndarray, labels: np.ndarray, weights: np.ndarray, lengths: np.ndarray, reach: np.ndarray, out: np.ndarray
 ) -> None:
-    """For each label, the most that its weighted samples, and its weighted counts, can add up to."""
+    """For each label, the most that its weighted samples, and its weighted counts, can add up to, in limbs."""
     for member in range(len(rows)):
         label = labels[member]
         if not 0 <= label < len(out):
             raise IndexError("a label is not among the groups")
-        mass = weights[member] * lengths[rows[member]]
-        out[label, 0] += mass * reach[rows[member]]
-        out[label, 1] += mass
+        length = lengths[rows[member]]
+        limbs = advance(pointer(out), 2 * label * LIMBS)
+        add_to_limbs(limbs, weights[member] * (length * reach[rows[member]]))
+        add_to_limbs(advance(limbs, LIMBS), weights[member] * length)
 
 
 class Aligner(ABC):
@@ -189,12 +192,16 @@ class Aligner(ABC):
         """Labels run up to `groups`. A label's units depend on its own members alone."""
         labels = np.zeros(len(rows), np.int64) if labels is None else labels.astype(np.int64, copy=False)
         weights = np.ones(len(rows)) if weights is None else weights
-        bounds = np.zeros((groups, 2))
-        _add_bounds(rows, labels, weights, self.lengths, self.reach, bounds)
+        limbs = np.zeros((groups, 2, LIMBS), np.int64)
+        _add_bounds(rows, labels, weights, self.lengths, self.reach, limbs)
+        bounds = from_limbs(limbs.reshape(-1, LIMBS)).reshape(groups, 2)
         return Assignment(rows, labels, weights, units_for(bounds), copies)
 
     def assign_groups(self, groups: Groups, copies: int = 1) -> Assignment:
         return self.assign(groups.rows, groups.labels, groups.weights, groups.count, copies)
+
+    def select(self, groups: Groups, copies: int = 1) -> Selection:
+        return Selection(self, groups, copies)
 
     def references(self, nodes: Native, layout: Layout) -> References:
         return host_references(self.frame, nodes, layout)

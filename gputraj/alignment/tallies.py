@@ -1,34 +1,21 @@
-"""Functions for `Matching.total` and `Matching.costs` that a GPU knows, and so works out beside its data.
+"""Functions for `Matching.total` that a GPU knows, and so works out beside its data.
 
 Any other function gives the same answer on a GPU, but has every warp or path fetched to the host. kernels/tallies.cu
 does the same float64 operations in the same order.
 """
 
 from dataclasses import dataclass
-from types import ModuleType
 
 import numpy as np
 
 from gputraj.alignment.comparison import Target, even_positions, warped_positions
-from gputraj.alignment.protocol import Batch, Native
+from gputraj.alignment.protocol import Batch
 from gputraj.support.compiled.exact import add_to_words
 from gputraj.support.compiled.jit import jit
 from gputraj.support.compiled.simd import advance, pointer
 
 OF_PHASES, OF_LENGTHS, OF_SQUARES = range(3)
 """The columns of `MomentSums.units`."""
-
-
-@dataclass(frozen=True, eq=False)
-class Cheapest:
-    """From (members, copies) costs to the (members, 2, runs) place and cost of the least in each run of copies."""
-
-    runs: int
-
-    def __call__(self, costs: Native, xp: ModuleType = np) -> Native:
-        by_run = costs.reshape(len(costs), self.runs, -1)
-        places = by_run.argmin(axis=2)  # a tie goes to the first
-        return xp.stack([places, xp.take_along_axis(by_run, places[..., None], 2)[..., 0]], axis=1)
 
 
 @dataclass(frozen=True, eq=False)

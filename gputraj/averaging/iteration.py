@@ -7,11 +7,9 @@ import numpy as np
 
 from gputraj.alignment.neighbourhoods import Layout
 from gputraj.alignment.protocol import Aligner, Native, to_host
-from gputraj.averaging.recipe import Recipe
 from gputraj.averaging.step import Plan, Step
 from gputraj.data.groups import Groups
 from gputraj.support import reporting
-from gputraj.support.compiled.jit import jit
 from gputraj.support.resuming import NO_CHECKPOINT, Checkpoint, section
 
 
@@ -61,20 +59,6 @@ def plain_inertia(aligner: Aligner, groups: Groups, nodes: np.ndarray, layout: L
     return groups.total(matching.costs(aligner.references(nodes, layout.plain()))).ravel()
 
 
-@jit
-def _per_step(costs: np.ndarray, rows: np.ndarray, lengths: np.ndarray, nodes: int, out: np.ndarray) -> None:
-    for member in range(len(rows)):
-        out[member] = np.float64(costs[member, 0]) / max(lengths[rows[member]], nodes)
-
-
-def trimmed(aligner: Aligner, groups: Groups, costs: np.ndarray, recipe: Recipe) -> Groups:
-    """Without each group's worst-fitting share. Costs are per step, or slow cycles would always go first."""
-    kept = np.maximum(groups.sizes - np.ceil(recipe.trim * groups.sizes - 1e-9), 1)
-    misfit = np.empty(len(costs))
-    _per_step(costs, groups.rows, aligner.lengths, recipe.nodes, misfit)
-    return groups.least(misfit, kept)
-
-
 def iterate(
     aligner: Aligner, groups: Groups, plans: Sequence[Plan], state: State, checkpoint: Checkpoint = NO_CHECKPOINT
 ) -> Fits:
@@ -82,17 +66,14 @@ def iterate(
     layout = Layout.of([plan.recipe.shape for plan in plans], groups.count)
     most = np.tile([plan.recipe.max_iter for plan in plans], groups.count)
     tol = np.tile([plan.tol for plan in plans], groups.count)
-    assignment = aligner.assign_groups(groups, len(plans))
-    everyone = aligner.match(assignment)
+    everyone = aligner.select(groups, len(plans))
     with checkpoint:
         state.keep(checkpoint, plans)
         while (active := ~state.converged & (len(state.history) < most)).any():
-            if plans[0].recipe.trim:
-                costs = everyone.costs(aligner.references(state.nodes, layout))
-                kept = trimmed(aligner, groups, costs, plans[0].recipe)
-                step = Step(aligner, kept, plans, layout, state.nodes, active)
-            else:
-                step = Step(aligner, groups, plans, layout, state.nodes, active, matched=(assignment, everyone))
+            members = everyone
+            if trim := plans[0].recipe.trim:
+                members = everyone.trimmed(aligner.references(state.nodes, layout), trim)
+            step = Step(members, plans, layout, state.nodes, active)
             objective = np.where(active, step.sums.objective, np.nan)
             converged = state.converged
             if state.history:

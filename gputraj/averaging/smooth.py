@@ -7,7 +7,7 @@ import numpy as np
 
 from gputraj.alignment.protocol import to_host
 from gputraj.averaging.curvature import ceiling, fit_under_ceiling
-from gputraj.averaging.iteration import Fits, State, iterate, trimmed
+from gputraj.averaging.iteration import Fits, State, iterate
 from gputraj.averaging.linear import linear_means
 from gputraj.averaging.recipe import Recipe
 from gputraj.averaging.sot import SOT, USUAL_RADIUS
@@ -39,8 +39,7 @@ def _start(job: Job, recipe: Recipe) -> Estimate:
     examples = drawn_starts(job.data, sample, aligner.frame, wanted)
     if recipe.trim:
         first = _sot_means(job, sample, replace(sot, trim=recipe.trim), examples[:1])
-        costs = aligner.match(aligner.assign_groups(sample)).costs(aligner.references(first.nodes, first.layout))
-        sample = trimmed(aligner, sample, costs, recipe)
+        sample = aligner.select(sample).trimmed(aligner.references(first.nodes, first.layout), recipe.trim).groups
     if job.init is None:
         starts = [*examples, linear_means(aligner, sample, [recipe.nodes])[recipe.nodes]]
     else:
@@ -65,7 +64,7 @@ def _update(step: Step, place: int, moved: np.ndarray) -> np.ndarray:
     plan = step.plans[place]
     if "ceilings" not in plan.learnt or plan.recipe.nodes <= 2:
         return moved
-    assignment, _ = step.match()
+    assignment = step.members.assignment
     before = to_host(step.nodes)
     samples = to_host(step.sums.samples)[:, : moved.shape[2]]
     counts = to_host(step.sums.counts)

@@ -10,7 +10,8 @@ import numpy as np
 
 from gputraj.alignment.frame import Frame
 from gputraj.alignment.neighbourhoods import Layout
-from gputraj.alignment.protocol import Aligner, Assignment, Matching, Native, Sums, to_host
+from gputraj.alignment.protocol import Aligner, Native, Sums, to_host
+from gputraj.alignment.selection import Selection
 from gputraj.alignment.templates import Registration
 from gputraj.averaging.recipe import Recipe
 from gputraj.data.groups import Groups
@@ -114,30 +115,25 @@ class Plan:
 class Step:
     """One update of each group's curve by each plan. In `nodes` and `layout`, the plans vary fastest."""
 
-    aligner: Aligner
-    groups: Groups
+    members: Selection  # with a copy for each plan
     plans: Sequence[Plan]
     layout: Layout
     nodes: Native
     active: np.ndarray  # (references,): the others stay as they are
     shares: np.ndarray | None = None  # (references,): how much of its usual way each goes
-    matched: tuple[Assignment, Matching] | None = None  # of these groups, if an earlier step has them
 
     def __post_init__(self) -> None:
         if self.shares is not None:
             self.layout = replace(self.layout, steps=self.shares * self.layout.steps)
 
-    def match(self) -> tuple[Assignment, Matching]:
-        if self.matched is None:
-            assignment = self.aligner.assign_groups(self.groups, len(self.plans))
-            self.matched = assignment, self.aligner.match(assignment)
-        return self.matched
+    @property
+    def aligner(self) -> Aligner:
+        return self.members.aligner
 
     @cached_property
     def sums(self) -> Sums:
         """One pass of DTW over the data."""
-        _, matching = self.match()
-        return matching.sums(self.aligner.references(self.nodes, self.layout), self.active)
+        return self.members.sums(self.aligner.references(self.nodes, self.layout), self.active)
 
     def references_of(self, place: int) -> np.ndarray:
         """One plan's references, a group after another."""
@@ -147,8 +143,7 @@ class Step:
         """The next nodes."""
         moved = self.nodes
         if any(plan.method.matches for plan in self.plans):
-            assignment, _ = self.match()
-            moved = self.aligner.update(self.nodes, self.sums, self.layout, assignment)
+            moved = self.aligner.update(self.nodes, self.sums, self.layout, self.members.assignment)
         for place, plan in enumerate(self.plans):
             if plan.method.update is None or not self.active[place :: len(self.plans)].any():
                 continue
@@ -175,8 +170,8 @@ def refit(fit: Callable[[Aligner, Groups, Recipe], Estimate], step: Step, place:
     """The update of a method whose mean follows from the members alone."""
     plan = step.plans[place]
     references = step.references_of(place)
-    chosen = step.active[references] & (step.groups.sizes > 0)
-    found = fit(step.aligner, step.groups.only(chosen), plan.recipe)
+    chosen = step.active[references] & (step.members.sizes > 0)
+    found = fit(step.aligner, step.members.groups.only(chosen), plan.recipe)
     plan.learnt = {name: _with_rows(old, chosen, found.learnt[name]) for name, old in plan.learnt.items()}
     if step.shares is None:
         nodes[chosen] = found.nodes

@@ -1,8 +1,8 @@
 """An aligner that starts on a GPU and, if that cannot be used, goes on with the CPU or raises a clear error."""
 
 from collections.abc import Callable, Iterator
-from functools import partial
-from typing import Any, TypeVar
+from functools import cached_property, partial
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 
@@ -20,9 +20,12 @@ from gputraj.alignment.protocol import (
     host_references,
     to_host,
 )
+from gputraj.alignment.selection import Guesses, Selection, no_guesses
 from gputraj.backends.choice import Machine
+from gputraj.data.groups import Groups
 
 Answer = TypeVar("Answer")
+Made = TypeVar("Made")
 
 
 class GuardedAligner(Aligner):
@@ -53,6 +56,9 @@ class GuardedAligner(Aligner):
     def match(self, assignment: Assignment) -> Matching:
         return _GuardedMatching(self, assignment)
 
+    def select(self, groups: Groups, copies: int = 1) -> Selection:
+        return _GuardedSelection(self, lambda aligner: aligner.select(groups, copies))
+
     def references(self, nodes: Native, layout: Layout) -> References:
         blended = self.ask(lambda aligner: aligner.references(nodes, layout))
         if self._machine.optional and not isinstance(blended.records, np.ndarray):
@@ -66,36 +72,95 @@ class GuardedAligner(Aligner):
         """On the host, if the CPU may need it."""
         return to_host(array) if self._machine.optional else array
 
+    def rescued_sums(self, sums: Sums) -> Sums:
+        return Sums(self.rescued(sums.samples), self.rescued(sums.counts), sums.limbs)
+
+    def usable(self, references: Onto) -> Any:
+        """References that were blended on a GPU which has since been left are blended again."""
+        if self.backend == "cpu" and isinstance(references, References) and references.nodes is not None:
+            return host_references(self.frame, references.nodes, references.layout)
+        return references
+
+
+class _Remade(Generic[Made]):
+    """Something that the GPU's aligner makes, and that the CPU's makes again if it takes over."""
+
+    def __init__(self, guard: GuardedAligner, make: Callable[[Aligner], Made]) -> None:
+        self._guard = guard
+        self._make = make
+        self._made: dict[str, Made] = {}
+
+    def by(self, aligner: Aligner) -> Made:
+        if aligner.backend not in self._made:
+            self._made = {aligner.backend: self._make(aligner)}
+        return self._made[aligner.backend]
+
+    def ask(self, question: Callable[[Made], Answer]) -> Answer:
+        return self._guard.ask(lambda aligner: question(self.by(aligner)))
+
+
+class _GuardedSelection(Selection):
+    """The members that a pass has chosen stay on the GPU. If they are lost there, the CPU repeats that pass."""
+
+    aligner: GuardedAligner
+
+    def __init__(self, aligner: GuardedAligner, make: Callable[[Aligner], Selection]) -> None:
+        self.aligner = aligner
+        self._inner = _Remade(aligner, make)
+
+    @property
+    def groups(self) -> Groups:
+        return self._inner.ask(lambda inner: inner.groups)
+
+    @property
+    def sizes(self) -> np.ndarray:
+        return self._inner.ask(lambda inner: inner.sizes)
+
+    @property
+    def paid(self) -> np.ndarray:
+        return self._inner.ask(lambda inner: inner.paid)
+
+    @property
+    def objective(self) -> np.ndarray:
+        return self._inner.ask(lambda inner: inner.objective)
+
+    @cached_property
+    def assignment(self) -> Assignment:
+        return self._inner.ask(lambda inner: inner.assignment)
+
+    def costs(self, references: References) -> np.ndarray:
+        return self._inner.ask(lambda inner: inner.costs(self.aligner.usable(references)))
+
+    def sums(self, references: References, active: np.ndarray | None = None) -> Sums:
+        guard = self.aligner
+        return self._inner.ask(lambda inner: guard.rescued_sums(inner.sums(guard.usable(references), active)))
+
+    def trimmed(self, references: References, share: float) -> Selection:
+        guard = self.aligner
+        return _GuardedSelection(guard, lambda inner: self._inner.by(inner).trimmed(guard.usable(references), share))
+
+    def nearest(self, references: References, runs: int, guesses: Guesses = no_guesses) -> Selection:
+        """A GPU needs no guesses. Kept for a repeat, they would hold on to every earlier selection."""
+        guard = self.aligner
+        if guard.backend == "cpu":
+            return self._inner.ask(lambda inner: inner.nearest(guard.usable(references), runs, guesses))
+        return _GuardedSelection(guard, lambda inner: self._inner.by(inner).nearest(guard.usable(references), runs))
+
 
 class _GuardedMatching(Matching):
     def __init__(self, aligner: GuardedAligner, assignment: Assignment) -> None:
         self.aligner = aligner
         self.assignment = assignment
-        self._matchings: dict[str, Matching] = {}
-
-    def _usable(self, references: Onto) -> Any:
-        """References that were blended on a GPU which has since been left are blended again."""
-        if self.aligner.backend == "cpu" and isinstance(references, References) and references.nodes is not None:
-            return host_references(self.aligner.frame, references.nodes, references.layout)
-        return references
+        self._inner = _Remade(aligner, lambda inner: inner.match(assignment))
 
     def _ask(self, references: Onto, question: Callable[[Matching, Any], Answer]) -> Answer:
-        def ask_of(aligner: Aligner) -> Answer:
-            if aligner.backend not in self._matchings:
-                self._matchings = {aligner.backend: aligner.match(self.assignment)}
-            return question(self._matchings[aligner.backend], self._usable(references))
-
-        return self.aligner.ask(ask_of)
+        return self._inner.ask(lambda matching: question(matching, self.aligner.usable(references)))
 
     def costs(self, references: References, digest: Digest | None = None) -> np.ndarray:
         return self._ask(references, lambda matching, usable: matching.costs(usable, digest))
 
     def sums(self, references: References, active: np.ndarray | None = None) -> Sums:
-        def sums_of(matching: Matching, usable: References) -> Sums:
-            sums = matching.sums(usable, active)
-            return Sums(self.aligner.rescued(sums.samples), self.aligner.rescued(sums.counts), sums.limbs)
-
-        return self._ask(references, sums_of)
+        return self._ask(references, lambda matching, usable: self.aligner.rescued_sums(matching.sums(usable, active)))
 
     def total(self, function: Callable[[Batch], np.ndarray], references: Onto = None) -> np.ndarray:
         return self._ask(references, lambda matching, usable: matching.total(function, usable))

@@ -79,8 +79,7 @@ class Lloyd:
         count = runs * clusters
         numbers = (labels + np.arange(runs) * clusters).ravel()
         step = Step(
-            aligner=self.aligner,
-            groups=Groups(np.repeat(rows, runs), numbers, np.repeat(self.weights[rows], runs), count),
+            members=self.aligner.select(Groups(rows.repeat(runs), numbers, self.weights[rows].repeat(runs), count)),
             plans=[Plan(self.recipe, self.method, learnt)],
             layout=Layout.of([self.recipe.shape], count),
             nodes=centres.reshape(-1, centres.shape[3]),

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from gputraj.alignment.protocol import Aligner, References
-from gputraj.alignment.tallies import Cheapest
+from gputraj.alignment.selection import Cheapest
 from gputraj.alignment.warping import Warping
 from gputraj.data.trajectories import Trajectories
 from gputraj.retrieval.pairwise import cost_panels

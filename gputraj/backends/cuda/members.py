@@ -8,6 +8,7 @@ import numpy as np
 
 from gputraj.alignment.protocol import Assignment, Native
 from gputraj.backends.cuda import device
+from gputraj.data.groups import Groups
 
 _CLASSES = 16
 _CLASS_UNIT = 2**58
@@ -39,7 +40,7 @@ class Catalogue(NamedTuple):
 class SortedMembers:
     """Within a class, a warp's threads share a reference and have like lengths, and the longest start first."""
 
-    def __init__(self, catalogue: Catalogue, assignment: Assignment) -> None:
+    def __init__(self, catalogue: Catalogue, assignment: Assignment | Groups) -> None:
         cupy = device.arrays()
         rows = cupy.asarray(assignment.rows)
         labels = cupy.asarray(assignment.labels)
@@ -49,7 +50,7 @@ class SortedMembers:
         lengths = catalogue.lengths[rows]
         columns = [catalogue.starts[rows], lengths, labels[self._order], self._order]  # as `Member` in common.cu
         self.table = cupy.ascontiguousarray(cupy.stack(columns, axis=1))
-        self.weights = cupy.asarray(assignment.weights)[self._order]
+        self.weights = self.in_order(cupy.asarray(assignment.weights))
         edges = cupy.asarray(np.arange(_CLASSES + 1) * _CLASS_UNIT)
         cuts = np.unique(cupy.searchsorted(keys[self._order], edges).get()).tolist()
         self.classes = [
@@ -58,6 +59,10 @@ class SortedMembers:
 
     def __len__(self) -> int:
         return len(self.weights)
+
+    def in_order(self, values: Native) -> Native:
+        """From the order of the assignment."""
+        return values[self._order]
 
     @cached_property
     def places(self) -> np.ndarray:

@@ -12,6 +12,7 @@ from gputraj.backends.cuda import device
 from gputraj.backends.cuda.launcher import Launcher
 from gputraj.backends.cuda.members import SortedMembers
 from gputraj.backends.cuda.plan import WARP
+from gputraj.support.compiled.exact import LIMBS, from_limbs
 
 _BLOCK = 256
 _RUN = 32  # members that a thread adds up between atomics
@@ -101,3 +102,25 @@ def add_up(
                 arguments["rows"] = _deviations(tally, launcher, arguments)
             launcher.kernel(name).launch(-(-count // _RUN) * columns, _BLOCK, **arguments, run=_RUN, sums=sums)
     return sums.get()
+
+
+def add_exactly(terms: Native, members: SortedMembers, labels: int, launcher: Launcher) -> np.ndarray:
+    """Each label's sum of float64 terms of 0 or more. The kernel takes them as the weights of costs of 1."""
+    cupy = device.arrays()
+    count = len(members)
+    limbs = cupy.zeros((labels, LIMBS), np.int64)
+    launcher.kernel("add_costs").launch(
+        threads=-(-count // _RUN),
+        block=WARP,
+        members=members.table,
+        member_count=count,
+        copies=1,
+        first_job=0,
+        jobs=count,
+        active=cupy.ones(labels, bool),
+        run=_RUN,
+        weights=members.in_order(terms),
+        costs=cupy.ones(count, launcher.frame.dtype),
+        limbs=limbs,
+    )
+    return from_limbs(limbs.get())

@@ -24,7 +24,8 @@ from gputraj.alignment.protocol import (
     host_references,
     to_host,
 )
-from gputraj.alignment.tallies import Cheapest, MomentSums, ReadingSums, WarpSums
+from gputraj.alignment.selection import Cheapest
+from gputraj.alignment.tallies import MomentSums, ReadingSums, WarpSums
 from gputraj.alignment.templates import Registration, Templates, grid_for, sine_waves
 from gputraj.alignment.warping import Warping
 from gputraj.backends.cuda.device import Variant
@@ -110,7 +111,7 @@ def searches(ends: Callable[[np.ndarray, Windows, References], Ends], frame: Fra
 
 
 def node_steps(aligner_for: AlignerFor, frame: Frame) -> Answers:
-    """Blending and the update."""
+    """Blending, the update, and exact totals."""
     random = np.random.default_rng(0)
     channels = len(frame.origin)
     shapes = [
@@ -130,6 +131,11 @@ def node_steps(aligner_for: AlignerFor, frame: Frame) -> Answers:
     counts[layout.starts[-2] :] = 0  # a reference with no samples stays where it is
     sums = Sums(random.integers(-(2**56), 2**56, nodes.shape), counts, limbs=np.empty(0))
     yield to_host(aligner.update(nodes, sums, layout, aligner.assign(rows, rows, groups=len(shapes))))
+
+    members = np.arange(150)
+    selection = aligner.select(Groups(members % len(rows), members % 4, random.uniform(0.5, 2, len(members)), 5))
+    values = np.exp(random.uniform(-5, 40, len(members))) * (members % 7 > 0)
+    yield selection.totals(selection.xp.asarray(values))
 
 
 def _waves(random: np.random.Generator, frame: Frame) -> tuple[Trajectories, Templates]:

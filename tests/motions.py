@@ -54,3 +54,7 @@ def same_bits(first, second):
     assert np.array_equal(first.nodes, second.nodes)
     assert np.array_equal(first.history, second.history)
     assert first.inertia == second.inertia
+
+
+def toe(frames):
+    return (300 + 100 * np.sin(np.arange(frames)[:, None] / [7, 11, 13])).round()

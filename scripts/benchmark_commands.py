@@ -1,22 +1,34 @@
-"""Start-up, each command at three sizes, and ingest beside the reading library alone.
+"""Whole jobs through Python, an archive and the command line; start-up; and ingest beside the reading library alone.
 
-python scripts/benchmark_commands.py [startup] [commands] [ingest]
+    python scripts/benchmark_commands.py [features] [readers] [ingest] [startup] [commands]
+
+"features" and "readers" give CPU seconds, summed over threads. They multiply real recordings if GPUTRAJ_DATA names
+their folder, and else use made-up ones.
 """
 
 import os
+import shlex
 import subprocess
 import sys
 import tempfile
+import warnings
+from collections.abc import Callable, Iterator
 from contextlib import chdir
 from functools import partial
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import ezc3d
 import numpy as np
 import pandas as pd
-from timing import print_head, print_row, seconds, walks
+import workloads
+from timing import cpu_seconds, print_head, print_row, seconds, walks
 
 import gputraj as gt
+from gputraj.support.compiled.simd import REGISTER_BITS
+
+STUDIES = {"tiny": (6, 4), "usual": (40, 50), "large": (400, 50)}  # people, and the cycles of each
+FILE_COUNTS = {"tiny": 1, "usual": 20, "large": 200}
 
 
 def python(*words: str, **environment: str) -> None:
@@ -24,7 +36,128 @@ def python(*words: str, **environment: str) -> None:
 
 
 def command(text: str, **environment: str) -> None:
-    python("-m", "gputraj", *text.split(), **environment)
+    python("-m", "gputraj", *shlex.split(text), **environment)
+
+
+def command_seconds(text: str, repeats: int = 1) -> float:
+    """The least CPU time of so many runs."""
+    times = []
+    for _ in range(repeats):
+        before = os.times()
+        command(text)
+        after = os.times()
+        times.append(after.children_user + after.children_system - before.children_user - before.children_system)
+    return min(times)
+
+
+class Feature(NamedTuple):
+    title: str
+    kind: str  # of data: the name of the function that makes it
+    call: Callable[[Any], object]  # is given trajectories, or the path of an archive
+    command: str = ""
+
+
+def _saved_and_restored(fitted: gt.Mean | gt.Norm) -> None:
+    fitted.save("saved.npz")
+    gt.restore("saved.npz")
+
+
+def _exported(data: Any) -> None:
+    mean = gt.average(data)
+    for ending in ("trc", "c3d", "mot"):
+        mean.export(f"mean.{ending}", overwrite=True)
+
+
+def _features() -> Iterator[Feature]:
+    controls = workloads.angles(30, 10)
+    mean = gt.average(controls)
+    mean.save("mean.npz")
+    norm = gt.Norm(controls, "subject")
+    norm.save("norm.npz")
+    people = "--subject subject"
+    yield Feature("Elastic mean", "angles", gt.average, "average")
+    yield Feature("A mean of each person", "angles", partial(gt.average_by, by="subject"), "average --by subject")
+    yield Feature("Carried channels", "angles", partial(gt.average, align_on="knee_x"), "average --align-on knee_x")
+    yield Feature("Variance", "angles", partial(gt.variance, mean=mean))
+    yield Feature("Outliers", "angles", gt.outliers, "outliers")
+    yield Feature("Normalise in time", "angles", gt.normalise, "export")
+    yield Feature("Normalise by warping", "angles", partial(gt.normalise, template=mean), "export --warp")
+    yield Feature("Peaks", "angles", gt.peaks)
+    yield Feature("Prepare", "angles", partial(gt.prepare, centre=True, scale="z", lowpass=6, derivative=1))
+    yield Feature(
+        "Compare", "angles", partial(gt.compare, by="group", subject="subject"), f"compare --by group {people}"
+    )
+    yield Feature("Norm", "angles", partial(gt.Norm, subject="subject"), f"norm {people}")
+    yield Feature("Score", "angles", norm.score, "score --norm norm.npz")
+    yield Feature(
+        "Save and restore a mean and a norm", "angles", lambda _: list(map(_saved_and_restored, [mean, norm]))
+    )
+    yield Feature("Find", "takes", partial(gt.find, example=mean), "find --like mean.npz")
+    yield Feature("Whole bodies: player and exports", "bodies", _exported, "average --export trc,c3d,mot")
+
+
+def features() -> None:
+    """Each study is tiny, usual (2,000 cycles) or ten times that."""
+    data = {}
+    for kind in ("angles", "takes", "bodies"):
+        for size, counts in STUDIES.items():
+            data[kind, size] = getattr(workloads, kind)(*counts)
+            gt.write_archive(f"{kind}_{size}.zarr", data[kind, size])
+    print_head(
+        "Feature",
+        *(f"Python, {size}" for size in STUDIES),
+        "Large over usual",
+        "Archive over memory, large",
+        *(f"Command, {size}" for size in STUDIES),
+        "Command over Python, large",
+    )
+    for feature in _features():
+        python = {size: cpu_seconds(partial(feature.call, data[feature.kind, size])) for size in STUDIES}
+        stored = cpu_seconds(partial(feature.call, f"{feature.kind}_large.zarr"))
+        commands = dict.fromkeys(STUDIES, np.nan)
+        if feature.command:
+            for size in STUDIES:
+                text = f"{feature.command} {feature.kind}_{size}.zarr -o {feature.command.split()[0]} --overwrite"
+                commands[size] = command_seconds(text, 2 if size == "tiny" else 1)  # the first run may compile
+        large = python["large"]
+        ratios = [large / python["usual"], stored / large]
+        print_row(feature.title, *python.values(), *ratios, *commands.values(), commands["large"] / large)
+
+
+def _flags(options: dict[str, Any]) -> str:
+    words = []
+    for name, value in options.items():
+        words.append("--marker" if name == "markers" else f"--{name.replace('_', '-')}")
+        words.append(",".join(value) if isinstance(value, list) else str(value))
+    return shlex.join(words)
+
+
+def readers() -> None:
+    """`load`, `ingest` and the command that ingests, on copies of one recording, and on one core."""
+    print_head(
+        "Files",
+        *(f"Load {count}" for count in FILE_COUNTS.values()),
+        "Large over usual",
+        "Ingest over load, large",
+        "Command, 1",
+        f"Command, {FILE_COUNTS['large']}",
+        "Command over load, large",
+    )
+    for files in workloads.FILES:
+        if not (workloads.REAL or files.make_up):
+            continue
+        with tempfile.TemporaryDirectory() as folder, chdir(folder):
+            loads = {}
+            for size, count in FILE_COUNTS.items():
+                files.copies(Path(size), count)
+                loads[size] = cpu_seconds(
+                    partial(gt.load, size, n_jobs=1, **files.options), 1 if size == "large" else 3
+                )
+            stored = cpu_seconds(partial(gt.ingest, "large", "a.zarr", n_jobs=1, **files.options), 1)
+            flags = f"-o b.zarr --overwrite --jobs 1 {_flags(files.options)}"
+            commands = [command_seconds(f"ingest {size} {flags}") for size in ("tiny", "large")]
+        large = loads["large"]
+        print_row(files.title, *loads.values(), large / loads["usual"], stored / large, *commands, commands[1] / large)
 
 
 def startup() -> None:
@@ -68,6 +201,11 @@ def _write_c3d(path: str, random: np.random.Generator) -> None:
     file.write(path)
 
 
+def _read_each(read: Callable[[str], object], pattern: str) -> None:
+    for path in Path().glob(pattern):
+        read(str(path))
+
+
 def ingest() -> None:
     random = np.random.default_rng(0)
     for k in range(30):
@@ -85,15 +223,18 @@ def ingest() -> None:
         ("4,000 text files of 100 rows", "*.txt", {}, "pandas", partial(pd.read_csv, sep=" ", header=None)),
         ("4,000 text files of 100 rows", "*.txt", {}, "NumPy", np.loadtxt),
     ]
-    print_head("Ingest, on one core", "Seconds", "Library", "Over the library alone")
+    print_head("Ingest", "Seconds", "Library", "Over the library alone", "The same in CPU time")
     for name, pattern, settings, library, read in cases:
-        ours = seconds(partial(gt.ingest, pattern, "a.zarr", overwrite=True, n_jobs=1, **settings), 3)
-        theirs = seconds(lambda: [read(str(path)) is None for path in Path().glob(pattern)], 3)  # noqa: B023
-        print_row(name, ours, library, f"{ours / theirs:.2f}")
+        ours = partial(gt.ingest, pattern, "a.zarr", overwrite=True, n_jobs=1, **settings)
+        theirs = partial(_read_each, read, pattern)
+        taken = seconds(ours, 3)
+        print_row(name, taken, library, taken / seconds(theirs, 3), cpu_seconds(ours) / cpu_seconds(theirs))
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (startup, commands, ingest)}
+    warnings.simplefilter("ignore")
+    print(f"Vectors of {REGISTER_BITS} bits; {'real' if workloads.REAL else 'made-up'} recordings.")
+    parts = {part.__name__: part for part in (features, readers, ingest, startup, commands)}
     for name in sys.argv[1:] or parts:
         with tempfile.TemporaryDirectory() as folder, chdir(folder):
             parts[name]()

@@ -183,7 +183,8 @@ def test_channels_keep_their_own_units(load):
 def test_worker_processes_give_the_same_archive(load, monkeypatch):
     for k in range(5):
         files.write_c3d(f"{k}.c3d", gait(period=90 + k))
-    monkeypatch.setattr(reading, "_PROCESS_BYTES", 0)
+    monkeypatch.setattr(reading, "_WORKER_SECONDS", 1e-9)
+    monkeypatch.setattr(reading, "_LEAST_FILE_SECONDS", 0)
     monkeypatch.setattr(ingesting, "_BATCH_VALUES", 2000)
     assert str(gt.ingest(".", "a.zarr", markers="RHEE", cut="peak:x", n_jobs=2)) == "30 cycles kept, 0 dropped"
     stored, loaded = gt.open_archive("a.zarr"), gt.load(".", "RHEE", cut="peak:x", n_jobs=1)

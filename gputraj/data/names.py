@@ -1,6 +1,7 @@
 """What the name of a column or a dimension suggests, in a file or in memory. Its values must bear that out."""
 
 import re
+from functools import lru_cache
 
 from gputraj.data.recording import folded
 from gputraj.data.units import is_unit, standard
@@ -36,6 +37,7 @@ _CHANNELS = "channel variable feature signal sensor marker joint keypoint landma
 _AXES = {"axis", "axes", "space", "coordinate", "coordinates", "coord", "coords", "component", "components", "xyz"}
 
 
+@lru_cache(4096)  # a study's files have the same titles
 def split_unit(title: str) -> tuple[str, str]:
     """`x (mm)`, `x [mm]` and `x_mm` are all x in mm."""
     bracketed = re.fullmatch(r"(.+?)\s*[(\[\uff08](.*)[)\]\uff09]", title)
@@ -52,6 +54,7 @@ def words_of(name: str) -> list[str]:
     return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)]
 
 
+@lru_cache(4096)
 def name_role(title: str) -> str | None:
     """The role that a title names outright."""
     name = split_unit(title)[0]

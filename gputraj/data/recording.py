@@ -90,12 +90,17 @@ def folded(name: str) -> str:
     return re.sub(r"[\s._:-]+", "", name).casefold()
 
 
+@lru_cache(4096)
+def _point_channels(name: str) -> tuple[str, ...]:
+    return tuple(f"{bare(name)}.{axis}" for axis in "xyz")
+
+
 def point(name: str, values: np.ndarray, unit: str, kind: str) -> Signal:
     """A signal with x, y and z. Optical systems write a marker that they did not see as zeros."""
     if kind == MARKER and (values[:, 0] == 0).any():
         unseen = (values == 0).all(axis=1, keepdims=True)
         values = np.where(unseen, np.nan, values)
-    return Signal(name, values, tuple(f"{bare(name)}.{axis}" for axis in "xyz"), standard(unit), kind)
+    return Signal(name, values, _point_channels(name), standard(unit), kind)
 
 
 @lru_cache(4096)  # thousands of small files have the same few names
@@ -112,6 +117,14 @@ def _has_unit_length(values: np.ndarray) -> bool:
     lengths = np.linalg.norm(np.clip(values, -2, 2), axis=1)
     lengths = lengths[lengths > 0]
     return len(lengths) > 0 and abs(np.median(lengths) - 1) < 0.05
+
+
+def _columns(values: np.ndarray, columns: list[int]) -> np.ndarray:
+    """With no copy if they lie side by side."""
+    first = columns[0]
+    if columns == list(range(first, first + len(columns))):
+        return values[:, first : first + len(columns)]
+    return values[:, columns]
 
 
 def from_columns(names: Sequence[str], values: np.ndarray, units: Sequence[str]) -> list[Signal]:
@@ -139,7 +152,7 @@ def from_columns(names: Sequence[str], values: np.ndarray, units: Sequence[str])
             together = []
         if together:
             channels = tuple(names[k].lower() if len(names[k]) == 1 else names[k] for k in together)
-            signals.append(Signal(stem, values[:, together], channels, unit, kind))
+            signals.append(Signal(stem, _columns(values, together), channels, unit, kind))
         for column in columns:
             if column not in together:
                 signals.append(Signal(names[column], values[:, column : column + 1], (names[column],), unit))
@@ -163,18 +176,25 @@ class _Absence:
         return f"there is no {self.what} {self.wanted!r}; {checks.suggest(self.wanted, self.names)}"
 
 
+def _bare_and_folded(name: str) -> str:
+    return folded(bare(name))
+
+
+@lru_cache(64)  # a study's files have the same names, and each is searched many times
+def _by_spelling(names: tuple[str, ...], spell: Callable[[str], str]) -> dict[str, list[str]]:
+    found: dict[str, list[str]] = {}
+    for name in names:
+        found.setdefault(spell(name), []).append(name)
+    return found
+
+
 def find_name(wanted: str, names: Iterable[str], what: str) -> str:
     """The one name that is meant: exactly, or without its subject, or in other case or punctuation."""
     names = list(names)
     if wanted in names:
         return wanted
-    spellings: list[tuple[Callable[[str], str], str]] = [
-        (bare, wanted),
-        (folded, folded(wanted)),
-        (lambda name: folded(bare(name)), folded(wanted)),
-    ]
-    for spell, spelt in spellings:
-        matches = [name for name in names if spell(name) == spelt]
+    for spell, spelt in ((bare, wanted), (folded, folded(wanted)), (_bare_and_folded, folded(wanted))):
+        matches = _by_spelling(tuple(names), spell).get(spelt, [])
         if len(matches) > 1:
             raise ValueError(f"{what} {wanted!r} is ambiguous: it could be {' or '.join(matches)}")
         if matches:

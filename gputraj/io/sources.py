@@ -22,7 +22,7 @@ from gputraj.io.formats.sheets import Sheet
 _FILE_TITLES = ("file", "filename", "file_name", "file name", "filepath", "file_path", "file path", "path")
 _NOT_DATA = re.compile(r"readme|licen[sc]e|copying|\.|~\$", re.IGNORECASE)
 _CAPTURES = ("c3d", "trc", "mot", "bvh", "amc")
-_FILE_WORD = re.compile(rb"file|path", re.IGNORECASE)
+_FILE_WORDS = (b"file", b"path")
 _HEAD = 4096  # bytes in which a study table has its titles
 
 
@@ -53,9 +53,11 @@ def _sheets_that_may_list_files(path: Path) -> list[Sheet]:
     if kind == "excel":
         from gputraj.io.formats.workbooks import mentioning
 
-        return list(mentioning(path, _FILE_WORD))
-    if kind == "table" and _FILE_WORD.search(header_bytes(path)[:_HEAD]) and format_of(path) == "table":
-        return [Sheet.of(path)]
+        return list(mentioning(path, re.compile(b"|".join(_FILE_WORDS), re.IGNORECASE)))
+    if kind == "table":
+        head = header_bytes(path, 2 * _HEAD)[:_HEAD]  # UTF-16 has two bytes a letter
+        if any(word in head for word in _FILE_WORDS) and format_of(path) == "table":
+            return [Sheet.of(path)]
     return []
 
 
@@ -96,9 +98,10 @@ def _in_folder(folder: Path) -> Iterator[Path]:
             folders.clear()
             continue
         folders[:] = [name for name in folders if not name.startswith(".") and name != "__MACOSX"]
-        yield from (
-            Path(place, name) for name in names if Path(name).suffix.lower() in SUFFIXES and not _NOT_DATA.match(name)
-        )
+        parent = Path(place)
+        for name in names:
+            if os.path.splitext(name)[1].lower() in SUFFIXES and not _NOT_DATA.match(name):
+                yield parent / name
 
 
 def _without_side_files(files: list[Path]) -> list[Path]:
@@ -178,8 +181,9 @@ def find_sources(
         sources = [Source(Path(row.pop("file")), row) for row in paths.to_dict("records")]
     else:
         sources = list(_named([paths] if isinstance(paths, str | os.PathLike) else paths, is_other))
-    unique: dict[tuple[Path, str], Source] = {}
-    resolved = cache(lambda folder: Path(folder).resolve())  # once a folder, since a collection has thousands of files
+    unique: dict[tuple[str, str], Source] = {}
+    # Once a folder, since a collection has thousands of files.
+    resolved = cache(lambda folder: os.path.normcase(os.path.realpath(folder)))
     for source in sources:
         folder, name = os.path.split(source.path.resolve() if source.path.is_symlink() else source.path)
         key = (resolved(folder), name)

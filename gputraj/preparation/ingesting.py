@@ -7,7 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
-from typing import Any, NamedTuple, get_args
+from typing import Any, get_args
 
 import xxhash
 
@@ -27,42 +27,39 @@ _FAILURES = (UNREADABLE, OTHER_CHANNELS, MISSING, SILENT)
 _SETTLED = ("pattern", "bearing", "anchors", "paces")
 
 
-class Identity(NamedTuple):
-    """Digests by which a file is known again. As text, they are a trajectory's `SOURCE`."""
-
-    content: str  # with its name
-    places: list[str]  # its whole path, and the way to it from the archive, which survives moving both
-
-    def __str__(self) -> str:
-        return " ".join([self.content, *self.places])
-
-
 class _Identities:
-    """Of the files that go into one archive."""
+    """Digests by which the files that go into one archive are known again."""
 
     def __init__(self, archive: FilePath) -> None:
         self._archive = Path(archive).expanduser().resolve()
         # Once a folder, since a collection has thousands of files.
         self._ways_to = cache(self._ways)
-        self.of = cache(self._identity)
+        self.content = cache(self._content)
 
     def _ways(self, folder: str) -> list[str]:
+        """Each ends in a separator."""
         ways = [os.path.realpath(folder)]
         with suppress(ValueError):  # on Windows, it may be on another drive
             ways.append(os.path.relpath(ways[0], self._archive))
-        return ways
+        return [os.path.join(way, "") for way in ways]
 
     def places(self, path: str | Path) -> list[str]:
+        """Of its whole path, and of the way to it from the archive, which survives moving both."""
         folder, name = os.path.split(path)
-        paths = (os.path.normcase(os.path.join(way, name)) for way in self._ways_to(folder))
+        paths = (os.path.normcase(way + name) for way in self._ways_to(folder))
         return [xxhash.xxh3_64_hexdigest(os.fsencode(each)) for each in paths]
 
-    def _identity(self, path: Path) -> Identity:
+    def _content(self, path: Path) -> str:
+        """With its name."""
         digest = xxhash.xxh3_64(os.fsencode(path.name))
-        with suppress(OSError), path.open("rb", buffering=0) as file:
+        with suppress(OSError), open(path, "rb", buffering=0) as file:
             while block := file.read(2**18):
                 digest.update(block)
-        return Identity(digest.hexdigest(), self.places(path))
+        return digest.hexdigest()
+
+    def source(self, path: Path) -> str:
+        """All of them, as a trajectory's `SOURCE`."""
+        return " ".join([self.content(path), *self.places(path)])
 
 
 class _Holdings:
@@ -82,7 +79,7 @@ class _Holdings:
         self._all_places = {place for places in self._places.values() for place in places}
 
     def has_content_of(self, path: Path) -> bool:
-        return self._identities.of(path).content in self._contents
+        return self._identities.content(path) in self._contents
 
     def has_place_of(self, path: str | Path) -> bool:
         return not self._all_places.isdisjoint(self._identities.places(path))
@@ -175,7 +172,7 @@ def _require_whole(loader: Loader, location: Location, old: Manifest, identities
 
 def _new_loader(paths: Any, options: dict[str, Any], identities: _Identities) -> Loader:
     loader = Loader(paths, **options)
-    loader.identify = lambda path: str(identities.of(path))
+    loader.identify = identities.source
     return loader
 
 

@@ -78,7 +78,10 @@ class Layout(NamedTuple):
 
 
 class _Accepted(NamedTuple):
-    cycles: Cycles
+    """Only what a batch needs of some cycles, since thousands of files wait for it."""
+
+    points: np.ndarray
+    lengths: np.ndarray
     columns: dict[str, Any]  # of metadata: a value for all of the cycles, or an array of them
     bones: tuple[Bone, ...]
     uncut: str
@@ -207,7 +210,8 @@ class Loader:
             if len(cycles.lengths):
                 outcome.kept += len(cycles.lengths)
                 self.fruitful.add(name)
-                accepted.append(_Accepted(cycles, self._columns(source, read, cycles), read.bones, read.uncut))
+                columns = self._columns(source, read, cycles)
+                accepted.append(_Accepted(cycles.points, cycles.lengths, columns, read.bones, read.uncut))
         outcome.left_out += [row._replace(file=name) for row in lost]
         outcome.notes += [(name, note) for note in read.notes]
         outcome.roles.update(read.roles.items())
@@ -237,14 +241,14 @@ class Loader:
         for done, (source, read) in enumerate(zip(self.sources, self._reads(), strict=True), 1):
             accepted = self._accept(source, read)
             if held >= values and accepted:
-                yield _batch(waiting)
+                yield self._batch(waiting)
                 waiting = []
                 held = 0
             waiting += accepted
-            held += sum(each.cycles.points.size for each in accepted)
+            held += sum(each.points.size for each in accepted)
             reporting.report("Files", done, len(self.sources))
         self._require_result()
-        last = _batch(waiting)
+        last = self._batch(waiting)
         last.dropped = self.outcome.dropped
         yield last
 
@@ -253,22 +257,25 @@ class Loader:
         data.ingest = self.record
         return data
 
+    def _batch(self, parts: list[_Accepted]) -> Trajectories:
+        assert self.layout  # the first accepted file has set it
+        points = parts[0].points if len(parts) == 1 else np.concatenate([part.points for part in parts])
+        lengths = np.concatenate([part.lengths for part in parts])
+        batch = Trajectories.from_points(points, lengths, self.layout.channels, self.layout.units)
+        batch.bones = bones_among((bone for part in parts for bone in part.bones), batch.channels, batch.units)
+        batch.uncut = strongest([part.uncut for part in parts])
+        batch.meta = _metadata(parts)
+        return batch
 
-def _batch(parts: list[_Accepted]) -> Trajectories:
-    first = parts[0].cycles
-    points = first.points if len(parts) == 1 else np.concatenate([part.cycles.points for part in parts])
-    lengths = np.concatenate([part.cycles.lengths for part in parts])
-    batch = Trajectories.from_points(points, lengths, first.channels, first.units)
-    batch.bones = bones_among((bone for part in parts for bone in part.bones), first.channels, first.units)
-    batch.uncut = strongest([part.uncut for part in parts])
+
+def _metadata(parts: list[_Accepted]) -> pd.DataFrame:
     tables = []
     # A DataFrame for each of many small files would cost more than reading them.
     for names, run in groupby(parts, lambda part: list(part.columns)):
         alike = list(run)
-        counts = [len(part.cycles.lengths) for part in alike]
+        counts = [len(part.lengths) for part in alike]
         tables.append(pd.DataFrame({name: _joined([part.columns[name] for part in alike], counts) for name in names}))
-    batch.meta = stacked(tables)
-    return batch
+    return stacked(tables)
 
 
 def _joined(pieces: list[Any], counts: list[int]) -> pd.Series:

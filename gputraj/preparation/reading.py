@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+import multiprocessing
+import time
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
+from pathlib import Path
 from typing import NamedTuple
 
 import pandas as pd
@@ -27,7 +30,10 @@ from gputraj.preparation.study import REMEMBERED_FILES, Pace, Study, pace_of
 from gputraj.preparation.trial import Trial, trial_of
 from gputraj.support import threads
 
-_PROCESS_BYTES = 3e8  # of C3D and BVH, much of it under the GIL; less is read before worker processes have started
+_LOCKED = (".c3d", ".bvh", ".amc")  # are read mostly under the GIL, whatever their size
+_TIMED_FILES = 3  # the first may have imports to wait for
+_WORKER_SECONDS = 2.0  # of reading that a process must have to do, since it takes about one to start
+_LEAST_FILE_SECONDS = 2e-3  # a quicker file is not worth sending to a process
 _THREAD_BYTES = 2e5  # smaller files are mostly Python's work, which threads would only contend for
 _AHEAD_VALUES = 2**22  # of the files that are held back, to judge the ones before them
 _LEAST_AHEAD = 2
@@ -57,6 +63,13 @@ class Read:
 
 def _cause(error: Exception) -> str:
     return error.strerror if isinstance(error, OSError) and error.strerror else str(error)
+
+
+def _size_of(path: Path) -> int:
+    try:
+        return path.stat().st_size
+    except (OSError, ValueError):  # its reader names the fault
+        return 0
 
 
 def _stated_units(recording: Recording, sides: list[Side]) -> frozenset[str]:
@@ -124,20 +137,37 @@ class Reader(NamedTuple):
         )
 
     def read_all(self, sources: list[Source], pattern: Pattern | Likeness | None, jobs: int) -> Iterator[Read]:
-        """In order."""
+        """In order. The first files are timed, to see whether the others are worth starting processes for."""
         read = partial(self.read, pattern=pattern)
-        paths = [source.path for source in sources]
-        sizes = [path.stat().st_size if path.is_file() else 0 for path in paths]
-        locked = sum(size for path, size in zip(paths, sizes, strict=True) if path.suffix.lower() in (".c3d", ".bvh"))
-        if jobs > 1 and locked > _PROCESS_BYTES:
-            import loky
-
-            with loky.ProcessPoolExecutor(jobs) as pool:
-                anywhere = [source._replace(path=source.path.absolute()) for source in sources]
-                yield from threads.in_order(lambda source: pool.submit(read, source), anywhere, 2 * jobs)
+        if jobs == 1:
+            yield from map(read, sources)
+            return
+        sizes = [_size_of(source.path) for source in sources]
+        locked = sum(size for (path, _), size in zip(sources, sizes, strict=True) if path.suffix.lower() in _LOCKED)
+        if sum(sizes) - locked > _THREAD_BYTES * len(sources):
+            yield from threads.stream(read, sources, min(jobs, 4))
+            return
+        rates = []
+        for source, size in zip(sources[:_TIMED_FILES], sizes, strict=False):
+            started = time.perf_counter()
+            result = read(source)
+            rates.append((time.perf_counter() - started) / max(size, 1))
+            yield result
+        rest = sources[_TIMED_FILES:]
+        seconds = min(rates) * sum(sizes[_TIMED_FILES:])
+        workers = min(jobs, len(rest), int(seconds / _WORKER_SECONDS))
+        if workers > 1 and seconds > _LEAST_FILE_SECONDS * len(rest) and not multiprocessing.current_process().daemon:
+            yield from _in_processes(read, rest, workers)
         else:
-            is_threaded = sum(sizes) - locked > _THREAD_BYTES * len(paths)
-            yield from threads.stream(read, sources, min(jobs, 4) if is_threaded else 1)
+            yield from map(read, rest)
+
+
+def _in_processes(read: Callable[[Source], Read], sources: list[Source], workers: int) -> Iterator[Read]:
+    import loky
+
+    with loky.ProcessPoolExecutor(workers) as pool:
+        anywhere = [source._replace(path=source.path.absolute()) for source in sources]
+        yield from threads.in_order(lambda source: pool.submit(read, source), anywhere, 2 * workers)
 
 
 def _judged(reads: list[Read], later: list[Read], earlier: list[Pace]) -> Iterator[Read]:

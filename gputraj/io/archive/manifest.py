@@ -18,8 +18,12 @@ ROOT = "zarr.json"
 StorageOptions: TypeAlias = Mapping[str, object]
 
 
-def digest(content: bytes) -> str:
-    return xxhash.xxh3_64_hexdigest(content)
+def digest(*pieces: bytes | memoryview) -> str:
+    """Of the pieces end to end."""
+    hashed = xxhash.xxh3_64()
+    for piece in pieces:
+        hashed.update(piece)
+    return hashed.hexdigest()
 
 
 @dataclass(frozen=True)

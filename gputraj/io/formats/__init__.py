@@ -2,7 +2,8 @@
 
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache
 from importlib import import_module
 from pathlib import Path
 from typing import NamedTuple
@@ -84,15 +85,24 @@ def require_proportionate(size: float, path: Path, advice: str = "split it, or s
         )
 
 
-def header_bytes(path: Path) -> bytes:
+def first_bytes(path: Path, count: int) -> bytes:
+    """With no buffer, which costs as much as reading a small file does."""
+    content = b""
+    with open(path, "rb", buffering=0) as file:
+        while block := file.read(count - len(content)):
+            content += block
+    return content
+
+
+def header_bytes(path: Path, count: int = 2**16) -> bytes:
     """The start of a text in lower case, to look for English words in; UTF-16 has a zero beside each letter."""
-    with path.open("rb") as file:
-        return file.read(2**16).lower().replace(b"\0", b"")
+    return first_bytes(path, count).lower().replace(b"\0", b"")
 
 
 def format_of(path: Path) -> str:
-    kind = SUFFIXES.get(path.suffix.lower())
-    if path.suffix.lower() == ".asf":
+    suffix = path.suffix.lower()
+    kind = SUFFIXES.get(suffix)
+    if suffix == ".asf":
         raise ValueError("it is a skeleton, with no movement; give the AMC files that go with it")
     if kind is None:
         raise ValueError(f"its ending is not one of {', '.join(sorted(SUFFIXES))}; name its format")
@@ -104,8 +114,9 @@ def format_of(path: Path) -> str:
 
 def format_in(head: bytes) -> str:
     """That of a text which starts so, in lower case."""
+    letters = head.translate(None, b"0123456789+-.")  # far less to search, in a file of numbers
     for name, (word, rest) in _SIGNATURES.items():
-        if word in head and re.search(rb"(?m)^[^\w\n]*" + word + rest, head):
+        if word in letters and re.search(rb"(?m)^[^\w\n]*" + word + rest, head):
             return name
     return "table"
 
@@ -138,8 +149,7 @@ def require_confidences(hints: Hints, roles: dict[str, str]) -> None:
 
 def _is_text(path: Path) -> bool:
     """Some instruments give their text the ending .xls. A workbook is a ZIP or an OLE file."""
-    with path.open("rb") as file:
-        return not file.read(4).startswith((b"PK", b"\xd0\xcf"))
+    return not first_bytes(path, 4).startswith((b"PK", b"\xd0\xcf"))
 
 
 def read_file(path: Path, format: str | None, hints: Hints) -> Recording:
@@ -151,13 +161,18 @@ def read_file(path: Path, format: str | None, hints: Hints) -> Recording:
     return recording
 
 
+@cache
+def _reader(format: str) -> Callable[[Path, Hints], Recording]:
+    module, function = _READERS[format]
+    return getattr(import_module(f"{__name__}.{module}"), function)
+
+
 def _read_as(path: Path, format: str | None, hints: Hints) -> Recording:
     if format not in (None, "excel") and path.suffix.lower() in WORKBOOKS and not _is_text(path):
         from gputraj.io.formats.workbooks import read_workbook
 
         return read_workbook(path, hints, format)
-    module, function = _READERS[format or format_of(path)]
-    return getattr(import_module(f"{__name__}.{module}"), function)(path, hints)
+    return _reader(format or format_of(path))(path, hints)
 
 
 def check_format(format: str | None) -> None:

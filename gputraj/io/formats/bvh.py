@@ -5,6 +5,7 @@ No kept library reads position channels on inner joints, which common exporters 
 
 import re
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -33,6 +34,7 @@ class _Joint:
     channels: list[_Channel] = field(default_factory=list)
 
 
+@lru_cache(8)  # the takes of one performer share it
 def _skeleton(text: str) -> tuple[list[_Joint], int]:
     """The joints, parents first, and the number of channels."""
     count = len(_JOINT_LINE.findall(text))
@@ -69,9 +71,10 @@ def _skeleton(text: str) -> tuple[list[_Joint], int]:
 def _positions(joints: list[_Joint], motion: np.ndarray) -> list[np.ndarray]:
     """`motion` is (channels, frames). A position channel takes the place of that part of the offset."""
     frames = motion.shape[1]
-    radians = np.radians(motion)
-    cosines = np.cos(radians)
-    sines = np.sin(radians)
+    turning = [channel.column for joint in joints for channel in joint.channels if channel.turns]
+    radians = np.radians(motion[turning])
+    cosines = dict(zip(turning, np.cos(radians), strict=True))
+    sines = dict(zip(turning, np.sin(radians), strict=True))
     places = {-1: np.zeros((3, frames))}
     bases = {-1: [np.repeat(axis[:, None], frames, 1) for axis in np.eye(3)]}
     for number, joint in enumerate(joints):
@@ -86,16 +89,21 @@ def _positions(joints: list[_Joint], motion: np.ndarray) -> list[np.ndarray]:
                 basis[a] = turned
             else:
                 offset[axis] = motion[column]
-        places[number] = places[joint.parent] + sum(o * v for o, v in zip(offset, bases[joint.parent], strict=True))
+        x, y, z = bases[joint.parent]
+        places[number] = places[joint.parent] + (offset[0] * x + offset[1] * y + offset[2] * z)
         bases[number] = basis
     return [places[number].T for number in range(len(joints))]
+
+
+def _moves(place: np.ndarray) -> bool:
+    return bool(np.ptp(place, axis=0).any())
 
 
 def _is_bone(joint: _Joint, joints: list[_Joint], place: np.ndarray, parent_place: np.ndarray) -> bool:
     """Some files hang the body from a root on the floor, and move it about with position channels."""
     if joints[joint.parent].parent >= 0 or all(channel.turns for channel in joint.channels):
         return True
-    if not np.ptp(parent_place, axis=0).any() and np.ptp(place, axis=0).any():
+    if not _moves(parent_place) and _moves(place):
         return False
     lengths = np.linalg.norm(place - parent_place, axis=1)
     return bool(np.ptp(lengths) <= _MOST_STRETCH * lengths.max())
@@ -115,10 +123,10 @@ def read_bvh(path: Path, _: Hints) -> Recording:
     if not header:
         raise ValueError("it has no MOTION section with Frames and Frame Time")
     joints, columns = _skeleton(text[: header.start()])
-    lines = text[header.end() :].strip().splitlines()
+    lines = text[header.end() :].strip().split("\n")
     claimed = int(header[1])
     require_proportionate(3 * 8 * len(joints) * len(lines), path)
-    if not lines:
+    if not lines[0]:
         raise ValueError("it has no frames")
     if len(lines[-1].split()) < columns or (len(lines) < claimed and not text.endswith("\n")):
         raise ValueError(f"it is cut off in the middle of frame {len(lines)} of {claimed}")
@@ -131,9 +139,9 @@ def read_bvh(path: Path, _: Hints) -> Recording:
         rate = round(rate)
     places = _positions(joints, motion.T.copy())
     signals = [point(joint.name, place, "", DERIVED) for joint, place in zip(joints, places, strict=True)]
-    moves = [np.ptp(place, axis=0).any() for place in places]
     for number, joint in enumerate(joints):
-        if joint.parent < 0 and not moves[number] and any(moves):  # a point on the floor that the body hangs from
+        # A still root is a point on the floor that the body hangs from.
+        if joint.parent < 0 and not _moves(places[number]) and any(map(_moves, places)):
             signals[number] = signals[number]._replace(spare=True)
     recording = Recording(signals, rate, claimed_frames=claimed)
     recording.bones = _bones(joints, places, recording.names)  # which tell joints of one name apart

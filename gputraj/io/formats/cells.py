@@ -30,7 +30,8 @@ def decoded(content: bytes) -> str:
     found = min(matches, key=lambda match: match.encoding == "cp1252", default=None)  # which nearly any bytes fit
     if found is None:
         raise ValueError("it is not text in UTF-8, UTF-16 or Windows-1252; save it as UTF-8")
-    return str(found).replace("\r\n", "\n").replace("\r", "\n")
+    text = str(found)
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
 def text_of(path: Path) -> str:

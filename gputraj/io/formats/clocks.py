@@ -1,5 +1,7 @@
 """Times and frame numbers: their unit, their rate, and the samples that they show to be lost."""
 
+from typing import NamedTuple
+
 import numpy as np
 import pandas as pd
 
@@ -185,13 +187,21 @@ def _periods_between_frames(steps: np.ndarray) -> np.ndarray:
     return periods
 
 
+class Clocked(NamedTuple):
+    """Trajectories that lie end to end, with NaN rows where samples were lost."""
+
+    values: np.ndarray
+    lengths: np.ndarray
+    rate: float | None  # if their clock is even
+
+
 def with_gaps(
     values: np.ndarray, lengths: np.ndarray, frames: np.ndarray | None, seconds: np.ndarray | None
-) -> tuple[np.ndarray, np.ndarray, float | None]:
-    """Trajectories that lie end to end, with NaN rows where samples were lost; their new lengths; and their rate."""
+) -> Clocked:
+    """Places rows by their frame numbers, their times, or both."""
     ends = np.cumsum(lengths) - 1
     if len(values) == len(lengths) or (frames is None and seconds is None):
-        return values, lengths, None
+        return Clocked(values, lengths, None)
     inside = np.ones(len(values) - 1, bool)  # the steps that stay within a trajectory
     inside[ends[:-1]] = False
     periods: np.ndarray | float = 1.0 if frames is None else _periods_between_frames(np.diff(frames)[inside])
@@ -207,8 +217,8 @@ def with_gaps(
         if rate and np.max(periods) > 1:
             rate = float(f"{np.sum(periods) / steps.sum():.6g}")
     if np.max(periods) == 1:
-        return values, lengths, rate
+        return Clocked(values, lengths, rate)
     advances = np.ones(len(inside))
     advances[inside] = periods
     places = np.append(0, np.cumsum(advances))
-    return spread(values, places), np.diff(places[ends], prepend=-1).astype(np.int64), rate
+    return Clocked(spread(values, places), np.diff(places[ends], prepend=-1).astype(np.int64), rate)

@@ -10,12 +10,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from pyarrow import compute
 
 from gputraj.data.names import ID, LABEL, PART_OF_ID, name_role, split_unit
 from gputraj.data.recording import folded
 from gputraj.io.formats.cells import GROUPED, MISSING, decimal_mark_in, is_number
 from gputraj.io.formats.headers import HEADER_ROWS, Header, find_header
-from gputraj.io.formats.sheets import LONG_FILE, LongSheet, Sheet
+from gputraj.io.formats.sheets import LONG_FILE, LongSheet, Sheet, trimmed
 
 _WHOLE = re.compile(r"0|-?[1-9]\d{0,17}")
 _DECIMAL = re.compile(r"-?(0|[1-9]\d{0,14})(\.\d+)?([eE][-+]\d{1,2})?")
@@ -90,11 +91,15 @@ def typed(texts: np.ndarray, is_id: bool = False, separator: str = ",") -> pd.Se
 
 
 def _typed_column(texts: pa.ChunkedArray, title: str, separator: str) -> pd.Series:
-    """Each different text is looked at once."""
-    coded = texts.dictionary_encode(null_encoding="encode").combine_chunks()
+    """Each different text is looked at once. Ids and labels come in long runs, which are quick to find."""
+    runs = compute.run_end_encode(texts).chunks
+    counts = np.concatenate([np.diff(chunk.run_ends.to_numpy(), prepend=0) for chunk in runs])
+    firsts = trimmed(pa.chunked_array([chunk.values for chunk in runs]), [""])
+    coded = firsts.dictionary_encode(null_encoding="encode").combine_chunks()
     is_id = name_role(title) in (ID, PART_OF_ID)
     values = typed(coded.dictionary.to_numpy(zero_copy_only=False), is_id, separator)
-    return values.take(coded.indices.to_numpy()).reset_index(drop=True)
+    by_run = values.array.take(coded.indices.to_numpy())
+    return pd.Series(by_run.repeat(counts), dtype=values.dtype, copy=False)
 
 
 def _refuse_summary(sheet: Sheet) -> None:

@@ -111,6 +111,5 @@ class Grid(Sheet):
             if filled := [row for row, cell in enumerate(cells) if spelt(cell)]:
                 raise ValueError(f"{self.place(start + filled[0])} has a value in column {k + 1}, which has no title")
         return [
-            trimmed(_texts(cells), [""]) if k in texts else self._numbers(cells, start, k)
-            for k, cells in enumerate(columns[:width])
+            _texts(cells) if k in texts else self._numbers(cells, start, k) for k, cells in enumerate(columns[:width])
         ]

@@ -1,6 +1,7 @@
 """Where a plain table's header is, and one title for each column from all of its rows."""
 
 import re
+from itertools import islice
 from typing import NamedTuple
 
 from gputraj.data.names import name_role, split_unit
@@ -28,15 +29,21 @@ class Header(NamedTuple):
     caption: str = ""  # the lines above the data
 
 
+def _are_mostly_numbers(cells: list[str]) -> bool:
+    half = (len(cells) + 1) // 2
+    return len(list(islice(filter(is_number, cells), half))) == half
+
+
 def _numeric_columns(sample: list[list[str]]) -> tuple[set[int], set[int]]:
     """The columns that hold mostly numbers, and those that hold nothing."""
     numeric = set()
     empty = set()
+    missing = set(MISSING)
     for column, cells in enumerate(zip(*sample, strict=True)):
-        filled = [cell for cell in cells if cell not in MISSING]
+        filled = [cell for cell in cells if cell not in missing]
         if not filled:
             empty.add(column)
-        elif 2 * sum(map(is_number, filled)) >= len(filled):
+        elif _are_mostly_numbers(filled):
             numeric.add(column)
     return numeric, empty
 

@@ -113,7 +113,8 @@ def read_storage(path: Path, _: Hints) -> Recording:
     sheet.require_whole(len(table), claimed)
     times = readings(pd.Series(table[:, 0]), "time")
     order = np.argsort(times, kind="stable")
-    values, _lengths, rate = with_gaps(table[order, 1:], np.array([len(table)]), None, times[order])
+    clocked = with_gaps(table[order, 1:], np.array([len(table)]), None, times[order])
     if claimed == len(table):
-        claimed = len(values)
-    return Recording(from_columns(names, values, units), rate, claimed_frames=claimed, start_time=float(times.min()))
+        claimed = len(clocked.values)
+    signals = from_columns(names, clocked.values, units)
+    return Recording(signals, clocked.rate, claimed_frames=claimed, start_time=float(times.min()))

@@ -56,7 +56,7 @@ def _is_numeric(column: pd.Series) -> bool:
 
 def _numbers(column: pd.Series) -> np.ndarray:
     """The finite ones among the first."""
-    values = column.iloc[:_LOOKED_AT].to_numpy(np.float64, na_value=np.nan)
+    values = column.array[:_LOOKED_AT].to_numpy(np.float64, na_value=np.nan)
     return values[np.isfinite(values)]
 
 
@@ -147,7 +147,7 @@ def _first_roles(table: Table, hints: Hints) -> dict[str, str]:
         named = name_role(title)
         is_coordinate = bool(stem_and_axis(name)[1])
         is_index = place == 0 and not named and not is_coordinate and (not title or table.stacked)
-        if pd.isna(column.iloc[0]) and column.isna().all():
+        if pd.isna(column.array[0]) and column.isna().all():
             roles[name] = CHANNEL if is_coordinate and _is_numeric(column) else EMPTY
         elif is_index and (role := _role_of_index(column, table.stacked)):
             roles[name] = role

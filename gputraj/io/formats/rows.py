@@ -38,12 +38,12 @@ def _numbered(table: Table, roles: dict[str, str], keys: list[str]) -> np.ndarra
 
 
 def _lie_together(owners: np.ndarray) -> bool:
-    return np.count_nonzero(np.diff(owners)) == owners.max()
+    return np.count_nonzero(owners[1:] != owners[:-1]) == owners.max()
 
 
 def _rise_within(owners: np.ndarray, clocks: dict[str, np.ndarray]) -> bool:
-    borders = np.diff(owners) != 0
-    return all(((np.diff(clock) > 0) | borders).all() for clock in clocks.values())
+    borders = owners[1:] != owners[:-1]
+    return all(((clock[1:] > clock[:-1]) | borders).all() for clock in clocks.values())
 
 
 def _keys(table: Table, roles: dict[str, str], has_clock: bool, hints: Hints) -> list[str]:

@@ -204,7 +204,7 @@ class Sheet:
     def arrays(
         self, start: int, stop: int, width: int, texts: Collection[int] = (), ragged: bool = False
     ) -> list[pa.ChunkedArray]:
-        """Rows as columns of float64, with nulls where empty; those numbered in `texts` as strings."""
+        """Rows as columns of float64, with nulls where empty; those numbered in `texts` as untrimmed strings."""
         if start >= stop:
             raise ValueError("it has no rows of numbers")
         body = "\n".join(self._fitted(start, stop, width, ragged))
@@ -219,9 +219,7 @@ class Sheet:
             table = self._parse(content, width, range(width), decimal, **reading)
         columns = []
         for k, column in enumerate(table.columns):
-            if k in texts:
-                column = trimmed(column, [""])
-            elif column.type == pa.string():
+            if k not in texts and column.type == pa.string():
                 column = self._as_numbers(trimmed(column, MISSING), decimal, start, k)
             columns.append(column)
         return columns
@@ -230,7 +228,8 @@ class Sheet:
         self, start: int, stop: int, width: int, texts: Collection[int] = (), ragged: bool = False
     ) -> list[np.ndarray]:
         """`arrays`, with NaN or None where empty."""
-        return [column.to_numpy() for column in self.arrays(start, stop, width, texts, ragged)]
+        arrays = self.arrays(start, stop, width, texts, ragged)
+        return [(trimmed(array, [""]) if k in texts else array).to_numpy() for k, array in enumerate(arrays)]
 
     def _as_numbers(self, cells: pa.ChunkedArray, decimal: str, start: int, column: int) -> pa.ChunkedArray:
         plain = compute.replace_substring(cells, "\u2212", "-")
@@ -277,9 +276,9 @@ class LongSheet(Sheet):
     ) -> list[pa.ChunkedArray]:
         decimal = self._decimal_mark("\n".join(self.lines[start:]), start, stop, texts)
         table = self._parse(self.path, width, texts, decimal, skip_rows=self.line_number(start) - 1)
-        columns = [trimmed(column, [""]) if k in texts else column for k, column in enumerate(table.columns)]
-        if all(column.null_count for column in columns):
-            empty = reduce(compute.and_, map(compute.is_null, columns))
+        if all(column.null_count for k, column in enumerate(table.columns) if k not in texts):
+            cells = [trimmed(column, [""]) if k in texts else column for k, column in enumerate(table.columns)]
+            empty = reduce(compute.and_, map(compute.is_null, cells))
             if compute.any(empty).as_py():
                 raise ValueError("a row is empty, or all gaps")
-        return columns
+        return table.columns

@@ -16,7 +16,7 @@ import pandas as pd
 from gputraj.data.names import FRAME, ID, INDEX, LABEL, PART_OF_ID, TIME, name_role
 from gputraj.data.recording import Recording, folded, from_columns, stem_and_axis
 from gputraj.data.trajectories import default_channels
-from gputraj.io.formats import Hints, require_proportionate
+from gputraj.io.formats import Hints, first_bytes, require_proportionate
 from gputraj.io.formats.clocks import even_rate, guessed_tick, readings, stated_tick, unix_tick, with_gaps
 from gputraj.io.formats.columns import Table, read_columns
 from gputraj.io.formats.melted import point_columns, widened
@@ -41,21 +41,22 @@ _SMALL_FILE = 2**18
 _LISTED = 8  # names in a note
 _LEAST_ROWS = 10  # with fewer, a column may count by chance
 _COUNTED_ROWS = 1000
+_CACHED_ROWS = 4096  # so many stay in the processor's cache while their columns are filled in
 _WIDE = 15  # with more columns than this, each row may be a series
 
 
 def _bare_numbers(path: Path) -> np.ndarray | None:
     """A small file with only full rows of numbers. Collections hold thousands, and the general way costs 2 ms each."""
-    with path.open("rb") as file:
-        content = file.read(_SMALL_FILE)
+    content = first_bytes(path, _SMALL_FILE)
     marks = set(content.translate(None, b"0123456789+-.eE\r\n"))
     has_numbered_titles = re.match(rb"0\W1\s|0\W1\W2", content)
     if len(content) == _SMALL_FILE or has_numbered_titles or not content.strip():
         return None
     if len(marks) != 1 or not marks < set(b" ,\t"):
         return None
+    lines = content.decode().splitlines()
     try:
-        return np.loadtxt(content.splitlines(), delimiter=chr(*marks).strip(" ") or None, comments=None, ndmin=2)
+        return np.loadtxt(lines, delimiter=chr(*marks).strip(" ") or None, comments=None, ndmin=2)
     except ValueError:
         return None
 
@@ -209,14 +210,20 @@ def _metadata(table: Table, roles: dict[str, str], lengths: np.ndarray) -> pd.Da
     return meta
 
 
+def _plain_numbers(column: pd.Series) -> np.ndarray:
+    return column.to_numpy() if isinstance(column.dtype, np.dtype) else column.to_numpy(float, na_value=np.nan)
+
+
 def _channel_values(table: Table, names: list[str]) -> np.ndarray:
     """(rows, channels), with NaN where a cell is empty."""
     is_single = all(table.columns[name].dtype == np.float32 for name in names)
-    values = np.empty((len(names), len(table)), np.float32 if is_single else np.float64)
-    for row, name in zip(values, names, strict=True):
-        column = table.columns[name]
-        row[:] = column.to_numpy() if isinstance(column.dtype, np.dtype) else column.to_numpy(float, na_value=np.nan)
-    return values.T
+    values = np.empty((len(table), len(names)), np.float32 if is_single else np.float64)
+    columns = [_plain_numbers(table.columns[name]) for name in names]
+    for start in range(0, len(values), _CACHED_ROWS):
+        block = values[start : start + _CACHED_ROWS]
+        for place, column in enumerate(columns):
+            block[:, place] = column[start : start + _CACHED_ROWS]
+    return values
 
 
 def tick_of(table: Table, name: str) -> float | None:
@@ -259,13 +266,14 @@ def recording_of(table: Table, hints: Hints) -> Recording:
     start_time = float(seconds[0] * tick) if seconds is not None and tick else None
     if seconds is not None and tick not in (None, 1):
         seconds = (seconds - seconds[0]) * tick
-    values, lengths, rate = with_gaps(values, rows.lengths, frames, seconds)
+    clocked = with_gaps(values, rows.lengths, frames, seconds)
+    rate = clocked.rate
     if tick is None:
         if rate and not (table.rate or hints.rate):
             notes.append(f"column {time} has no unit, so the rate is not known; title it like '{time} (ms)'")
         rate = table.rate
 
-    signals = signals_of(table, roles, values, keep_names=bool(hints.channels))
+    signals = signals_of(table, roles, clocked.values, keep_names=bool(hints.channels))
     meta = _metadata(table, roles, rows.lengths)
     spare = [channel for signal in signals if signal.spare for channel in signal.channels]
     roles |= dict.fromkeys(spare, SPARE)
@@ -278,7 +286,7 @@ def recording_of(table: Table, hints: Hints) -> Recording:
         signals,
         rate,
         first_frame=first_frame,
-        lengths=lengths,
+        lengths=clocked.lengths,
         meta=meta,
         notes=notes,
         roles=roles,

@@ -263,12 +263,3 @@ def test_bits_from_an_archive(backend, limit, tmp_path, method):
     stored = gt.open_archive(tmp_path / "a.zarr")
     expected = gt.average(data, method, nodes=20, max_iter=3, backend="cpu", n_jobs=1)
     same_bits(gt.average(stored, method, nodes=20, max_iter=3, backend=backend, memory_limit=limit), expected)
-
-
-def test_device_arrays_are_accepted(cuda):
-    import cupy
-
-    data = np.random.default_rng(0).normal(size=(5, 12, 3))
-    expected = gt.distances(data, backend="cpu")
-    assert np.array_equal(gt.distances(cupy.asarray(data), backend=cuda), expected)
-    assert np.array_equal(gt.distances([cupy.asarray(each) for each in data], backend=cuda), expected)

@@ -18,6 +18,7 @@ from gputraj.alignment.neighbourhoods import Layout, blend, move, record_width
 from gputraj.alignment.selection import Selection
 from gputraj.alignment.templates import Templates
 from gputraj.data.groups import Groups
+from gputraj.data.trajectories import Trajectories
 from gputraj.support.compiled.exact import LIMBS, add_to_limbs, from_limbs, units_for
 from gputraj.support.compiled.jit import jit
 from gputraj.support.compiled.simd import advance, pointer
@@ -69,7 +70,7 @@ class References(NamedTuple):
 
     records: Native  # (nodes, record width): centre, offset, weight
     layout: Layout
-    nodes: np.ndarray | None = None  # what was blended, if the CPU may have to do that again
+    nodes: Native = None  # what was blended, if the CPU may have to do that again
     ceilings: np.ndarray | None = None  # (copies,): an aligner may give a cost above its copy's as infinite
 
 
@@ -203,8 +204,12 @@ class Aligner(ABC):
     def select(self, groups: Groups, copies: int = 1) -> Selection:
         return Selection(self, groups, copies)
 
+    def entered(self, curves: Trajectories) -> Native:
+        """Their samples as nodes in the frame."""
+        return self.frame.enter(curves.points)
+
     def references(self, nodes: Native, layout: Layout) -> References:
-        return host_references(self.frame, nodes, layout)
+        return host_references(self.frame, to_host(nodes), layout)
 
     def update(self, nodes: Native, sums: Sums, layout: Layout, assignment: Assignment) -> Native:
         """The nodes after one neighbourhood update."""

@@ -1,5 +1,6 @@
 """From data and the users' choice of hardware to an `Aligner`."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -106,7 +107,9 @@ class Engine:
         channels = len(data.channels)
         if client := active_client():
             return ChunkedAligner(data, frame, Cluster(client, self.backend, channels, self._limit))
-        machine = self.machine(channels, float(data.lengths.sum()) * nodes, passes)
+        # Any job suits the GPU that already holds its samples.
+        cells = math.inf if data.on_device else float(data.lengths.sum()) * nodes
+        machine = self.machine(channels, cells, passes)
         aligner_on = partial(self._aligner_on, data, frame)
         return GuardedAligner(machine, aligner_on) if machine.backend == "cuda" else aligner_on(machine)
 

@@ -23,6 +23,7 @@ from gputraj.alignment.protocol import (
 from gputraj.alignment.selection import Guesses, Selection, no_guesses
 from gputraj.backends.choice import Machine
 from gputraj.data.groups import Groups
+from gputraj.data.trajectories import Trajectories
 
 Answer = TypeVar("Answer")
 Made = TypeVar("Made")
@@ -59,11 +60,17 @@ class GuardedAligner(Aligner):
     def select(self, groups: Groups, copies: int = 1) -> Selection:
         return _GuardedSelection(self, lambda aligner: aligner.select(groups, copies))
 
+    def entered(self, curves: Trajectories) -> Native:
+        return self.ask(lambda aligner: aligner.entered(curves))
+
     def references(self, nodes: Native, layout: Layout) -> References:
-        blended = self.ask(lambda aligner: aligner.references(nodes, layout))
-        if self._machine.optional and not isinstance(blended.records, np.ndarray):
-            return blended._replace(nodes=nodes.copy())
-        return blended
+        def blended_by(aligner: Aligner) -> References:
+            blended = aligner.references(nodes, layout)
+            if self._machine.optional and not isinstance(blended.records, np.ndarray):
+                return blended._replace(nodes=nodes.copy())
+            return blended
+
+        return self.ask(blended_by)
 
     def update(self, nodes: Native, sums: Sums, layout: Layout, assignment: Assignment) -> Native:
         return self.ask(lambda aligner: self.rescued(aligner.update(nodes, sums, layout, assignment)))
@@ -78,7 +85,7 @@ class GuardedAligner(Aligner):
     def usable(self, references: Onto) -> Any:
         """References that were blended on a GPU which has since been left are blended again."""
         if self.backend == "cpu" and isinstance(references, References) and references.nodes is not None:
-            return host_references(self.frame, references.nodes, references.layout)
+            return host_references(self.frame, to_host(references.nodes), references.layout)
         return references
 
 

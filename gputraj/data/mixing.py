@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -104,6 +104,7 @@ class _Mixed(Trajectories):
     def __init__(self, source: Trajectories, mix: Mix) -> None:
         self._source = source
         self._mix = mix
+        self.on_device = source.on_device
         self.lengths = source.lengths
         self.channels = tuple(source.channels[column] for column in mix.order)
         self.units = ("",) * len(mix.order)
@@ -112,6 +113,12 @@ class _Mixed(Trajectories):
     @property
     def points(self) -> np.ndarray:
         return self._mix.enter(self._source.points)
+
+    def device_points(self) -> Any:
+        import cupy
+
+        scaled = self._source.device_points() * cupy.asarray(self._mix.gains)
+        return scaled.take(cupy.asarray(self._mix.order), axis=1)
 
     def _samples(self, row: int) -> np.ndarray:
         return self._mix.enter(self._source[row])

@@ -54,7 +54,8 @@ class Trajectories:
     arrays
         A list of `(samples, channels)` arrays, or one `(trajectories, samples, channels)` array, from NumPy or CuPy.
         A 1-D array has one channel, and a `(frames, joints, 3)` array has three for each joint. DataFrames and
-        xarrays are read by their names. The samples are copied: as float32 if they all are, else float64.
+        xarrays are read by their names. The samples are copied to the CPU's memory: as float32 if they all are, else
+        float64.
     meta
         A table with one row for each trajectory.
     channels
@@ -105,6 +106,7 @@ class Trajectories:
     bounds: Bounds
     bones: tuple[Bone, ...] = ()
     ingest: dict[str, Any] | None = None  # how they were prepared, if they came from files; a norm keeps it
+    on_device = False  # whether the samples are on a GPU, where `device_points` gives them
     uncut: str = ""  # if they are whole recordings for want of a cut: the gait event that they repeat, or NO_EVENT
 
     def __init__(
@@ -189,12 +191,15 @@ class Trajectories:
         for first, run in enumerate(self._runs):
             row = survey(run, self.lengths, first, *bounds)
             if row >= 0:
-                sample, channel = np.argwhere(~np.isfinite(self[row]))[0]
-                raise ValueError(
-                    f"trajectory {row}, sample {sample}, channel {self.channels[channel]} is "
-                    f"{self[row][sample, channel]}; fill or cut gaps, and pass unequal lengths as a list, unpadded"
-                )
+                raise self._not_finite(row)
         return bounds
+
+    def _not_finite(self, row: int) -> ValueError:
+        sample, channel = np.argwhere(~np.isfinite(self[row]))[0]
+        return ValueError(
+            f"trajectory {row}, sample {sample}, channel {self.channels[channel]} is "
+            f"{self[row][sample, channel]}; fill or cut gaps, and pass unequal lengths as a list, unpadded"
+        )
 
     @property
     def meta(self) -> pd.DataFrame:
@@ -239,6 +244,10 @@ class Trajectories:
     def points(self) -> np.ndarray:
         """All samples, end to end, read-only."""
         return self._runs[0] if len(self._runs) == 1 else _read_only(np.concatenate(self._runs))
+
+    def device_points(self) -> Any:
+        """`points` as a CuPy array, where these are `on_device`."""
+        raise TypeError("these trajectories are not on a GPU")
 
     @property
     def unit(self) -> str:
@@ -360,7 +369,7 @@ class Trajectories:
     def fingerprint(self) -> str:
         """Changes whenever the samples do."""
         digest = xxhash.xxh3_128(self.lengths.tobytes())
-        for run in self._runs:
+        for _, run in self.pieces():
             digest.update(run.data)
         return digest.hexdigest()
 
@@ -385,7 +394,7 @@ def as_trajectories(data: Any, layout: AxisLayout | None = None) -> Trajectories
 def in_order_of(data: Trajectories, channels: Sequence[str]) -> Trajectories:
     """The data with its channels matched by name to these. An archive stays on disk, and so stays as it is."""
     order = column_order(data.channels, channels) if len(channels) == len(data.channels) else None
-    if order is None or type(data) is not Trajectories:
+    if order is None or not (type(data) is Trajectories or data.on_device):
         return data
     units = [data.units[column] for column in order]
     ordered = Trajectories.from_points(data.points.take(order, axis=1), data.lengths, channels, units)

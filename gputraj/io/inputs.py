@@ -7,6 +7,7 @@ import numpy as np
 
 from gputraj.data.conversion import as_single
 from gputraj.data.groups import group_labels
+from gputraj.data.on_device import OnDevice
 from gputraj.data.trajectories import Trajectories, as_trajectories, in_order_of, require_same_channels
 from gputraj.support import checks
 
@@ -17,7 +18,7 @@ def as_data(data: Any) -> Trajectories:
         from gputraj.io.archive.reader import open_archive
 
         data = open_archive(data)
-    return as_trajectories(data)
+    return OnDevice.of(data) or as_trajectories(data)
 
 
 def _nodes_like(curve: Any, data: Trajectories, name: str) -> np.ndarray:

@@ -34,7 +34,7 @@ def _panels(other: Trajectories, widest: int) -> list[np.ndarray]:
 
 
 def references_of(aligner: Aligner, curves: Trajectories, warping: Warping) -> References:
-    return aligner.references(aligner.frame.enter(curves.points), Layout.of_trajectories(curves.lengths, warping))
+    return aligner.references(aligner.entered(curves), Layout.of_trajectories(curves.lengths, warping))
 
 
 def cost_panels(

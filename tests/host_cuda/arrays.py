@@ -83,6 +83,8 @@ class ndarray:
         self._values = values
         self.shape = values.shape
         self.dtype = values.dtype
+        self.ndim = values.ndim
+        self.size = values.size
         self.__cuda_array_interface__ = values.__array_interface__
 
     def __getattr__(self, name):
@@ -94,13 +96,18 @@ class ndarray:
     def __array__(self, *_, **__):
         raise TypeError("Implicit conversion to a NumPy array is not allowed")
 
+    def __bool__(self):
+        raise TypeError("CuPy would wait for the device and copy; say so with get()")
+
     @on_card
     def get(self):
         require_alive()
         card.fetched += self._values.nbytes
         return self._values.copy()
 
+    @on_card
     def set(self, values):
+        card.sent += values.nbytes
         assert (values.shape, values.dtype) == (self.shape, self.dtype)
         self._values[...] = values
 
@@ -122,7 +129,7 @@ for _name in [
 @on_card
 def asarray(values, dtype=None, order=None):
     if isinstance(values, ndarray):
-        return values
+        return ndarray(np.asarray(values._values, dtype, order))
     card.sent += np.asarray(values).nbytes
     return _allocated(np.array(values, dtype, order=order or "K"))
 

@@ -22,7 +22,7 @@ from gputraj.backends.cuda.launcher import Launcher
 from gputraj.backends.cuda.matching import CudaMatching
 from gputraj.backends.cuda.members import Catalogue, SortedMembers
 from gputraj.backends.cuda.selection import CudaSelection
-from gputraj.backends.members import place_blocks
+from gputraj.backends.members import Block, place_blocks
 from gputraj.data.groups import Groups
 from gputraj.data.trajectories import Trajectories
 from gputraj.support import threads
@@ -54,12 +54,30 @@ class CudaAligner(Aligner):
         self.data = data
         self.samples = self.cupy.zeros((int(data.lengths.sum()) + SPARE_SAMPLES, self.channels), frame.dtype)
         self._layouts = WeakKeyDictionary[Layout, _DeviceLayout]()
-        # Block by block, so that the host never holds a second copy; threads read ahead of the upload.
         blocks, starts = place_blocks(data)
         self.catalogue = Catalogue.of(starts, data.lengths)
-        prepared = threads.stream(lambda block: frame.prepare(data.take(block.rows)), blocks, min(jobs, 4))
+        if data.on_device:
+            self._prepare_here(blocks)
+        else:
+            self._upload_samples(blocks)
+
+    def _upload_samples(self, blocks: list[Block]) -> None:
+        """Block by block, so that the host never holds a second copy. Threads read ahead of the upload."""
+        reading = min(self.jobs, 4)
+        prepared = threads.stream(lambda block: self.frame.prepare(self.data.take(block.rows)), blocks, reading)
         for block, samples in zip(blocks, prepared, strict=True):
             self.samples[block.place].set(samples[:-SPARE_SAMPLES])
+
+    def _prepare_here(self, blocks: list[Block]) -> None:
+        """As `Frame.prepare` does. The scale and the grid are powers of two, so their order changes no bit."""
+        grid = self.frame.grid
+        for block in blocks:
+            self.samples[block.place] = self.cupy.rint(self.entered(self.data.take(block.rows)) / grid) * grid
+
+    def entered(self, curves: Trajectories) -> Native:
+        if not curves.on_device:
+            return super().entered(curves)
+        return (curves.device_points() - self.cupy.asarray(self.frame.origin)) * self.frame.scale
 
     def match(self, assignment: Assignment) -> Matching:
         return CudaMatching(self, assignment, SortedMembers(self.catalogue, assignment))

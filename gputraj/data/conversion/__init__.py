@@ -1,5 +1,6 @@
 """From whatever users hold in memory to `(samples, channels)` arrays. `Trajectories` states the rules."""
 
+import sys
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, NamedTuple, TypeAlias
 
@@ -37,9 +38,13 @@ class Single(NamedTuple):
         return self.samples if order is None else self.samples.take(order, axis=1)
 
 
-def _is_plain(array: Any) -> bool:
+def _is_plain(array: Any, kind: Any = np.ndarray) -> bool:
     """The usual case, which needs no converting."""
-    return type(array) is np.ndarray and array.ndim in (1, 2) and array.size > 0 and array.dtype.kind in "fiub"
+    return type(array) is kind and array.ndim in (1, 2) and array.size > 0 and array.dtype.kind in "fiub"
+
+
+def _is_block(array: Any) -> bool:
+    return array.size > 0 and (array.ndim in (2, 3) or array.shape[3:] in ((2,), (3,)))
 
 
 def _columns(plain: np.ndarray) -> np.ndarray:
@@ -112,14 +117,17 @@ def _require_one_width(runs: list[np.ndarray]) -> None:
             )
 
 
-def _from_list(items: list[Any], layout: AxisLayout | None, chosen: Sequence[str] | None) -> Gathered:
+def _from_list(
+    items: list[Any], layout: AxisLayout | None, chosen: Sequence[str] | None, kind: type = np.ndarray
+) -> Gathered:
+    """Plain arrays of this `kind` stay where they are."""
     if not items:
         raise ValueError("there are no trajectories")
     if layout and any(is_frame(item) or is_xarray(item) for item in items):
         raise ValueError(_LAYOUT_UNUSED)
     if layout == "channels_first":
         items = [np.moveaxis(real_array(item, f"trajectory {row}"), -1, 0) for row, item in enumerate(items)]
-    if all(map(_is_plain, items)):
+    if all(_is_plain(item, kind) for item in items):
         gathered = Gathered(list(map(_columns, items)), np.array([len(item) for item in items], np.int64))
     else:
         gathered = _from_singles([as_single(item, f"trajectory {row}", chosen) for row, item in enumerate(items)])
@@ -167,6 +175,19 @@ def gather(given: Any, layout: AxisLayout | None = None, chosen: Sequence[str] |
         given = real_array(given, "the data")
     if isinstance(given, str | bytes | Mapping) or not np.iterable(given):
         raise ValueError(f"expected a list of (samples, channels) arrays, not a {type(given).__name__}")
-    if isinstance(given, np.ndarray) and given.size and (given.ndim in (2, 3) or given.shape[3:] in ((2,), (3,))):
+    if isinstance(given, np.ndarray) and _is_block(given):
         return _from_block(real_array(given, "the data"), layout, chosen)
     return _from_list(list(given), layout, chosen)
+
+
+def gather_on_device(given: Any) -> Gathered | None:
+    """A CuPy block, or a list of plain CuPy arrays of one type, with no copy. None for anything else."""
+    kind = getattr(sys.modules.get("cupy"), "ndarray", None)
+    if kind is None:
+        return None
+    if type(given) is kind and _is_block(given) and given.dtype.kind in "fiub":
+        return _from_block(given, None, None)
+    is_list = isinstance(given, list | tuple) and len(given) > 0
+    if is_list and all(_is_plain(item, kind) and item.dtype == given[0].dtype for item in given):
+        return _from_list(list(given), None, None, kind)
+    return None

@@ -85,7 +85,7 @@ def _looks_channels_first(arrays: Sequence[np.ndarray]) -> bool:
         return False
     if rows < _FEW_SAMPLES and wide:
         return True
-    inspected = arrays[:: -(-len(arrays) // _INSPECTED)]
+    inspected = [real_array(array, "the data") for array in arrays[:: -(-len(arrays) // _INSPECTED)]]
     down = _mean_step(inspected, 0)
     across = _mean_step(inspected, 1)
     if down <= _CLEARLY * across:

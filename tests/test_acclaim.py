@@ -149,3 +149,16 @@ def test_a_real_walk_is_upright_and_on_the_floor():
     np.testing.assert_allclose(np.linalg.norm(walk["ltibia"] - walk["lfemur"], axis=1), 7.28717 * 0.0254 / 0.45)
     assert np.abs(np.minimum(walk["ltoes.y"], walk["rtoes.y"])).max() < 0.1
     assert walk["head.y"].min() > 1.3
+
+
+def test_another_skeleton_changes_its_motions(tmp_path):
+    skeleton(tmp_path / "02.asf")
+    motion = tmp_path / "02_01.amc"
+    motion.write_text(MOTION)
+    gt.ingest(motion, tmp_path / "a.zarr")
+    skeleton(tmp_path / "02.asf", thigh=5)
+    with pytest.raises(ValueError, match="changed after being ingested"):
+        gt.ingest(motion, tmp_path / "a.zarr", append=True)
+    with pytest.warns(UserWarning, match="replaces"):
+        gt.ingest(motion, tmp_path / "a.zarr", append=True, changed="replace")
+    assert np.array_equal(gt.open_archive(tmp_path / "a.zarr").points, gt.load(motion).points)

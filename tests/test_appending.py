@@ -218,3 +218,28 @@ def test_damage_is_never_merged_in():
     with pytest.raises(OSError, match="damaged"):
         gt.write_archive("a.zarr", walks(1), append=True)
     assert len(gt.open_archive("a.zarr")) == 4
+
+
+def test_each_append_has_its_own_rate_and_file_unit(tmp_path):
+    for name, metres, samples in (("a", 1000, 101), ("b", 100, 51)):
+        np.savetxt(tmp_path / f"{name}.csv", np.linspace(0, metres, samples), header="reach", comments="")
+    gt.ingest(tmp_path / "a.csv", tmp_path / "both.zarr", rate=100, file_unit="mm")
+    gt.ingest(tmp_path / "b.csv", tmp_path / "both.zarr", rate=50, file_unit="cm", append=True)
+    data = gt.open_archive(tmp_path / "both.zarr")
+    assert data.durations == pytest.approx([1, 1])
+    assert data.bounds.high.ravel() == pytest.approx([1, 1])
+    assert not {"rate", "file_unit"} & set(data.ingest["settings"])  # so neither is taken for a patient's files
+
+
+def test_other_events_in_the_table_change_their_recording(tmp_path):
+    np.savetxt(tmp_path / "a.csv", np.sin(np.arange(100) / 5), header="knee", comments="")
+    events = tmp_path / "events.csv"
+    settings = {"cut": "event:go", "events_from": events, "append": True}
+    events.write_text("file,event,sample\na.csv,go,10\na.csv,go,40\n")
+    gt.ingest(tmp_path / "a.csv", tmp_path / "a.zarr", **settings)
+    events.write_text("file,event,sample\na.csv,go,10\na.csv,go,40\nb.csv,go,3\n")
+    with pytest.raises(ValueError, match="already in the archive"):
+        gt.ingest(tmp_path / "a.csv", tmp_path / "a.zarr", **settings)
+    events.write_text("file,event,sample\na.csv,go,10\na.csv,go,42\n")
+    with pytest.raises(ValueError, match="changed after"):
+        gt.ingest(tmp_path / "a.csv", tmp_path / "a.zarr", **settings)

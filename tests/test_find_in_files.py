@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from gait_lab import write_walk
 
 import gputraj as gt
 
@@ -125,3 +126,28 @@ def test_an_archive_keeps_its_example_for_appends():
     Path("lift.csv").unlink()
     write("later.csv", session(LIFTS[:3]))
     assert gt.ingest("later.csv", "a.zarr", append=True, cut="like:lift.csv").kept == 3
+
+
+def test_a_saved_mean_cuts_as_the_example_that_it_came_from():
+    gt.average(gt.load("whole.csv", cut="like:lift.csv")).save("mean.npz")
+    assert_at_lifts(gt.load("whole.csv", cut="like:mean.npz").meta["start"])
+    with pytest.raises(ValueError, match="sought whole"):
+        gt.load("whole.csv", cut="like:mean.npz@0..1")
+    with pytest.raises(ValueError, match="must be a mean or a recording"):
+        gt.load("whole.csv", cut=f"like:{Path(__file__).parent / 'saved' / 'v1_kmeans.npz'}")
+
+
+def test_the_share_of_gaps_is_in_frames_for_analog_channels_too(command):
+    def off_the_plates(channels, time):
+        for name in channels:
+            channels[name] = np.where(time < 2.3, channels[name], 0)
+
+    write_walk("walk.c3d", change=off_the_plates)
+    with pytest.warns(UserWarning, match="missing"):
+        data = gt.load("walk.c3d", "RightGRF", cut="gaps")
+    share = 1 - data.lengths.sum() / len(gt.read("walk.c3d")["FP1"])
+    output = command(
+        "find", "walk.c3d", "--markers", "RightGRF", "--like", "walk.c3d", "--from", 0.6, "--to", 1, "-o", "o"
+    )
+    assert share > 0.05
+    assert f"Gaps hid {share:.0%}" in output.out

@@ -143,10 +143,10 @@ def test_walks_there_and_back_need_a_heading(load, place):
 def test_a_marker_that_is_lost_for_good_is_reported(load):
     motion = gait(12)
     motion["LHEE"][500:] = 0
-    assert "LHEE is missing" in load(motion, None, "auto").dropped["reason"].iloc[-1]
+    assert "LHEE is missing" in load(motion, list(motion), "auto").dropped["reason"].iloc[-1]
     motion["LHEE"][:] = 0
     with pytest.raises(ValueError, match="LHEE is missing in 100%"):
-        load(motion, None, "auto")
+        load(motion, list(motion), "auto")
 
 
 def test_appended_files_are_cut_at_the_archives_phase(load):

@@ -10,6 +10,7 @@ from gputraj.averaging.laying import with_scatter
 from gputraj.averaging.mean import Mean, means_of
 from gputraj.averaging.methods import fit_means, recipe_for, require_option, working_bytes
 from gputraj.averaging.recipe import MatchingName, MethodName
+from gputraj.averaging.resolution import nodes_needed
 from gputraj.averaging.step import Job
 from gputraj.backends.engine import Engine
 from gputraj.data.forms import CurveLike, Grouping, TrajectoriesLike, Weights
@@ -62,7 +63,8 @@ def average(
         With no method named, `radius`, `neighbourhood`, `matching`, `step` or `starts` selects "sot".
         The default refuses the mean of a body whose bones would shrink by over 5%; a method that is named does not.
     nodes
-        Points on the mean: 100, or as many as `init` has.
+        Points on the mean: 100, or as many as `init` has. "elastic" takes more where long trajectories have peaks that
+        would fall between 100.
     radius
         Of SOT's triangular neighbourhood, in nodes; 1 by default.
     closed
@@ -239,11 +241,13 @@ def average_by(
     groups = Groups.of(labels, member_weights(data, weights, balance, labels), keys)
     if closed:
         require_closed(data, groups)
+    mix = Mix.of(data, align_on)
+    mixed = mix.view(data)
+    if nodes is None and recipe.method == "elastic":
+        recipe = replace(recipe, nodes=nodes_needed(mixed, groups))
     needed = working_bytes([recipe], groups.count, len(groups.rows), len(data.channels), engine.jobs)
     engine.require_room(f"averaging {groups.count:,} groups at {recipe.nodes:,} nodes", needed, "take fewer of either")
 
-    mix = Mix.of(data, align_on)
-    mixed = mix.view(data)
     outside = [] if start is None else [mix.view(start)]
     aligner = engine.aligner(mixed, recipe.nodes, outside, carried=mix.carried, passes=recipe.passes)
     first = aligner.frame.enter(outside[0].points) if outside else None

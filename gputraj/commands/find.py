@@ -10,21 +10,14 @@ from gputraj.commands.options import Inputs, Keywords, Out, Overwrite, Where, gi
 _SHOWN = 1.5  # the relative distance up to which the report shows the matches that are no hits
 
 
-def _example(path: str, between: tuple[float, float] | None, reading: Keywords) -> Any:
-    import gputraj as gt
-    from gputraj.io.saved import is_record
+def _example(path: str, between: tuple[float, float] | None, reading: Keywords, record: Keywords | None) -> Any:
+    """`record` is that of the data's ingest."""
     from gputraj.preparation.example import read_example
     from gputraj.preparation.loader import Loader
+    from gputraj.preparation.unseen import without_unseen
 
-    if not is_record(path):
-        options = {name: value for name, value in reading.items() if name not in ("pattern", "events_from")}
-        return read_example(Loader(path, **options).reader, path, between)
-    mean = gt.restore(path)
-    if not isinstance(mean, gt.Mean):
-        raise ValueError(f"{path} holds a {type(mean).__name__}; an example must be a mean or a recording")
-    if between:
-        raise ValueError(f"{path} is a mean, which is sought whole, so --from and --to would have no effect")
-    return mean
+    options = {name: value for name, value in reading.items() if name not in ("pattern", "events_from")}
+    return read_example(without_unseen(Loader(path, **options).reader, record), path, between)
 
 
 @options.grouped(reading=options.reading, computing=options.computing)
@@ -87,10 +80,9 @@ def find(
             if reading and all(map(is_record, like)):
                 raise ValueError(f"no file is read here, so {', '.join(reading)} would have no effect")
             reading = (data.ingest or {}).get("settings", {}) | reading
-            examples = {path: _example(path, between, reading) for path in like}
         else:
-            examples = {path: _example(path, between, reading) for path in like}
             data = data_from(inputs, {"cut": GAPS} | reading, where)
+        examples = {path: _example(path, between, reading, data.ingest) for path in like}
         names = [Path(path).stem for path in like]
         if len(set(names)) == len(names):
             examples = dict(zip(names, examples.values(), strict=True))

@@ -169,7 +169,8 @@ def _finding(data: Trajectories, search: Search, hits: pd.DataFrame) -> str:
 def _unsearched(data: Trajectories) -> str:
     gaps = data.dropped[data.dropped["kind"] == GAP]
     lost = float((gaps["stop"] - gaps["start"] + 1).sum())
-    share = lost / (lost + data.lengths.sum())
+    searched = (data.lengths / numbers_in(data.meta, "subframes", 1.0)).sum()  # analog samples are no frames
+    share = lost / (lost + searched)
     if share < 0.01:
         return ""
     return f" Gaps hid {share:.0%} of the frames from the search; taking fewer markers may leave more of them."

@@ -39,6 +39,7 @@ SheetName = Annotated[str | None, option("A workbook's sheet, or a pattern such 
 ArrayName = Annotated[str | None, option("A MATLAB or NPZ file's array, or a pattern.", metavar="NAME")]
 Confidence = Annotated[float | None, option("A tracked point with less confidence is a gap; 0.5 by default.")]
 Nodes = Annotated[int, option("Points on a mean.")]
+MeanNodes = Annotated[int | None, option("Points on a mean: 100, or more if an elastic one would lose narrow peaks.")]
 Weights = Annotated[str | None, option("A metadata column of weights.", metavar="COLUMN")]
 Balance = Annotated[str | None, option("Give each value of this column, such as subject, one share.", metavar="COLUMN")]
 

@@ -6,9 +6,10 @@ from typing import Any, Protocol
 from gputraj.io.event_tables import is_beside_each
 from gputraj.preparation.loader import Layout, Loader
 from gputraj.preparation.settings import Preparation
+from gputraj.preparation.unseen import UNSEEN
 
 Record = dict[str, Any]
-_SETTLED = ("pattern", "bearing", "anchors")
+_SETTLED = (UNSEEN, "pattern", "bearing", "anchors")
 # These choose which cycles are kept, and change none. A patient may well be slower than every control.
 _OF_THE_CHOICE = ("duration", "max_gap", "absolute")
 

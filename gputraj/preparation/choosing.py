@@ -1,9 +1,11 @@
 """Which of a recording's signals are meant: by name, by a pattern such as `R*`, or by default."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from contextlib import suppress
 from fnmatch import fnmatchcase
+
+import numpy as np
 
 from gputraj.data.recording import DERIVED, MARKER, NotFound, Recording, Signal, bare
 from gputraj.preparation.rotations import TURNS
@@ -11,18 +13,44 @@ from gputraj.preparation.settings import Unsuitable
 from gputraj.preparation.twins import full_name
 
 _UNLABELLED = re.compile(r"\*\d+")  # as Vicon names stray points, which come and go
+_SEGMENT = ("O", "A", "L", "P")
 
 
 def is_position(signal: Signal) -> bool:
     return signal.kind in (MARKER, DERIVED)
 
 
+def _is_modelled(signal: Signal, names: Container[str]) -> bool:
+    """Vicon's models store their outputs among the markers, and older files do not say which those are.
+
+    A segment is its origin and the tips of its axes, such as PELO, PELA, PELL and PELP. A height or a shadow on the
+    floor, such as LArchHeight, has an axis that is always 0.
+    """
+    name = signal.name
+    if name.endswith(_SEGMENT) and all(name[:-1] + ending in names for ending in _SEGMENT):
+        return True
+    if bare(name) == "CentreOfMass":
+        return True
+    if signal.values.shape[1] < 3 or (np.abs(signal.values[0]) > 0).all():
+        return False
+    seen = signal.values[~np.isnan(signal.values[:, 0])]
+    return bool(len(seen) and not seen.any(axis=0).all())
+
+
+def _measured(markers: list[Signal]) -> list[Signal]:
+    labelled = [signal for signal in markers if not _UNLABELLED.fullmatch(signal.name)] or markers
+    names = {signal.name for signal in labelled}
+    if not any(name.endswith("PELO") for name in names):  # no such model has run, so a flat marker is a real one
+        return labelled
+    return [signal for signal in labelled if not _is_modelled(signal, names)] or labelled
+
+
 def usual_signals(recording: Recording) -> list[Signal]:
-    """The labelled markers; or else the computed positions, unless the file is one of joint angles; or else all."""
+    """The measured markers; or else the computed positions, unless the file is one of joint angles; or else all."""
     signals = [signal for signal in recording.signals if not signal.spare]
     markers = [signal for signal in signals if signal.kind == MARKER]
     if markers:
-        return [signal for signal in markers if not _UNLABELLED.fullmatch(signal.name)] or markers
+        return _measured(markers)
     positions = [signal for signal in signals if signal.kind == DERIVED and signal.unit]
     orientations = {f"{signal.name}_rotation" for signal in positions}  # of rigid bodies
     has_angles = any(signal.unit in TURNS and signal.name not in orientations for signal in signals)

@@ -19,12 +19,13 @@ from gputraj.io.archive.reader import Contents
 from gputraj.preparation.loader import Layout, Loader
 from gputraj.preparation.outcome import MISSING, OTHER_CHANNELS, SILENT, UNREADABLE, Ingest
 from gputraj.preparation.settings import Changed
+from gputraj.preparation.unseen import UNSEEN
 from gputraj.support import checks
 from gputraj.support.options import FilePath
 
 _BATCH_VALUES = 2**21
 _FAILURES = (UNREADABLE, OTHER_CHANNELS, MISSING, SILENT)
-_SETTLED = ("pattern", "bearing", "anchors", "paces")
+_SETTLED = (UNSEEN, "pattern", "bearing", "anchors", "paces")
 
 
 class _Identities:
@@ -32,6 +33,7 @@ class _Identities:
 
     def __init__(self, archive: FilePath) -> None:
         self._archive = Path(archive).expanduser().resolve()
+        self.companions: Callable[[Path], bytes] = lambda _: b""
         # Once a folder, since a collection has thousands of files.
         self._ways_to = cache(self._ways)
         self.content = cache(self._content)
@@ -50,8 +52,8 @@ class _Identities:
         return [xxhash.xxh3_64_hexdigest(os.fsencode(each)) for each in paths]
 
     def _content(self, path: Path) -> str:
-        """With its name."""
-        digest = xxhash.xxh3_64(os.fsencode(path.name))
+        """With its name, and what else decides its trajectories."""
+        digest = xxhash.xxh3_64(os.fsencode(path.name) + self.companions(path))
         with suppress(OSError), open(path, "rb", buffering=0) as file:
             while block := file.read(2**18):
                 digest.update(block)
@@ -172,6 +174,7 @@ def _require_whole(loader: Loader, location: Location, old: Manifest, identities
 
 def _new_loader(paths: Any, options: dict[str, Any], identities: _Identities) -> Loader:
     loader = Loader(paths, **options)
+    identities.companions = loader.reader.companions
     loader.identify = identities.source
     return loader
 

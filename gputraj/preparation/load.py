@@ -69,8 +69,9 @@ def load(
         Files, folders, globs, or study tables (or a DataFrame) with a `file` column and metadata.
     markers
         Signals such as "RHEE", or channels such as "RHEE.z", to take together; or patterns such as "R*". By default
-        all measured markers, or the channels of a table. A C3D file also has its analog channels; its force plates as
-        "FP1", "FP1_moment", "FP1_cop" and "FP1_torque"; and "RightGRF" and "RightCOP", on whichever plate that foot is.
+        all measured markers but those that are missing most of the time, or the channels of a table. A C3D file also
+        has its analog channels; its force plates as "FP1", "FP1_moment", "FP1_cop" and "FP1_torque"; and
+        "RightGRF" and "RightCOP", on whichever plate that foot is.
     relative_to
         Markers whose mean position is subtracted in each frame.
     cut
@@ -79,7 +80,8 @@ def load(
         "contact:FP1" gives the stances on a force plate, and "stride:FP1" the strides that start with them; these
         take several plates, a foot and a threshold in newtons too, as in "contact:FP1,FP2,right=50".
         "like:FILE" gives each place where that example occurs, as `find` does, and "like:FILE@1.2..2.6" takes the
-        example from those seconds. "gaps" makes no cycles, but splits recordings at their long gaps, for a search.
+        example from those seconds. FILE may be a saved mean.
+        "gaps" makes no cycles, but splits recordings at their long gaps, for a search.
         "none" keeps them whole, to be averaged so even if they hold several strides.
         A cycle includes both of its ends.
     duration
@@ -93,6 +95,7 @@ def load(
         Samples a second, in place of the files' own.
     max_gap
         The longest gap to fill, in seconds: 0.1 by default, or 10 samples with no rate. A longer one drops its cycle.
+        With no cut it drops the recording, unless it only trims its ends, or the body enters or leaves the view.
     lowpass
         The cutoff in Hz of a zero-phase Butterworth filter.
     centre

@@ -1,8 +1,8 @@
 """Many files' cycles as one set of trajectories, with the same channels and a table of metadata."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from dataclasses import replace
-from itertools import groupby
+from itertools import chain, groupby
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -30,6 +30,7 @@ from gputraj.preparation.reading import Read, Reader, judged_by_study
 from gputraj.preparation.rotations import Agreement
 from gputraj.preparation.settings import Preparation, Unsuitable
 from gputraj.preparation.study import Pace
+from gputraj.preparation.unseen import UNSEEN, has_lost_to_gaps, unseen_in, without_unseen
 from gputraj.support import checks, reporting
 from gputraj.support.columns import stacked
 
@@ -129,7 +130,7 @@ class Loader:
     def _likeness(self, cut: Cut) -> Likeness:
         if "pattern" not in self.record:
             # The search comes before the cycles are centred and scaled.
-            reader = self.reader._replace(how=replace(self.how, centre=False, scale=None, factors=None))
+            reader = self.reader._replace(how=replace(self.reader.how, centre=False, scale=None, factors=None))
             self.record["pattern"] = Likeness(read_example(reader, *cut.example)).to_lists()
         return Likeness.from_lists(self.record["pattern"])
 
@@ -142,8 +143,33 @@ class Loader:
             self.record["pattern"] = self.reader.pattern(self.sources).to_lists()
         return Pattern.from_lists(self.record["pattern"])
 
+    def _read_all(self) -> Generator[Read, None, None]:
+        self.reader = without_unseen(self.reader._replace(how=self.how), self.record)
+        yield from self.reader.read_all(self.sources, self._pattern(), self.jobs)
+
+    def _finds_unseen(self) -> bool:
+        if unseen := [name for name in unseen_in(self.reader, self.sources) if name not in self.how.exclude]:
+            self.record[UNSEEN] = unseen
+            note = f"left out of all files, since they are missing most of the time: {', '.join(unseen)}"
+            self.outcome.notes.append((str(self.sources[0].path), note))
+        return bool(unseen)
+
+    def _read_what_is_seen(self) -> Iterator[Read]:
+        """Files are read twice only if the first one has long gaps, or a pattern is to be taken from it."""
+        if self.how.markers or self.how.envelope or self.layout:
+            return self._read_all()
+        if self.how.cut and self.how.cut.kind in ("auto", LIKE):
+            self._finds_unseen()
+            return self._read_all()
+        reads = self._read_all()
+        first = next(reads)
+        if has_lost_to_gaps(first) and self._finds_unseen():
+            reads.close()
+            return self._read_all()
+        return chain([first], reads)
+
     def _reads(self) -> Iterator[Read]:
-        reads = self.reader.read_all(self.sources, self._pattern(), self.jobs)
+        reads = self._read_what_is_seen()
         if not self.reader.judges_by_study:
             return reads
         self.record["paces"] = [Pace(*fields) for fields in self.record.get("paces", [])]
@@ -172,6 +198,8 @@ class Loader:
             ours["stop"] = cycles.spans.ends[:, 1]
         if cycles.rate:
             ours["rate"] = float(cycles.rate)
+        if read.subframes > 1:
+            ours["subframes"] = read.subframes
         if cycles.side:
             ours["side"] = cycles.side
         elif cycles.spans.feet is not None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import multiprocessing
 import time
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from pathlib import Path
@@ -95,6 +96,18 @@ class Reader(NamedTuple):
         recording = read_file(source.path, self.format, self.hints)
         listed = self.event_tables.of(source.path) if self.event_tables else None
         return trial_of(recording, self.how, source.meta, listed)
+
+    def companions(self, path: Path) -> bytes:
+        """What else decides a file's trajectories: its skeleton, and its events in a table."""
+        content = b""
+        with suppress(ValueError, OSError):  # reading it names the fault
+            if self.event_tables:
+                content += repr(self.event_tables.of(path)).encode()
+            if (self.format or path.suffix.lower()[1:]) == "amc":
+                from gputraj.io.formats.amc import skeleton_file
+
+                content += skeleton_file(path).read_bytes()
+        return content
 
     def pattern(self, sources: list[Source]) -> Pattern:
         """The first file that repeats itself sets the phase for all."""

@@ -17,6 +17,7 @@ from gputraj.preparation.outcome import DURATION, GAP, PLATE, UNCUT, Dropped
 from gputraj.preparation.periods import Pattern
 from gputraj.preparation.settings import Preparation
 from gputraj.preparation.sides import Side, sides_of
+from gputraj.preparation.sight import usable_part
 from gputraj.preparation.tracks import Track
 from gputraj.preparation.trial import Trial
 from gputraj.preparation.twins import LEFT, RIGHT, side_of_event
@@ -232,6 +233,22 @@ def _between_gaps(side: Side) -> tuple[Spans, list[Dropped]]:
     return Spans.of(takes, np.concatenate(stretches), side.track), [row for own in dropped for row in own]
 
 
+def _whole(recording: Recording, side: Side) -> tuple[Spans, list[Dropped]]:
+    """Each take; of a file's only one, the usable part."""
+    track = side.track
+    ends = (recording.lengths - 1)[:, None] * np.array([0.0, 1.0])
+    dropped = []
+    if len(ends) == 1 and np.isnan(track.values.sum()):
+        part = usable_part(recording, np.isnan(track.values[:, track.needed]).any(axis=1))
+        if part:
+            for first, last in ((0, part[0] - 1), (part[1] + 1, recording.frames - 1)):
+                if first <= last:
+                    reason = _gap_reason(side, first, last, "stretch").partition(", from")[0]
+                    dropped.append(Dropped(start=first, stop=last, kind=GAP, reason=f"{reason}; the rest is kept"))
+            ends[0] = part
+    return Spans.of(np.arange(len(ends)), ends, track), dropped
+
+
 def find_spans(trial: Trial, side: Side, pattern: Pattern | Likeness | None) -> tuple[Spans, list[Dropped]]:
     """All cycles, good or not, and what is lost outside them. With no cut, each take is one."""
     recording = trial.recording
@@ -244,7 +261,7 @@ def find_spans(trial: Trial, side: Side, pattern: Pattern | Likeness | None) -> 
     if side.how.split and np.isnan(track.values.sum()):
         return _between_gaps(side)
     if not cut:
-        return Spans.of(takes, lasts[:, None] * np.array([0.0, 1.0]), track), []
+        return _whole(recording, side)
     found = []
     dropped = []
     for take, last in enumerate(lasts):
@@ -317,7 +334,7 @@ def judge_spans(spans: Spans, side: Side, rate: float | None) -> tuple[np.ndarra
         if is_gap:
             reason = _gap_reason(side, first, last, "cycle" if side.how.cut else "recording")
             if not side.how.cut:
-                reason += '; the cut "gaps" keeps the rest'
+                reason += '; the cut "gaps" keeps the rest, or leave that marker out (--exclude, exclude=)'
         else:
             where = "outside the limits" if side.how.duration else "far from the median"
             reason = f"it lasts {lasting(stop - start, rate)}, {where}"

@@ -57,6 +57,16 @@ class Contents:
         return tuple(dict.fromkeys(bone for part in self.parts for bone in part.bones))
 
     @cached_property
+    def ingest(self) -> dict[str, Any] | None:
+        """The last record. A rate or a file unit describes its own files, and says nothing of others if they vary."""
+        records = [part.ingest for part in self.parts if part.ingest]
+        if not records:
+            return None
+        varied = [name for name in ("rate", "file_unit") if len({each["settings"].get(name) for each in records}) > 1]
+        settings = {name: value for name, value in records[-1]["settings"].items() if name not in varied}
+        return records[-1] | {"settings": settings}
+
+    @cached_property
     def uncut(self) -> str:
         return strongest([part.uncut for part in self.parts])
 
@@ -124,7 +134,7 @@ class Archive(Trajectories):
         self.channels = tuple(follower.opened.manifest.channels)
         self.units = tuple(follower.opened.manifest.units)
         self.bones = follower.opened.bones
-        self.ingest = next((part.ingest for part in reversed(follower.opened.parts) if part.ingest), None)
+        self.ingest = follower.opened.ingest
 
     @staticmethod
     def of(contents: Contents) -> Archive:

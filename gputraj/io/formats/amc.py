@@ -101,8 +101,17 @@ def _angles(motion: dict[str, dict[str, np.ndarray]], in_degrees: bool) -> list[
     return signals
 
 
+def _lowered(path: Path) -> str:
+    return "\n" + text_of(path).lower().replace("\t", " ")
+
+
+def skeleton_file(path: Path) -> Path:
+    """The ASF file with which a motion is read."""
+    return skeleton_of(path, _FRAME_LINE.split(_lowered(path), maxsplit=1)[0])
+
+
 def read_amc(path: Path, _: Hints) -> Recording:
-    header, *parts = _FRAME_LINE.split("\n" + text_of(path).lower().replace("\t", " "))
+    header, *parts = _FRAME_LINE.split(_lowered(path))
     if not parts:
         raise ValueError("it has no frames, each of which starts with its number on a line of its own")
     numbers = parts[::2]

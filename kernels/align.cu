@@ -1,5 +1,5 @@
 // Costs and paths. Needs HEIGHT (samples in a strip), TEAM (threads to an alignment), TRACED, BANDED,
-// CHARGED and OPEN_ENDS.
+// CHARGED, OPEN_ENDS and SKIPPING. That last needs a team of one, no band, closed ends and a single launch.
 //
 // With many alignments a team is one thread, and no barrier is needed. With few or long ones, a warp or a
 // block takes consecutive strips, each thread a node behind the one before, whose bottom cost it is handed.
@@ -47,14 +47,17 @@ __device__ inline void trace(const unsigned* bits, int length, int size, int* pa
 // member's place if `placed`, else to costs[k]; its path goes to row k of `paths`. With open ends there is one copy,
 // and each sample gets the cost and the start of the best path that ends at it, in `costs` and `paths` from the place
 // on. A launch takes the samples from `first_sample` up to `stop_sample`, in whole rounds; the scratch still holds
-// what earlier launches found.
+// what earlier launches found. With skipping, each run of so many `rivals` among a member's copies shares one of the
+// `bounds`. A cost above it is given as infinite, and one below lowers it; if threads race, either value is a bound.
 extern "C" __global__ void __launch_bounds__(BLOCK) align(
     const Member* __restrict__ members, int member_count, int copies, int64 first_job, int jobs,
     int first_sample, int stop_sample,
     const int64* __restrict__ starts, const unsigned char* __restrict__ active, int most_nodes,
     const REAL* __restrict__ samples, const REAL* __restrict__ records, const Limits* __restrict__ limits,
-    REAL* rows, unsigned* all_bits, int64 block_bits, int placed, REAL* costs, int* paths) {
-    const int rank = threadIdx.x % TEAM, sharer = threadIdx.x / TEAM, k = blockIdx.x * SHARERS + sharer;
+    REAL* rows, unsigned* all_bits, int64 block_bits, int rivals, REAL* bounds, int placed, REAL* costs, int* paths) {
+    // The compiler cannot tell that a block has only one sharer, and would spend registers on it.
+    const int sharer = TEAM == 1 ? threadIdx.x : 0, rank = TEAM == 1 ? 0 : threadIdx.x;
+    const int k = blockIdx.x * SHARERS + sharer;
     if (k >= jobs) return;
     const Member member = members[(first_job + k) % member_count];
     const int copy = (first_job + k) / member_count;
@@ -71,14 +74,23 @@ extern "C" __global__ void __launch_bounds__(BLOCK) align(
         return BANDED ? Range{band_at(top).first, band_at(top + ROUND - 1).last} : Range{0, size - 1};
     };
 
+    const REAL charge = CHARGED ? limits[reference].charge : 0;
+    REAL* const cost = costs + (placed ? member.place * copies + copy : k);
+    REAL* const shared_bound = SKIPPING && rivals ? bounds + (member.place * copies + copy) / rivals : nullptr;
+    REAL bound = SKIPPING ? straight_cost(samples + member.start * CHANNELS, length, nodes, size, charge) : 0;
+    if (shared_bound) bound = least(bound, *shared_bound);
+    int skipped = 0;  // the nodes before this round's first
+
     Strip<REAL, CHANNELS, HEIGHT, BANDED, CHARGED, OPEN_ENDS> strip;
-    if (CHARGED) strip.charge = limits[reference].charge;
+    strip.charge = charge;
     Range known = {0, -1};  // the nodes for which `row` holds the costs above this round's samples
     if (first_sample > 0) known = nodes_of_round(first_sample - ROUND);
     for (int top = first_sample; top < min(length, stop_sample); top += ROUND) {
         const int i = top + rank * HEIGHT;
         const bool working = TEAM == 1 || i < length;
-        const Range range = nodes_of_round(top);
+        if (SKIPPING) skipped = max(skipped, least_in_warp(known.first));
+        const Range range = SKIPPING ? Range{skipped, size - 1} : nodes_of_round(top);
+        Range within = {size, -1};  // the nodes at which the strip's last cost is within the bound
         if (BANDED) {
 #pragma unroll
             for (int s = 0; s < HEIGHT; ++s) {
@@ -119,6 +131,10 @@ extern "C" __global__ void __launch_bounds__(BLOCK) align(
                 if (rank == TEAM - 1) *above = strip.left[HEIGHT - 1];
                 if (OPEN_ENDS && rank == TEAM - 1) above[to_starts] = strip.starts[HEIGHT - 1];
             }
+            if (SKIPPING) {
+                if (strip.left[HEIGHT - 1] <= bound) within = {min(within.first, node), node};
+                if (node > last_above && strip.least_cost() > bound) break;
+            }
             record += RECORD;
             above += SHARERS;
             word += BLOCK;
@@ -131,9 +147,14 @@ extern "C" __global__ void __launch_bounds__(BLOCK) align(
                 paths[member.place + i + s] = int(strip.starts[s]);
             }
         } else if (working && i + HEIGHT >= length) {
-            costs[placed ? member.place * copies + copy : k] = strip.cost_at(length - 1 - i);
+            const REAL found = strip.cost_at(length - 1 - i);
+            *cost = SKIPPING && found > bound ? infinite<REAL>() : found;
+            if (shared_bound && found <= least(bound, *shared_bound)) *shared_bound = found;
+        } else if (SKIPPING && within.last < 0) {
+            *cost = infinite<REAL>();
+            return;
         }
-        known = range;
+        known = SKIPPING ? within : range;
         if (TEAM > 1) __syncthreads();
     }
     if (TRACED && rank == 0 && length <= stop_sample) trace(bits, length, size, paths + int64(k) * most_nodes);

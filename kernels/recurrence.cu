@@ -90,6 +90,13 @@ template <class Real, int Channels, int Height, bool Banded, bool Charged, bool 
         return word;
     }
 
+    __device__ Real least_cost() const {
+        Real cost = left[0];
+#pragma unroll
+        for (int s = 1; s < Height; ++s) cost = least(cost, left[s]);
+        return cost;
+    }
+
     __device__ Real cost_at(int sample) const {
         Real cost = left[0];
 #pragma unroll

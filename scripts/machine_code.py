@@ -81,10 +81,11 @@ def align_kernel(
     charged: bool = False,
     open_ends: bool = False,
     carried: int = 0,
+    skipping: bool = False,
 ) -> str:
     kind = np.dtype(dtype)
     height = strip_height(channels, kind.itemsize)
-    variant = device.Variant(height, team, traced, banded, charged, open_ends)
+    variant = device.Variant(height, team, traced, banded, charged, open_ends, skipping)
     return device.source("align", kind, channels, variant, carried)
 
 
@@ -95,10 +96,12 @@ class Row(NamedTuple):
     banded: bool = False
     charged: bool = False
     carried: int = 0
+    skipping: bool = False
 
 
 DTW_ROWS = [
     *(Row("DTW", channels) for channels in (1, 3, 12, 60, 150)),
+    *(Row("DTW that skips cells", channels, skipping=True) for channels in (3, 12, 60)),
     Row("DTW in a band", banded=True),
     Row("DTW with a charge", charged=True),
     Row("DTW, 9 channels carried", 12, carried=9),
@@ -116,11 +119,9 @@ ELASTIC_ROWS = [
 def main() -> None:
     print_head("Kernel", "Channels", "Instructions a cell", "With its path", "Registers", "Spilled bytes")
     for row in DTW_ROWS:
-        sources = [
-            align_kernel(row.channels, traced, row.team, row.banded, charged=row.charged, carried=row.carried)
-            for traced in (False, True)
-        ]
-        both = [build(source, 90) for source in sources]
+        options = row._asdict()
+        del options["name"]
+        both = [build(align_kernel(traced=traced, **options), 90) for traced in (False, True)]
         counts = [f"{instructions_per_cell(built.binary, row.channels - row.carried):.1f}" for built in both]
         registers = max(built.registers for built in both)
         print_row(row.name, row.channels, *counts, registers, max(built.spilled for built in both))

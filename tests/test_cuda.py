@@ -28,6 +28,7 @@ def test_nvrtc_compiles_every_kernel(architecture):
         align_kernel(3, False, 32, True),
         align_kernel(2, True, 256, True, "float64"),
         align_kernel(60, True, charged=True),
+        align_kernel(12, True, charged=True, skipping=True),
         align_kernel(3, False, 256, charged=True, open_ends=True),
     ]
     others = [
@@ -171,6 +172,6 @@ def test_doctor_reaches_the_kernel_of_large_jobs_on_a_large_card(card, command, 
     monkeypatch.setattr(
         device,
         "source",
-        lambda *kind, **more: source(*kind, **more).replace("sharer = threadIdx.x / TEAM", "sharer = 0 / TEAM"),
+        lambda *kind, **more: source(*kind, **more).replace("? threadIdx.x : 0, rank", "? 0 : 0, rank"),
     )
     assert "team=1," in command("doctor", status=1).err

@@ -56,6 +56,10 @@ def spread(backend):
     return gt.variance(DATA, DATA[0], backend=backend).to_frame().fillna(0).to_numpy()
 
 
+def many_channels(backend):
+    return gt.distances(walks(70, 8, 20, 40), backend=backend)
+
+
 def long_pair(backend):
     return gt.distances(walks(1, 3, 600, 600), walks(1, 3, 300, 300, seed=1), backend=backend)
 
@@ -102,6 +106,7 @@ FAULTS = {
     "recurrence": (distances, "corner = above;", "corner = diagonal;"),
     "traceback": (warps, "& 3) < 2", "& 3) < 1"),
     "bands": (banded, "dividend + divisor - 1", "dividend + divisor - 0"),
+    "skipping": (many_channels, "node > last_above &&", "node >= last_above &&"),
     "teams": (long_pair, "if (rank > 0) incoming = handed", "if (rank > 1) incoming = handed"),
     "open ends": (found, "starts[s] = i + s + 1", "starts[s] = i + s + 0"),
     "elastic": (elastic, "REFINING_STEPS = 4", "REFINING_STEPS = 3"),

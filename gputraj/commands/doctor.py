@@ -34,6 +34,7 @@ def _try_kernels() -> None:
     plain = Variant(strip_height(_CHANNELS, single.itemsize), team=1, traced=False, banded=False)
     variants = [(single, plain._replace(team=team, traced=traced)) for team in TEAMS for traced in (False, True)]
     variants.append((single, plain._replace(charged=True, open_ends=True)))
+    variants += [(single, plain._replace(traced=traced, skipping=True)) for traced in (False, True)]
     variants.append((double, Variant(strip_height(_CHANNELS, double.itemsize), team=1, traced=True, banded=True)))
     for dtype, variant in variants:
         trusted_kernel("align", dtype, _CHANNELS, variant, 0)

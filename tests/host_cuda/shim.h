@@ -12,6 +12,7 @@
 #include <utility>
 #include <vector>
 
+#define __CUDA_ARCH__ 900
 #define __device__
 #define __global__
 #define __noinline__
@@ -29,6 +30,9 @@ inline long long __float2ll_rn(float value) { return llrintf(value); }
 inline long long __double2ll_rn(double value) { return llrint(value); }
 inline unsigned __funnelshift_l(unsigned low, unsigned high, int by) { return high << by | low >> (32 - by); }
 inline int __ffs(unsigned value) { return __builtin_ffs(value); }
+inline unsigned __activemask() { return 0xffffffffu; }
+// Threads that need no barrier run one after another here, so the others' values are made up.
+inline int __reduce_min_sync(unsigned, int value) { return value - int(threadIdx.x % 3) * 2; }
 inline void atomicAdd(unsigned long long* total, unsigned long long term) { *total += term; }
 
 namespace shim {

@@ -12,7 +12,7 @@ from gputraj.backends.cuda import failures
 
 MOST_CHANNELS = 1024
 OPTIONS = ("--std=c++17", "--fmad=false")
-ALIGN_FILES = ("common.cu", "bands.cu", "recurrence.cu", "align.cu")
+ALIGN_FILES = ("common.cu", "bands.cu", "recurrence.cu", "skipping.cu", "align.cu")
 NODE_FILES = ("common.cu", "sums.cu", "nodes.cu")
 ELASTIC_FILES = ("common.cu", "elastic.cu")
 TALLY_FILES = ("common.cu", "tallies.cu", "deviations.cu")
@@ -116,6 +116,7 @@ class Variant(NamedTuple):
     banded: bool
     charged: bool = False
     open_ends: bool = False
+    skipping: bool = False
 
 
 def source(name: str, dtype: np.dtype, channels: int, variant: Variant | None = None, carried: int = 0) -> str:

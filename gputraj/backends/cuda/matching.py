@@ -24,7 +24,7 @@ from gputraj.alignment.templates import Templates
 from gputraj.backends.cpu.elastic.space import numbers_needed
 from gputraj.backends.cuda.failures import CardError
 from gputraj.backends.cuda.members import SortedMembers
-from gputraj.backends.cuda.plan import WARP, Work
+from gputraj.backends.cuda.plan import WARP, Work, skipping_pays
 from gputraj.backends.cuda.tallies import Aligned, add_up
 from gputraj.data.trajectories import offsets_of
 from gputraj.support import threads
@@ -61,6 +61,13 @@ class _Launched(NamedTuple):
     paths: Native
 
 
+class _Bounds(NamedTuple):
+    """Above which costs are not wanted, as the kernel takes them."""
+
+    rivals: int  # the copies that share one; 0 if all costs are wanted
+    bounds: Native  # (members, copies / rivals)
+
+
 class CudaMatching(Matching):
     def __init__(self, aligner: CudaAligner, assignment: Assignment, members: SortedMembers) -> None:
         self.aligner = aligner
@@ -69,6 +76,17 @@ class CudaMatching(Matching):
         self.launcher = aligner.launcher
         self.members = members
         self.units = self.cupy.asarray(assignment.units)
+        self._kept_warps: tuple[Templates, Aligned] | None = None
+
+    def _bounds(self, references: References, traced: bool) -> _Bounds:
+        dtype = self.aligner.frame.dtype
+        count = len(self.members)
+        rivals = self.assignment.rivals
+        if rivals > 1 and not traced:
+            return _Bounds(rivals, self.cupy.full((count, self.assignment.copies // rivals), np.inf, dtype))
+        if references.ceilings is not None and not traced:
+            return _Bounds(1, self.cupy.tile(self.cupy.asarray(references.ceilings, dtype), count))
+        return _Bounds(0, self.cupy.empty(0, dtype))
 
     def _align(self, references: References, active: Native, placed: Native = None) -> Iterator[_Launched]:
         """Launch batch after batch. Costs go to `placed` if it is given; if not, paths are traced too."""
@@ -79,6 +97,7 @@ class CudaMatching(Matching):
         records = self.cupy.asarray(references.records)
         copies = self.assignment.copies
         traced = placed is None
+        bounds = self._bounds(references, traced)
         for members, longest in self.members.classes:
             require_feasible(longest, layout.largest, layout.widest_band, traced)
             if layout.sloped and longest * layout.largest > _MOST_SLOPED_CELLS:
@@ -93,6 +112,7 @@ class CudaMatching(Matching):
                 traced=traced,
                 banded=layout.banded,
                 charged=layout.charged,
+                skipping=skipping_pays(aligner.frame.steering, layout.largest, bounded=bounds.rivals > 0),
             )
             chosen = self.launcher.plan(work)
             rows = self.cupy.empty(chosen.blocks(chosen.jobs) * chosen.block_rows, dtype)
@@ -113,6 +133,7 @@ class CudaMatching(Matching):
                 self.launcher.align(
                     chosen,
                     **jobs._asdict(),
+                    **bounds._asdict(),
                     samples=aligner.samples,
                     records=records,
                     limits=uploaded.limits,
@@ -187,16 +208,22 @@ class CudaMatching(Matching):
     def _warped(self, templates: Templates) -> Iterator[Aligned]:
         frame = self.aligner.frame
         grid = templates.grid
+        if self._kept_warps and self._kept_warps[0] is templates:
+            yield self._kept_warps[1]
+            return
         own_scratch = numbers_needed(grid, frame.steering)  # a thread's numbers are laid out as a lane's are
         own_bytes = (own_scratch + grid + 1) * frame.dtype.itemsize
         at_once = min(self.launcher.elastic_members(grid, own_bytes), -(-len(self.members) // WARP) * WARP)
         uploaded = {name: self.cupy.asarray(array) for name, array in templates._asdict().items()}
         scratch = self.cupy.empty(at_once * own_scratch, frame.dtype)
-        positions = self.cupy.empty((at_once, grid), frame.dtype)
-        misfits = self.cupy.empty(at_once, frame.dtype)
+        # A mean asks for the same warps twice. They are kept where they are small beside the samples.
+        keeps = 4 * len(self.members) * grid <= self.aligner.samples.size
+        positions = self.cupy.empty((len(self.members) if keeps else at_once, grid), frame.dtype)
+        misfits = self.cupy.empty(len(positions), frame.dtype)
         for first in range(0, len(self.members), at_once):
             count = min(at_once, len(self.members) - first)
             run = slice(first, first + count)
+            written = run if keeps else slice(0, count)
             self.launcher.kernel("warp_members").launch(
                 threads=count,
                 block=WARP,
@@ -208,10 +235,12 @@ class CudaMatching(Matching):
                 **uploaded,
                 scratch=scratch,
                 own_scratch=own_scratch,
-                positions=positions,
-                misfits=misfits,
+                positions=positions[written],
+                misfits=misfits[written],
             )
-            yield Aligned(run, misfits[:count], positions[:count])
+            yield Aligned(run, misfits[written], positions[written])
+        if keeps:
+            self._kept_warps = templates, Aligned(slice(0, len(self.members)), misfits, positions)
 
     def _traced(self, references: References) -> Iterator[Aligned]:
         for launched in self._align(references, self.aligner.upload(references.layout).all_active):

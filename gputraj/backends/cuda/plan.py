@@ -12,6 +12,8 @@ WARP = 32
 LAUNCH_SECONDS = 0.1
 """A desktop's watchdog ends a launch after two seconds, and Ctrl-C has to wait for one."""
 _USUAL_STEP = 16 * (3 + 3)  # samples times (channels + 3), in the step by which speeds are given
+_LEAST_SKIPPED_CHANNELS = 7  # from which a float32 strip has at most 8 samples
+_LEAST_SKIPPED_NODES = 16
 _MOST_JOBS = 2**24
 _MOST_SCRATCH = 2**33
 
@@ -61,6 +63,7 @@ class Work(NamedTuple):
     banded: bool
     charged: bool = False
     open_ends: bool = False
+    skipping: bool = False  # whether skipping cells would pay
 
 
 class Plan(NamedTuple):
@@ -80,6 +83,15 @@ class Plan(NamedTuple):
 def scratch_bytes() -> int:
     """Up to three threads hold scratch at once, beside the half of the card that keeps samples."""
     return min(free_bytes() // 8, _MOST_SCRATCH)
+
+
+def skipping_pays(steering: int, nodes: int, bounded: bool) -> bool:
+    """`bounded` is whether dear alignments may be given up.
+
+    By scripts/count_skipping.py, that spares most of a warp's steps on real strides. Otherwise about half are spared
+    with many channels. With few, a strip is tall and only a quarter are, which the checks would mostly take back.
+    """
+    return nodes >= _LEAST_SKIPPED_NODES and (bounded or steering >= _LEAST_SKIPPED_CHANNELS)
 
 
 def strip_height(channels: int, itemsize: int) -> int:
@@ -113,8 +125,9 @@ def _plan_for(team: int, work: Work, card: Card, memory: int) -> Plan | None:
     jobs = min(blocks * sharers, work.jobs, _MOST_JOBS)
     rounds_in_time = math.floor(LAUNCH_SECONDS / (round_size * speed.seconds(jobs * team)) + 1e-3)
     launches = -(-work.jobs // jobs)
+    skipping = work.skipping and team == 1 and not work.banded and rounds_in_time >= rounds
     return Plan(
-        variant=Variant(height, team, work.traced, work.banded, work.charged, work.open_ends),
+        variant=Variant(height, team, work.traced, work.banded, work.charged, work.open_ends, skipping),
         block=block,
         block_rows=rows,
         block_bits=bits,

@@ -44,6 +44,8 @@ def ends(samples: np.ndarray, windows: Windows, reference: References, launcher:
             "limits": cupy.asarray(layout.limits_in(frame)),
             "rows": cupy.empty(chosen.blocks(chosen.jobs) * chosen.block_rows, frame.dtype),
             "all_bits": cupy.empty(0, np.uint32),
+            "rivals": 0,
+            "bounds": cupy.empty(0, frame.dtype),
             "placed": True,
             "costs": costs,
             "paths": starts,

@@ -81,8 +81,31 @@ def _references(random: np.random.Generator, sizes: list[int], variant: Variant,
     return host_references(frame, _values(random, sum(sizes), frame), Layout.of(shapes))
 
 
+def _near_the_diagonal(aligner_for: AlignerFor, frame: Frame, variant: Variant) -> Answers:
+    """Trajectories that are like their references, so that much is skipped. Two of the rivals tie."""
+    data, _ = _waves(np.random.default_rng(0), frame)
+    aligner = aligner_for(data)
+    rows = np.arange(len(data))
+    warping = Warping(charge=_SIZE**2 / 50 if variant.charged else 0)
+    nodes = np.concatenate([stretch(data[row], 37) for row in (2, 3, 4, 3, -1, -2)])
+    references = host_references(frame, nodes, Layout.of([Shape(37, warping=warping)], 6))
+    if variant.traced:
+        yield from _each_member(aligner.match(aligner.assign(rows, rows % 6, groups=6)), references, "paths")
+        return
+    assignment = aligner.assign(rows, copies=6)
+    costs = aligner.match(assignment).costs(references)
+    yield costs
+    for runs in (1, 2):
+        yield aligner.match(replace(assignment, rivals=6 // runs)).costs(references, Cheapest(runs))
+    ceilings = np.sort(costs, axis=0)[len(rows) // 2]
+    capped = aligner.match(assignment).costs(references._replace(ceilings=ceilings))
+    yield np.where(capped <= ceilings, capped, np.inf)
+
+
 def alignments(aligner_for: AlignerFor, frame: Frame, variant: Variant) -> Answers:
     """One variant of the alignment kernel. One that traces paths also feeds the kernels that add them up."""
+    if variant.skipping:
+        yield from _near_the_diagonal(aligner_for, frame, variant)
     random = np.random.default_rng(0)
     aligner = aligner_for(_members(random, _lengths_for(variant), frame))
     rows = np.arange(len(aligner.lengths))

@@ -24,13 +24,20 @@ _passed: set[tuple[str, str]] = set()
 
 
 class _TrialLauncher(Launcher):
-    """Takes the team under trial, whatever the shape of the work, and cuts even small work into several launches."""
+    """Takes the variant under trial, whatever the shape of the work, and cuts even small work into several launches."""
+
+    def __init__(self, frame: Frame, variant: Variant | None) -> None:
+        super().__init__(frame, estimated_card(only_team=variant.team if variant else 1))
+        self._skipping = variant is not None and variant.skipping
 
     def plan(self, work: Work) -> Plan:
-        chosen = super().plan(work)
+        chosen = super().plan(work._replace(skipping=False))
+        chosen = chosen._replace(jobs=min(chosen.jobs, _TRIAL_JOBS))
+        if self._skipping:
+            return chosen._replace(variant=chosen.variant._replace(skipping=True), samples=chosen.length)
         whole_round = chosen.variant.team * chosen.variant.height
         rounds = 2 if chosen.length > 2 * whole_round else 1
-        return chosen._replace(jobs=min(chosen.jobs, _TRIAL_JOBS), samples=rounds * whole_round)
+        return chosen._replace(samples=rounds * whole_round)
 
     def elastic_members(self, grid: int, own_bytes: int) -> int:
         return 2 * WARP
@@ -40,7 +47,7 @@ class _TrialLauncher(Launcher):
 
 
 def _agrees(name: str, frame: Frame, variant: Variant | None) -> bool:
-    launcher = _TrialLauncher(frame, estimated_card(only_team=variant.team if variant else 1))
+    launcher = _TrialLauncher(frame, variant)
     on_cpu = partial(CpuAligner, frame=frame)
     on_gpu = partial(CudaAligner, launcher=launcher)
     if variant is None:

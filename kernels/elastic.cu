@@ -193,10 +193,27 @@ __device__ inline void trace(const Space& space) {
     warp[space.grid - 1] = space.grid - 1;
 }
 
+__device__ inline void bridge_rests(const Space& space, const Template& target) {
+    const Own warp = space.found;
+    int before = 0;
+    for (int point = 1; point < space.grid; ++point) {
+        bool moves = point == space.grid - 1;
+        const REAL* velocity = target.velocities + point * STEERING;
+        for (int channel = 0; channel < STEERING; ++channel) moves |= velocity[channel] != 0;
+        if (!moves) continue;
+        const REAL pace = (warp[point] - warp[before]) / REAL(point - before);
+        for (int inner = before + 1; inner < point; ++inner) {
+            warp[inner] = fused(pace, REAL(inner - before), warp[before]);
+        }
+        before = point;
+    }
+}
+
 __device__ inline REAL search(const Space& space, const Template& target) {
     for (int place = 0; place < 4 * space.grid; ++place) space.rows[place] = UNREACHED;
     for (int row = 0; row < space.grid; ++row) fill_row(space, target, row);
     trace(space);
+    bridge_rests(space, target);
     smooth(space.found, space.grid, 1);
     return larger(1 - space.rows[space.grid - 1] / space.grid, 0);
 }

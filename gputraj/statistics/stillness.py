@@ -1,4 +1,4 @@
-"""Where a movement rests. A warp there follows only noise, so it says nothing of timing."""
+"""Where a movement rests. A warp there only joins up the timing on either side, and says nothing of its own."""
 
 import numpy as np
 from scipy.ndimage import binary_opening

@@ -9,6 +9,7 @@ from gputraj.alignment.protocol import Aligner, Matching
 from gputraj.alignment.tallies import WarpSums
 from gputraj.alignment.templates import Registration, Templates, grid_for
 from gputraj.averaging.elastic.refinement import learn_refinement
+from gputraj.averaging.elastic.rests import with_rests
 from gputraj.averaging.elastic.sample import Sample, standardised
 from gputraj.averaging.elastic.velocities import LEAST_FALL, inverse, learn_velocities
 from gputraj.averaging.readings import mean_readings
@@ -33,7 +34,7 @@ def _learn(aligner: Aligner, sample: Groups, recipe: Recipe, init: np.ndarray | 
         labels = np.arange(sample.count)
         singles = Groups(labels, labels, np.ones(sample.count), sample.count)
         start = Sample(np.repeat(own, sample.count, axis=0), np.zeros(sample.count), singles)
-    searched = learn_velocities(curves, recipe, start)
+    searched = with_rests(curves, learn_velocities(curves, recipe, start), recipe.warping)
     registration = learn_refinement(curves, searched, recipe.warping)
     return registration._asdict() | {"history": searched.history, "converged": searched.converged}
 

@@ -79,7 +79,7 @@ def _prior(sample: Sample, warps: np.ndarray, doubt: np.ndarray) -> np.ndarray:
     return np.maximum(variances, _steadied(variances, 1.5))
 
 
-def _steps(aligned: _Aligned, prior: np.ndarray) -> _Steps:
+def _steps(aligned: _Aligned, prior: np.ndarray, moves: np.ndarray) -> _Steps:
     groups, grid, channels = aligned.means.shape
     waves = sine_waves(grid)
     count = waves.shape[1]
@@ -88,7 +88,7 @@ def _steps(aligned: _Aligned, prior: np.ndarray) -> _Steps:
 
     # How an aligned curve changes with each wave of its warp, and last with its size.
     effects = np.empty((groups, grid, channels, count + 1))
-    effects[..., :count] = np.gradient(aligned.means, axis=1)[..., None] * waves[:, None]
+    effects[..., :count] = (np.gradient(aligned.means, axis=1) * moves[..., None])[..., None] * waves[:, None]
     effects[..., count] = aligned.shapes
     weighted = (precision @ effects.reshape(groups, grid, -1)).reshape(groups, -1, count + 1).transpose(0, 2, 1)
     normal = weighted @ effects.reshape(groups, -1, count + 1)
@@ -121,10 +121,11 @@ def learn_refinement(sample: Sample, searched: Searched, warping: Warping) -> Re
     warps = searched.warps
     before = aligned = _Aligned.of(sample, warps)
     doubt = np.zeros(1)
+    moves = np.count_nonzero(registration.velocities, axis=2) > 0  # in a rest, the mean's slope is noise
     # The search misses timing that differs by less than a cell, and a prior that starts at 0 would stay there.
     unseen = (_UNSEEN_WAVE / np.arange(1, sine_waves(warps.shape[1]).shape[1] + 1)) ** 2
     for _ in range(_ROUNDS):
-        steps = _steps(aligned, _prior(sample, warps, doubt) + unseen)
+        steps = _steps(aligned, _prior(sample, warps, doubt) + unseen, moves)
         unseen[:] = 0
         doubt = steps.doubt
         registration = registration._replace(gains=steps.gains.astype(dtype), pulls=steps.pulls.astype(dtype))

@@ -136,6 +136,22 @@ def _trace(space: Space, lane: int) -> None:
 
 
 @helper
+def _bridge_rests(space: Space, template: Pointer) -> None:
+    """Where the template has no velocity, any path is as good as another, so the warp keeps an even pace."""
+    warp = space.found
+    before = 0
+    for point in range(1, space.grid):
+        moves = point == space.grid - 1
+        for channel in range(space.channels):
+            moves |= template[point * space.channels + channel] != 0
+        if moves:
+            pace = (warp[point] - warp[before]) / (point - before)
+            for inner in range(before + 1, point):
+                warp[inner] = fused(pace, inner - before, warp[before])
+            before = point
+
+
+@helper
 def search(space: Space, template: Pointer, corridor: np.ndarray) -> Vector:
     """Put each lane's warp in `found`. Gives how far it falls short of a perfect match, from 0 to about 1."""
     grid, channels = space.grid, space.channels
@@ -153,5 +169,6 @@ def search(space: Space, template: Pointer, corridor: np.ndarray) -> Vector:
             _fill_row(space, row, advance(products, (row - top) * grid), corridor[row, 0], corridor[row, 1])
     for lane in range(lanes_of(template)):
         _trace(space, lane)
+    _bridge_rests(space, template)
     smooth(space.found, grid, 1)
     return larger(1 - space.rows[grid - 1] / grid, 0)

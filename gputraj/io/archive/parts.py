@@ -61,14 +61,15 @@ class Part:
     def file(self, name: str) -> bytes:
         return self.location.read_checked(f"{self.name}/{name}", self.about["files"][name])
 
-    def _files_of(self, array: str) -> list[str]:
-        return [name for name in self.about["files"] if name.startswith(array + "/")]
+    def _chunks_of(self, array: str) -> list[memoryview]:
+        """In order, without their checksums."""
+        names = [name for name in self.about["files"] if name.startswith(f"{array}/c/")]
+        names.sort(key=lambda name: int(name.split("/")[2]))
+        return [memoryview(self.file(name))[:-_CHECKSUM_BYTES] for name in names]
 
     def _numbers(self, array: str, dtype: str, width: int = 1) -> np.ndarray:
         """One of the index's arrays. Numbers are stored uncompressed, so they need no decoding."""
-        names = [name for name in self._files_of(array) if not name.endswith(ROOT)]
-        names.sort(key=lambda name: int(name.split("/")[2]))
-        chunks = [np.frombuffer(memoryview(self.file(name))[:-_CHECKSUM_BYTES], dtype) for name in names]
+        chunks = [np.frombuffer(chunk, dtype) for chunk in self._chunks_of(array)]
         return np.concatenate(chunks).reshape(-1, width)[: self.about["trajectories"]]
 
     def lengths(self) -> np.ndarray:
@@ -82,7 +83,7 @@ class Part:
         )
 
     def meta_numbers(self, name: str) -> np.ndarray:
-        """One column of metadata, without Zarr or pandas; all NaN if there is no such column of numbers."""
+        """One column of metadata, without pandas; all NaN if there is no such column of numbers."""
         for entry in self.about["meta"]:
             stored = entry["dtype"].lower()
             if entry["name"] == name and stored.startswith(("int", "uint", "float")):
@@ -100,12 +101,16 @@ class Part:
         return np.frombuffer(content, self.about["dtype"], samples * channels).reshape(-1, channels)
 
     def _column(self, array: str) -> np.ndarray:
-        import zarr
-        from zarr.core.buffer.cpu import Buffer
+        """Zarr takes longer to import than a table takes to read, so its codecs are called directly."""
+        about = json.loads(self.file(f"{array}/{ROOT}"))
+        if about["data_type"] == "string":
+            from numcodecs import VLenUTF8, Zstd
 
-        files: Any = {name.partition("/")[2]: Buffer.from_bytes(self.file(name)) for name in self._files_of(array)}
-        store = zarr.storage.MemoryStore(files, read_only=True)
-        return np.asarray(zarr.open_array(store, mode="r", zarr_format=3)[:])
+            chunks = [VLenUTF8().decode(Zstd().decode(chunk)) for chunk in self._chunks_of(array)]
+        else:
+            dtype = np.dtype(about["data_type"]).newbyteorder("<")
+            chunks = [np.frombuffer(chunk, dtype) for chunk in self._chunks_of(array)]
+        return np.concatenate(chunks)[: about["shape"][0]]
 
     def _table(self, entries: list[dict[str, str]], rows: int) -> pd.DataFrame:
         from gputraj.io.archive.tables import read_table

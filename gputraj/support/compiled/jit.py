@@ -14,6 +14,7 @@ from typing import Any, TypeVar, cast
 import numba
 import platformdirs
 from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 
 from gputraj.support.compiled.simd import REGISTER_BITS
 
@@ -65,8 +66,10 @@ class _OptionalCache(FunctionCache):
     warned = False
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
+        """Numba's own first imports all that it can compile, with SciPy. Stored code needs only its runtime."""
+        rtsys.initialize(target_context)
         try:
-            return super().load_overload(sig, target_context)
+            return self._load_overload(sig, target_context)
         except (OSError, EOFError, pickle.UnpicklingError):
             with suppress(OSError):
                 self.flush()

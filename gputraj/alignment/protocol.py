@@ -8,7 +8,7 @@ the aligner's frame. An array called *native* may live on a GPU; `to_host` bring
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property, reduce
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -125,6 +125,14 @@ class Batch(NamedTuple):
             yield run, Batch(self.samples, *(field[run] for field in self[1:]))
 
 
+class LabelSums(NamedTuple):
+    """Integer sums for only the labels in one batch, which holds few of a large study's people."""
+
+    all_labels: int
+    labels: np.ndarray  # each once
+    sums: np.ndarray  # a row for each of those
+
+
 def add(first: Any, second: Any) -> Any:
     """Add integer arrays or `Sums`, leaving both as they were. Either may be 0."""
     if isinstance(first, int) or isinstance(second, int):
@@ -151,9 +159,14 @@ class Matching(ABC):
     def map(self, function: Callable[[Batch], Any], references: Onto = None) -> Iterator[tuple[np.ndarray, Any]]:
         """Run a picklable function beside the data. Yields which members it got, and its answer. One copy only."""
 
-    def total(self, function: Callable[[Batch], np.ndarray], references: Onto = None) -> np.ndarray:
-        """The sum of the integer arrays that a mapped function gives."""
-        return reduce(add, (answer for _, answer in self.map(function, references)))
+    def total(self, function: Callable[[Batch], LabelSums], references: Onto = None) -> np.ndarray:
+        """The sums that a mapped function gives, added up: a row for each label."""
+        total = np.empty(0, np.int64)
+        for _, part in self.map(function, references):
+            if not len(total):
+                total = np.zeros((part.all_labels, *part.sums.shape[1:]), np.int64)
+            total[part.labels] += part.sums
+        return total
 
 
 @jit

@@ -9,13 +9,18 @@ from dataclasses import dataclass
 import numpy as np
 
 from gputraj.alignment.comparison import Target, even_positions, warped_positions
-from gputraj.alignment.protocol import Batch
+from gputraj.alignment.protocol import Batch, LabelSums
 from gputraj.support.compiled.exact import add_to_words
 from gputraj.support.compiled.jit import jit
 from gputraj.support.compiled.simd import advance, pointer
 
 OF_PHASES, OF_LENGTHS, OF_SQUARES = range(3)
 """The columns of `MomentSums.units`."""
+
+
+def _zeros_for(batch: Batch, shape: tuple[int, ...]) -> LabelSums:
+    labels = np.unique(batch.labels)
+    return LabelSums(shape[0], labels, np.zeros((len(labels), *shape[1:]), np.int64))
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,12 +33,12 @@ class WarpSums:
     def shape(self, channels: int) -> tuple[int, ...]:
         return len(self.units), self.grid
 
-    def __call__(self, batch: Batch) -> np.ndarray:
-        sums = np.zeros(self.shape(batch.samples.shape[1]), np.int64)
+    def __call__(self, batch: Batch) -> LabelSums:
+        own = _zeros_for(batch, self.shape(batch.samples.shape[1]))
         terms = np.rint(batch.warps * (batch.weights * self.units[batch.labels])[:, None]).astype(np.int64)
         firsts = np.flatnonzero(np.diff(batch.labels, prepend=-1))
-        np.add.at(sums, batch.labels[firsts], np.add.reduceat(terms, firsts))
-        return sums
+        np.add.at(own.sums, own.labels.searchsorted(batch.labels[firsts]), np.add.reduceat(terms, firsts))
+        return own
 
 
 @jit
@@ -78,12 +83,13 @@ class ReadingSums:
             return np.concatenate([even_positions(batch.lengths, size) for size in self.sizes], axis=1)
         return warped_positions(batch, self.nodes_on_grid)
 
-    def __call__(self, batch: Batch) -> np.ndarray:
-        sums = np.zeros(self.shape(batch.samples.shape[1]), np.int64)
+    def __call__(self, batch: Batch) -> LabelSums:
+        own = _zeros_for(batch, self.shape(batch.samples.shape[1]))
         for _, part in batch.runs(sum(self.sizes)):
             gains = part.weights * self.units[part.labels]
-            _add_readings(part.samples, part.starts, part.lengths, part.labels, gains, self._positions(part), sums)
-        return sums
+            places = own.labels.searchsorted(part.labels)
+            _add_readings(part.samples, part.starts, part.lengths, places, gains, self._positions(part), own.sums)
+        return own
 
 
 @jit
@@ -135,13 +141,15 @@ class MomentSums:
         size = self.target.curves.nodes.shape[1]
         return len(self.units), 2, size * (4 * channels + 2 + len(self.pairs))
 
-    def __call__(self, batch: Batch) -> np.ndarray:
+    def __call__(self, batch: Batch) -> LabelSums:
         size, channels = self.target.curves.nodes.shape[1:]
-        sums = np.zeros(self.shape(channels), np.int64)
+        own = _zeros_for(batch, self.shape(channels))
+        units = self.units[own.labels]
         for _, part in batch.runs(2 * size * channels):
             rows = self.target.deviations(part)
-            _add_moments(rows, part.labels, part.weights, self.units, channels, self.pairs, sums)
-        return sums
+            places = own.labels.searchsorted(part.labels)
+            _add_moments(rows, places, part.weights, units, channels, self.pairs, own.sums)
+        return own
 
 
 Tally = WarpSums | ReadingSums | MomentSums

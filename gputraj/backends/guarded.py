@@ -12,6 +12,7 @@ from gputraj.alignment.protocol import (
     Assignment,
     Batch,
     Digest,
+    LabelSums,
     Matching,
     Native,
     Onto,
@@ -169,7 +170,7 @@ class _GuardedMatching(Matching):
     def sums(self, references: References, active: np.ndarray | None = None) -> Sums:
         return self._ask(references, lambda matching, usable: self.aligner.rescued_sums(matching.sums(usable, active)))
 
-    def total(self, function: Callable[[Batch], np.ndarray], references: Onto = None) -> np.ndarray:
+    def total(self, function: Callable[[Batch], LabelSums], references: Onto = None) -> np.ndarray:
         return self._ask(references, lambda matching, usable: matching.total(function, usable))
 
     def map(self, function: Callable[[Batch], Any], references: Onto = None) -> Iterator[tuple[np.ndarray, Any]]:

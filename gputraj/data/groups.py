@@ -156,6 +156,9 @@ def group_labels(data: Trajectories, by: Any) -> tuple[np.ndarray, list[Any], li
         return np.zeros(len(data), np.int64), [None], []
     import pandas as pd
 
+    if isinstance(by, np.ndarray) and by.dtype.kind in "iu" and by.shape == data.shape:
+        numbers, labels = np.unique(by, return_inverse=True)
+        return labels, numbers.tolist(), ["group"]
     names = [by] if isinstance(by, str) else list(by)
     named = all(isinstance(name, str) for name in names)
     if named and (isinstance(by, str) or len(names) != len(data) or set(names) <= set(data.meta)):

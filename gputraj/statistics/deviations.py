@@ -31,20 +31,19 @@ def channel_columns(channels: tuple[str, ...]) -> list[str]:
 
 def rms(values: np.ndarray) -> np.ndarray:
     """Over the second axis."""
-    return np.sqrt((values**2).mean(axis=1))
+    return np.sqrt(np.einsum("ij...,ij...->i...", values, values) / values.shape[1])
 
 
 def scores_of(
-    sds: np.ndarray, differences: np.ndarray, channels: tuple[str, ...], timed: np.ndarray, profile: list[int]
+    by_channel: np.ndarray, timing: np.ndarray | None, differences: np.ndarray, channels: tuple[str, ...]
 ) -> pd.DataFrame:
-    """From (trajectories, nodes, channels + 1) deviations, and (trajectories, channels) RMS unwarped differences."""
-    by_channel = rms(sds[..., :-1])
+    """From RMS deviations in SDs, and the RMS unwarped differences of the gait profile's angles, if there are any."""
     table = pd.DataFrame(by_channel, columns=channel_columns(channels))
     table.insert(0, SCORE, rms(by_channel))
-    if timed.any():
-        table[TIMING] = rms(sds[:, timed, -1])
-    if profile:
-        table[GPS] = rms(differences[:, profile])
+    if timing is not None:
+        table[TIMING] = timing
+    if differences.shape[1]:
+        table[GPS] = rms(differences)
     return table
 
 
@@ -53,7 +52,11 @@ def with_flags(scores: pd.DataFrame, thresholds: dict[str, float]) -> pd.DataFra
     above = scores > pd.Series(thresholds)[scores.columns]
     parts = above.drop(columns=[SCORE, GPS], errors="ignore")
     names = parts.columns.to_numpy()
-    return scores.assign(**{FLAGGED: above[SCORE], FLAGGED_IN: [", ".join(names[row]) for row in parts.to_numpy()]})
+    flags = parts.to_numpy()
+    listed = [""] * len(flags)
+    for row in np.flatnonzero(flags.any(axis=1)).tolist():
+        listed[row] = ", ".join(names[flags[row]])
+    return scores.assign(**{FLAGGED: above[SCORE], FLAGGED_IN: listed})
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -96,8 +99,9 @@ class Deviations:
 
     def scores(self) -> pd.DataFrame:
         """Those of `Norm.score`, without metadata or flags."""
-        both = np.dstack([self.sds, self.timing])
-        return scores_of(both, self.differences, self.aligned.channels, self.reference.timed, self.reference.profile)
+        timed = self.reference.timed
+        timing = rms(self.timing[:, timed]) if timed.any() else None
+        return scores_of(rms(self.sds), timing, self.differences[:, self.reference.profile], self.aligned.channels)
 
     def take(self, rows: np.ndarray) -> Deviations:
         """Some of the trajectories."""

@@ -38,6 +38,8 @@ def mean_phases(phases: pd.DataFrame, labels: np.ndarray, weights: np.ndarray | 
 
 def on_mean_clock(phases: pd.DataFrame, warps: np.ndarray) -> pd.DataFrame:
     """Where each row's events lie once its warp has been undone."""
+    if phases.columns.empty:
+        return pd.DataFrame(index=range(len(phases)))
     clock = np.linspace(0, 1, warps.shape[1])
     moved = [np.interp(row, warp, clock) for row, warp in zip(phases.to_numpy(float), warps, strict=True)]
     return pd.DataFrame(np.array(moved), columns=phases.columns)

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from gputraj.alignment.comparison import Target
-from gputraj.alignment.deviations import parts
-from gputraj.alignment.protocol import Batch
 from gputraj.alignment.warping import FREE, Warping
 from gputraj.averaging.linear import linear_means
 from gputraj.averaging.recipe import MOST_NODES
@@ -23,6 +22,7 @@ from gputraj.data.uncut import require_cut
 from gputraj.io.inputs import as_curves, as_data
 from gputraj.statistics.moments import moments
 from gputraj.statistics.pairing import pair_up
+from gputraj.statistics.readings import values_and_phases
 from gputraj.support import checks
 from gputraj.support.checks import require_memory
 from gputraj.support.columns import apart, beside, key_table, numbered, spelt
@@ -105,11 +105,17 @@ class Normalised:
         return ax
 
 
+def stretched_blocks(data: Trajectories, points: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Some rows at a time, and their (rows, points, channels) values at points evenly spaced in time."""
+    for rows in data.blocks(2**20 // len(data.channels)):
+        block = data.take(rows)
+        yield rows, stretch_all(np.array(block.points, np.float64), offsets_of(block.lengths), block.lengths, points)
+
+
 def _stretched(data: Trajectories, points: int) -> np.ndarray:
     values = np.empty((len(data), points, len(data.channels)))
-    for rows in data.blocks(2**21 // len(data.channels)):
-        block = data.take(rows)
-        values[rows] = stretch_all(np.array(block.points, np.float64), offsets_of(block.lengths), block.lengths, points)
+    for rows, block in stretched_blocks(data, points):
+        values[rows] = block
     return values
 
 
@@ -128,13 +134,6 @@ def _group_means(data: Trajectories, groups: Groups, points: int, engine: Engine
     mix = Mix.of(data)
     aligner = engine.aligner(mix.view(data), 0)
     return mix.leave(aligner.frame.leave(linear_means(aligner, groups, [points])[points]))
-
-
-def _values_and_phases(batch: Batch, target: Target) -> np.ndarray:
-    """(members, nodes, channels + 1)."""
-    nodes = target.curves.nodes
-    offsets, _, phases = parts(target.deviations(batch), nodes.shape[2])
-    return np.concatenate([nodes[batch.labels] + offsets, phases[..., None]], axis=2)
 
 
 def normalise(
@@ -205,11 +204,12 @@ def normalise(
     pairing = pair_up(data, dict.fromkeys(keys, template), by, engine, warping=warping)
     if names:
         found = moments(pairing.comparison)
-        values = found.aligned
+        values = pairing.leave(found.aligned)
         warps = found.phase
     else:
-        both = pairing.comparison.each_member(_values_and_phases, points, width + 1)
+        read = partial(values_and_phases, pairing.comparison.aligner.frame, pairing.mix)
+        both = pairing.comparison.each_member(read, points, width + 1)
         values = both[..., :-1]
         warps = both[..., -1].copy()
     timed = any(mean.timed for mean in pairing.means)
-    return Normalised(pairing.leave(values), warps, meta, data.channels, data.units, timed)
+    return Normalised(values, warps, meta, data.channels, data.units, timed)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -22,12 +21,13 @@ from gputraj.io.saved import save_record
 from gputraj.preparation.again import kept_of, loader_like, require_prepared_like
 from gputraj.preparation.load import Paths, warn_of
 from gputraj.statistics.compare import TimedMethod, warping_options
-from gputraj.statistics.deviations import GPS, SCORE, Deviations, rms, scores_of, with_flags
+from gputraj.statistics.deviations import GPS, SCORE, Deviations, rms, with_flags
 from gputraj.statistics.events import EventColumns, event_phases, mean_phases, on_mean_clock
 from gputraj.statistics.gait_profile import profile_columns
 from gputraj.statistics.normalise import Normalised, normalise
 from gputraj.statistics.people import StudyWarning, people_of, some_names
 from gputraj.statistics.reference import Persons, Reference, floored_sd, means_without_each, scored_rows, upper_limit
+from gputraj.statistics.scores import Yardsticks
 from gputraj.statistics.stillness import moving_nodes
 from gputraj.support import checks
 from gputraj.support.columns import beside
@@ -40,15 +40,6 @@ _LEAST_CONTROLS = 3
 _ENOUGH_CONTROLS = 10
 _ODD_CONTROL = 2.5  # times the median score
 _LEAST_THRESHOLD = 1.0  # SDs: what lies within the normal band is never flagged
-_BLOCK_VALUES = 2**22
-
-
-def _read(data: Trajectories, mean: Mean, computing: dict[str, Any]) -> tuple[np.ndarray, np.ndarray]:
-    """In the mean's order of channels: the aligned curves, each with its warp as one more; and the unwarped ones."""
-    aligned = normalise(data, mean, **computing)
-    unwarped = normalise(data, points=len(mean.nodes), **computing)
-    order = column_order(data.channels, mean.channels) or slice(None)
-    return np.dstack([aligned.values[..., order], aligned.warps]), unwarped.values[..., order]
 
 
 class Norm:
@@ -139,10 +130,15 @@ class Norm:
 
         scored = scored_rows(labels, mean.nodes.size)
         whose = labels[scored]
-        curves, plain = _read(used.take(scored), mean, computing)
-        curves -= means_without_each(persons.means)[whose]
-        curves /= floored_sd(persons.variances_without_each(), mean)[whose]
-        scores = scores_of(curves, rms(plain - means_without_each(unwarped)[whose]), data.channels, timed, profile)
+        others = Yardsticks(
+            mean=mean,
+            centres=means_without_each(persons.means),
+            sds=floored_sd(persons.variances_without_each(), mean),
+            unwarped=means_without_each(unwarped),
+            timed=timed,
+            profile=profile,
+        )
+        scores = others.scores(used.take(scored), whose, Engine(**computing))
         controls = {"subject": np.array(people.names)[numbers], "trajectories": sizes}
         controls |= {name: column.to_numpy() for name, column in scores.groupby(whose).mean().items()}
         cautions = _cautions(controls["subject"], controls[SCORE], len(data) - len(rows))
@@ -219,20 +215,6 @@ class Norm:
         warn_of(loader.outcome)
         return data
 
-    def _deviations(self, data: Trajectories, meta: pd.DataFrame, phases: pd.DataFrame, computing: dict) -> Deviations:
-        reference = self._reference
-        curves, plain = _read(data, self.mean, computing)
-        sds = (curves - reference.centre) / reference.sd
-        warps = curves[..., -1]
-        return Deviations(
-            sds=sds[..., :-1],
-            timing=np.where(reference.timed, sds[..., -1], np.nan),
-            differences=rms(plain - reference.unwarped),
-            aligned=Normalised(curves[..., :-1], warps, meta, self.mean.channels, self.mean.units),
-            events=on_mean_clock(phases, warps),
-            reference=reference,
-        )
-
     def _checked(self, data: TrajectoriesLike) -> Trajectories:
         data = as_data(data)
         require_cut(data)
@@ -253,16 +235,22 @@ class Norm:
     ) -> Deviations:
         """Each trajectory's deviation from the controls at each node, in their SDs. The options are the norm's."""
         data = self._checked(data)
-        computing = {"backend": backend, "dtype": dtype, "n_jobs": n_jobs, "memory_limit": memory_limit}
-        return self._deviations(data, data.meta.copy(), event_phases(data, events), computing)
-
-    def _scores_in_blocks(self, data: Trajectories, computing: dict[str, Any]) -> Iterator[pd.DataFrame]:
-        order = data.reading_order()
-        step = max(_BLOCK_VALUES // self.mean.nodes.size, 1)
-        for rows in np.split(order, range(step, len(order), step)):
-            nothing = pd.DataFrame(index=range(len(rows)))
-            block = data.take(rows).load_samples()
-            yield self._deviations(block, nothing, nothing, computing).scores().set_axis(rows)
+        computing: dict[str, Any] = {"backend": backend, "dtype": dtype, "n_jobs": n_jobs, "memory_limit": memory_limit}
+        reference = self._reference
+        mean = self.mean
+        order = column_order(data.channels, mean.channels) or slice(None)
+        aligned = normalise(data, mean, **computing)
+        values = aligned.values[..., order]
+        unwarped = normalise(data, points=len(mean.nodes), **computing).values[..., order]
+        timing = (aligned.warps - reference.centre[:, -1]) / reference.sd[:, -1]
+        return Deviations(
+            sds=(values - reference.centre[:, :-1]) / reference.sd[:, :-1],
+            timing=np.where(reference.timed, timing, np.nan),
+            differences=rms(unwarped - reference.unwarped),
+            aligned=Normalised(values, aligned.warps, aligned.meta, mean.channels, mean.units),
+            events=on_mean_clock(event_phases(data, events), aligned.warps),
+            reference=reference,
+        )
 
     def score(
         self,
@@ -273,7 +261,7 @@ class Norm:
         n_jobs: int | None = None,
         memory_limit: MemoryLimit = None,
     ) -> pd.DataFrame:
-        """How far each trajectory lies from the controls. An archive is read a block at a time.
+        """How far each trajectory lies from the controls. An archive is read once, within `memory_limit`.
 
         Returns
         -------
@@ -284,9 +272,17 @@ class Norm:
             `flagged_in`, the channels (and "timing") that are above theirs.
         """
         data = self._checked(data)
-        computing = {"backend": backend, "dtype": dtype, "n_jobs": n_jobs, "memory_limit": memory_limit}
-        scores = pd.concat(self._scores_in_blocks(data, computing)).sort_index()
-        return beside(data.meta, with_flags(scores, self._reference.thresholds))
+        reference = self._reference
+        controls = Yardsticks(
+            mean=reference.mean,
+            centres=reference.centre[None],
+            sds=reference.sd[None],
+            unwarped=reference.unwarped[None],
+            timed=reference.timed,
+            profile=reference.profile,
+        )
+        scores = controls.scores(data, np.zeros(len(data), np.int64), Engine(backend, dtype, n_jobs, memory_limit))
+        return beside(data.meta, with_flags(scores, reference.thresholds))
 
     def plot(self, ax: Axes | None = None, channel: int | str = 0) -> Axes:
         """Draw one channel's normal band, with the controls' events. Returns the axes."""

@@ -15,17 +15,25 @@ _BLOCK_VALUES = 2**21
 @jit
 def _measure(samples: np.ndarray, lengths: np.ndarray, out: np.ndarray) -> None:
     start = 0
-    for row, length in enumerate(lengths):
+    for row in range(len(lengths)):
+        length = lengths[row]
         percent = 100 / max(length - 1, 1)
         for channel in range(samples.shape[1]):
-            values = samples[start : start + length, channel]
-            top = values.argmax()
-            bottom = values.argmin()
-            out[row, channel, 0] = values[top]
+            highest = samples[start, channel]
+            lowest = highest
+            top = 0
+            bottom = 0
+            for sample in range(1, length):
+                value = samples[start + sample, channel]
+                top = sample if value > highest else top
+                bottom = sample if value < lowest else bottom
+                highest = value if value > highest else highest
+                lowest = value if value < lowest else lowest
+            out[row, channel, 0] = highest
             out[row, channel, 1] = top * percent
-            out[row, channel, 2] = values[bottom]
+            out[row, channel, 2] = lowest
             out[row, channel, 3] = bottom * percent
-            out[row, channel, 4] = values[top] - values[bottom]
+            out[row, channel, 4] = np.float64(highest) - lowest
         start += length
 
 
@@ -55,7 +63,7 @@ def peaks(data: TrajectoriesLike) -> pd.DataFrame:
     values = np.empty((len(data), len(data.channels), len(_MEASURES)))
     for rows in data.blocks(_BLOCK_VALUES // len(data.channels)):
         block = np.empty((len(rows), *values.shape[1:]))
-        _measure(np.array(data.take(rows).points, np.float64), data.lengths[rows], block)
+        _measure(data.take(rows).points, data.lengths[rows], block)
         values[rows] = block
     names = [f"{channel}_{measure}" for channel in data.channels for measure in _MEASURES]
     table = pd.DataFrame(values.reshape(len(data), -1), columns=names, copy=False)

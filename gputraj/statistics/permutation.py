@@ -6,8 +6,8 @@ the same for every arrangement of the labels, so one matrix product gives the sh
 
 import math
 from collections import Counter
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import combinations, permutations
 from typing import NamedTuple
@@ -19,6 +19,7 @@ from gputraj.support import threads
 _TIE = 1e-10  # shares that differ by less are equal but for rounding
 _COUNTED_OBSERVATIONS = 5000  # more have more arrangements than are ever tried
 _COUNTLESS = 10**100
+_KEPT_LABELS = 2**25
 _BLOCK_VALUES = 2**17
 _BLOCK_ARRANGEMENTS = 512
 
@@ -29,6 +30,7 @@ class Labelling:
 
     labels: np.ndarray
     paired: bool
+    drawn: dict[tuple[int, int], list[np.ndarray]] = field(default_factory=dict, repr=False)  # by number and seed
 
     @cached_property
     def sizes(self) -> np.ndarray:
@@ -60,6 +62,8 @@ class Labelling:
     def pair(self, first: int, second: int) -> tuple[np.ndarray, "Labelling"]:
         """The observations of two groups, and their labelling."""
         rows = np.flatnonzero(np.isin(self.labels, [first, second]))
+        if self.groups == 2:
+            return rows, self
         return rows, Labelling((self.labels[rows] == second).astype(np.int64), self.paired)
 
     def centred(self, values: np.ndarray) -> np.ndarray:
@@ -111,18 +115,28 @@ def _arrangements(labelling: Labelling, most: int, seed: int) -> Iterator[np.nda
         yield random.permuted(exchangeable, axis=1).reshape(-1, count)
 
 
+def _shared_arrangements(labelling: Labelling, most: int, seed: int) -> Iterable[np.ndarray]:
+    """Each test and band of a comparison tries the same ones, so they are drawn once if they are small enough."""
+    if min(most, labelling.arrangements) * len(labelling.labels) > _KEPT_LABELS:
+        return _arrangements(labelling, most, seed)
+    if (most, seed) not in labelling.drawn:
+        smallest = np.min_scalar_type(labelling.groups)
+        labelling.drawn[most, seed] = [block.astype(smallest) for block in _arrangements(labelling, most, seed)]
+    return labelling.drawn[most, seed]
+
+
 def _contrasts(sizes: np.ndarray) -> np.ndarray:
     """(groups - 1, groups): weights that, spread over the observations, are orthonormal and add up to 0."""
     roots = np.sqrt(sizes)
     return np.linalg.svd(roots[None])[2][1:] / roots
 
 
-def _shares(contrasts: np.ndarray, arrangements: np.ndarray, scaled: np.ndarray) -> np.ndarray:
-    """(arrangements, variables)."""
-    shares = contrasts[0][arrangements] @ scaled
+def _shares(weights: np.ndarray, scaled: np.ndarray) -> np.ndarray:
+    """(arrangements, variables), from each contrast's (arrangements, observations) weights."""
+    shares = weights[0] @ scaled
     shares *= shares
-    for contrast in contrasts[1:]:
-        shares += (contrast[arrangements] @ scaled) ** 2
+    for others in weights[1:]:
+        shares += (others @ scaled) ** 2
     return shares
 
 
@@ -148,9 +162,10 @@ def permute(values: np.ndarray, resolution: np.ndarray, labelling: Labelling, mo
     slabs = [np.ascontiguousarray(scaled[:, first : first + step]) for first in range(0, scaled.shape[1], step)]
     maxima = []
     with threads.alone():
-        observed = _shares(contrasts, labelling.labels[None], scaled)[0]
-        for block in _arrangements(labelling, most, seed):
-            maxima.append(np.max([_shares(contrasts, block, slab).max(axis=1) for slab in slabs], axis=0))
+        observed = _shares(contrasts.take(labelling.labels[None], axis=1), scaled)[0]
+        for block in _shared_arrangements(labelling, most, seed):
+            weights = contrasts.take(block, axis=1)
+            maxima.append(np.max([_shares(weights, slab).max(axis=1) for slab in slabs], axis=0))
     null = np.sort(np.concatenate(maxima))
     p = (len(null) - np.searchsorted(null, observed - _TIE)) / len(null)
     return Permuted(labelling.statistic(observed), p, labelling.statistic(null))

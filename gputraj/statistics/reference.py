@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import stdtrit
 
 from gputraj.averaging.mean import Mean
 from gputraj.backends.engine import Engine
@@ -117,6 +116,8 @@ def upper_limit(scores: np.ndarray, labels: np.ndarray, alpha: float) -> float:
     if alpha * (people + 1) >= _COUNTED_BEYOND:
         level = (1 - alpha) * (people + 1) / people
         return float(np.quantile(scores, level, weights=weights, method="inverted_cdf"))
+    from scipy.special import stdtrit  # which scoring need not wait for
+
     roots = scores ** (2 / 3)
     centre = weights @ roots
     sd = np.sqrt(weights @ (roots - centre) ** 2 * people / (people - 1))

@@ -21,6 +21,7 @@ from gputraj.alignment.protocol import (
     Assignment,
     Batch,
     Digest,
+    LabelSums,
     Matching,
     Onto,
     References,
@@ -114,7 +115,7 @@ class ShardMatching:
     def map(self, block: int, function: Callable[[Batch], Any], references: Onto) -> Reply:
         return self._ask(block, lambda matching: list(matching.map(function, references)))
 
-    def total(self, function: Callable[[Batch], np.ndarray], references: Onto) -> Reply:
+    def total(self, function: Callable[[Batch], LabelSums], references: Onto) -> Reply:
         return reduce(Reply.plus, (self._ask(block, lambda m: m.total(function, references)) for block in self.parts))
 
     def sums(self, references: References, active: np.ndarray | None) -> Reply:
@@ -242,5 +243,5 @@ class ChunkedMatching(Matching):
             for places, answer in answers:
                 yield members[places], answer
 
-    def total(self, function: Callable[[Batch], np.ndarray], references: Onto = None) -> np.ndarray:
+    def total(self, function: Callable[[Batch], LabelSums], references: Onto = None) -> np.ndarray:
         return self.aligner.answer_in(self.workers.total(ShardMatching.total, self.handles, function, references))

@@ -268,7 +268,8 @@ class CpuMatching(Matching):
             stop[0] = 1  # nobody waits for what the threads may still be tracing
 
     def _map_warped(self, function: Callable[[Batch], Any], templates: Templates) -> Iterator[tuple[np.ndarray, Any]]:
-        order = np.argsort(templates.of_label[self.table[:, LABEL]], kind="stable")
+        labels = self.table[:, LABEL]
+        order = np.lexsort((labels, templates.of_label[labels]))  # so that a batch has sums for few labels
         # A mean asks for the same warps twice. They are kept where they are small beside the samples.
         if self._warped is not templates:
             self._warped = templates

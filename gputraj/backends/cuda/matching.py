@@ -11,6 +11,7 @@ from gputraj.alignment.protocol import (
     Assignment,
     Batch,
     Digest,
+    LabelSums,
     Matching,
     Native,
     Onto,
@@ -266,7 +267,7 @@ class CudaMatching(Matching):
             found = {"costs": run.costs.get(), field: run.found.get()}
             yield from self._map_on_host(function, self.members.places[run.members], **found)
 
-    def total(self, function: Callable[[Batch], np.ndarray], references: Onto = None) -> np.ndarray:
+    def total(self, function: Callable[[Batch], LabelSums], references: Onto = None) -> np.ndarray:
         if isinstance(function, Tally):
             return add_up(function, self._aligned(references), self.members, self.aligner.samples, self.launcher)
         return super().total(function, references)

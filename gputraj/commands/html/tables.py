@@ -16,15 +16,18 @@ _BOOKKEEPING = ("file", "first_frame", "start", "stop", "rate")
 _LONGEST_NUMBER = 5  # letters; a longer one is a measurement rather than a name, such as a speed of 2.5
 
 
-def _inert(texts: Any) -> Any:
-    """A spreadsheet would run text that starts as a formula does; an apostrophe stops that. Numbers are safe."""
-    risky = compute.and_not(
+def _is_risky(texts: Any) -> Any:
+    return compute.and_not(
         compute.match_substring_regex(texts, r"^(\s*[=+\-@]|[\t\r])"),
         compute.match_substring_regex(texts, r"^[-+]?\d+(\.\d+)?$"),
     )
-    if not compute.any(risky).as_py():
+
+
+def _inert(texts: Any) -> Any:
+    """A spreadsheet would run text that starts as a formula does; an apostrophe stops that. Numbers are safe."""
+    if not compute.any(_is_risky(compute.unique(texts))).as_py():
         return texts
-    return compute.if_else(risky, compute.replace_substring_regex(texts, r"(?s)^(.*)$", r"'\1"), texts)
+    return compute.if_else(_is_risky(texts), compute.replace_substring_regex(texts, r"(?s)^(.*)$", r"'\1"), texts)
 
 
 def _arrow(table: pd.DataFrame) -> pa.Table:

@@ -5,6 +5,7 @@
 Whatever the host spends here, a real GPU spends waiting. The device is the tests' stand-in for CuPy: its kernels are
 skipped, and its clock is taken off the host's. Copies are counted in bytes instead. The figures are the least CPU
 time of three runs on one thread, with the samples already on the device. Short trajectories serve, to save memory.
+The whole call of `average` gets a CuPy array, and also checks it, prepares it, and learns its template on the CPU.
 """
 
 import sys
@@ -20,15 +21,14 @@ import gputraj as gt
 from gputraj.alignment.protocol import Aligner
 from gputraj.averaging.iteration import State, iterate
 from gputraj.averaging.laying import lay_onto
-from gputraj.averaging.methods import METHODS, fit_means, plan_for, recipe_for
-from gputraj.averaging.step import Job
+from gputraj.averaging.methods import METHODS, plan_for, recipe_for
+from gputraj.backends.cuda import device, trust
 from gputraj.backends.cuda.aligner import CudaAligner
 from gputraj.backends.cuda.launcher import Launcher, estimated_card
 from gputraj.backends.engine import Engine
 from gputraj.data.groups import Groups
 from gputraj.learning.lloyd import Lloyd
 from gputraj.statistics.moments import moments
-from gputraj.support.resuming import NO_CHECKPOINT, Chapters
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 import host_cuda
@@ -77,7 +77,7 @@ def share_of_iteration(run: Callable[[int], Any]) -> Share:
     return Share((long.seconds - short.seconds) / 2, (long.copied - short.copied) / 2)
 
 
-def shares(data: gt.Trajectories, aligner: Aligner) -> dict[str, tuple[Share, float | None]]:
+def shares(data: gt.Trajectories, block: Any, aligner: Aligner) -> dict[str, tuple[Share, float | None]]:
     """Each with its target in seconds, for a million trajectories."""
     weights = np.ones(len(data))
     groups = Groups.of(np.zeros(len(data), np.int64), weights, [None])
@@ -94,8 +94,7 @@ def shares(data: gt.Trajectories, aligner: Aligner) -> dict[str, tuple[Share, fl
         Lloyd(aligner, weights, recipe, METHODS["sot"]).run(centres)
 
     def elastic() -> None:
-        job = Job(data, aligner, groups, None, Engine("cpu", n_jobs=1).in_frame, Chapters(NO_CHECKPOINT))
-        fit_means(job, [recipe_for("elastic", nodes=NODES)])
+        gt.average(block, backend="cuda", n_jobs=1)
 
     def variance(method: str) -> Callable[[], Any]:
         mean = gt.average(data.take(np.arange(20)), method, NODES, backend="cpu", n_jobs=1)
@@ -107,7 +106,7 @@ def shares(data: gt.Trajectories, aligner: Aligner) -> dict[str, tuple[Share, fl
         "A plain iteration": (share_of_iteration(sot), None),
         "A trimmed iteration": (share_of_iteration(lambda count: sot(count, trim=0.1)), 0.01),
         f"A k-means iteration, k = {CLUSTERS}": (share_of_iteration(k_means), 0.015),
-        "A whole elastic mean": (share_of(elastic), None),
+        "The whole call of a default `average`": (share_of(elastic), None),
         "The variance about an elastic mean": (share_of(variance("elastic")), 0.3),
         "The variance about a SOT mean": (share_of(variance("sot")), 0.3),
     }
@@ -118,13 +117,17 @@ def main(count: int) -> None:
     signal = RANDOM.normal(size=(100_003, 3)).cumsum(axis=0).astype(np.float32)
     data = gt.Trajectories.from_points(np.resize(signal, (lengths.sum(), 3)), lengths)
     host_cuda.install()
+    block = host_cuda.asarray(np.resize(signal, (count, 48, 3)))
     card.processors = 132
     card.free = 2**33
     card.idle = True
     card.on_launch = skip_kernel
+    # A process times its card and tries its kernels once, and an idle device would fail at both.
+    trust.WORTH_TIMING = np.inf
+    trust.trusted_kernel = device.kernel
     aligner = CudaAligner(data, Launcher(Engine("cpu", "float32").frame(data), estimated_card()))
     print_head(f"Work on {count:,} trajectories", "Host time (ms)", "Target for a million (ms)", "Copied (MB)")
-    for name, (share, target) in shares(data, aligner).items():
+    for name, (share, target) in shares(data, block, aligner).items():
         print_row(name, 1e3 * share.seconds, target and 1e3 * target, share.copied / 1e6)
 
 

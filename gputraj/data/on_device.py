@@ -45,12 +45,12 @@ class OnDevice(Trajectories):
         """None for any other form of data, and for arrays that have to be copied to the host after all."""
         try:
             gathered = gather_on_device(given)
-            return None if gathered is None else OnDevice._surveyed(gathered)
+            return None if gathered is None else OnDevice.surveyed(gathered)
         except MemoryError:  # CuPy's own is one
             return None
 
     @staticmethod
-    def _surveyed(gathered: Gathered) -> OnDevice | None:
+    def surveyed(gathered: Gathered) -> OnDevice | None:
         import cupy
 
         runs = gathered.runs

@@ -20,6 +20,7 @@ from gputraj.preparation.sides import Side, sides_of
 from gputraj.preparation.sight import usable_part
 from gputraj.preparation.tracks import Track
 from gputraj.preparation.trial import Trial
+from gputraj.preparation.turns import in_own_heading, require_straight
 from gputraj.preparation.twins import LEFT, RIGHT, side_of_event
 
 SHORTEST = 0.6  # of the usual duration; beyond these, a cut was doubled or missed
@@ -63,8 +64,7 @@ def lasting(samples: float, rate: float | None) -> str:
 
 def _repeating(track: Track, take: int) -> np.ndarray:
     """A take's values to cut on. An angle that goes round and round repeats itself only as the file wrote it."""
-    start, stop = track.takes[take]
-    values = track.values[start:stop]
+    values = in_own_heading(track, take)
     spinning = [seam for seam in track.seams if seam.is_spinning(values)]
     if spinning:
         values = values.copy()
@@ -93,6 +93,7 @@ def pattern_of(recording: Recording, how: Preparation, earlier: Pattern | None =
     sides, lacks = sides_of(recording, how)
     errors = [ValueError(lack.reason) for lack in lacks]
     for side in sides:
+        require_straight(side.track, how)
         values = _repeating(side.track, 0)[:, side.track.wanted]
         try:
             with _naming_gaps(side.track):
@@ -262,6 +263,8 @@ def find_spans(trial: Trial, side: Side, pattern: Pattern | Likeness | None) -> 
         return _between_gaps(side)
     if not cut:
         return _whole(recording, side)
+    if cut.kind == "auto":
+        require_straight(track, side.how)
     found = []
     dropped = []
     for take, last in enumerate(lasts):

@@ -50,6 +50,8 @@ class Track(NamedTuple):
     loads: list[Load]
     travel: Travel | None = None  # where there are vectors or lone stances, and markers to tell by
     forward: np.ndarray | None = None  # (frames, 3), where a heading is asked for
+    up: int = 2  # the axis that the heading turns about
+    steadying: int = 1  # the frames of about a second, over which a heading's sway evens out
     origin: np.ndarray | None = None  # (frames, axes): what the positions are relative to
 
     @property
@@ -285,7 +287,8 @@ def track_of(recording: Recording, how: Preparation) -> Track:
     if ((how.cut or how.heading) and has_lab_loads) or has_placed_steps:
         track = track._replace(travel=_travel(recording, how))
     if how.heading:
-        track = track._replace(forward=_forward(track, recording, how))
+        second = max(round(how.rate or recording.rate or recording.frames / 10), 1)
+        track = track._replace(forward=_forward(track, recording, how), up=how.up_axis, steadying=second)
     if track.origin is not None:
         track = _relative(track, track.origin, how)
     return track

@@ -1,5 +1,7 @@
 """Steps on (frames, channels) arrays with gaps."""
 
+from functools import lru_cache
+
 import numpy as np
 
 from gputraj.data.recording import runs_of
@@ -29,18 +31,24 @@ def fill_gaps(values: np.ndarray, longest: int) -> np.ndarray:
     return values
 
 
+@lru_cache(64)  # designing it takes longer than filtering a trial
+def _butterworth(order: int, cutoff: float, kind: str = "lowpass", rate: float | None = None) -> np.ndarray:
+    """With no rate, the cutoff is a share of half the rate."""
+    from scipy import signal
+
+    return signal.butter(order, cutoff, kind, fs=rate, output="sos")
+
+
 def low_pass(values: np.ndarray, cutoff: float, rate: float, padding: str = "odd") -> np.ndarray:
     """A second-order Butterworth filter run both ways, on each stretch between gaps.
 
     Each pass is widened so that the two together are 3 dB down at `cutoff`. An "odd" padding keeps the value and
     the slope at each end; an "even" one suits noise, whose last sample means little.
     """
-    from scipy import signal
-
     if cutoff >= rate / 2:
         raise ValueError(f"a low-pass at {cutoff:g} Hz needs a rate over {2 * cutoff:g} Hz, not {rate:g}")
     widened = 2 / np.pi * np.arctan(np.tan(np.pi * cutoff / rate) / (2**0.5 - 1) ** 0.25)
-    return _both_ways(signal.butter(2, widened, output="sos"), values, int(3 * rate / cutoff), padding)
+    return _both_ways(_butterworth(2, widened), values, int(3 * rate / cutoff), padding)
 
 
 def _both_ways(sections: np.ndarray, values: np.ndarray, settling: int, padding: str = "odd") -> np.ndarray:
@@ -65,16 +73,12 @@ def decimated(values: np.ndarray, step: int) -> np.ndarray:
     """Every so-manyth sample, once what is too fast for them is filtered out: it would pass for slow movement."""
     if step == 1:
         return values
-    from scipy import signal
-
-    return _both_ways(signal.butter(10, _KEPT_BAND / step, output="sos"), values, 20 * step, "even")[::step]
+    return _both_ways(_butterworth(10, _KEPT_BAND / step), values, 20 * step, "even")[::step]
 
 
 def envelope(values: np.ndarray, cutoff: float, rate: float) -> np.ndarray:
     """The linear envelope of raw EMG: high-passed, rectified and low-passed."""
-    from scipy import signal
-
-    sections = signal.butter(2, _MOTION_ARTEFACTS, "highpass", fs=rate, output="sos")
+    sections = _butterworth(2, _MOTION_ARTEFACTS, "highpass", rate)
     rectified = np.abs(_both_ways(sections, np.asarray(values, np.float64), int(3 * rate / _MOTION_ARTEFACTS)))
     return np.maximum(low_pass(rectified, cutoff, rate, "even"), 0)
 

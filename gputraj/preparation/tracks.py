@@ -238,7 +238,8 @@ def _travel(recording: Recording, how: Preparation) -> Travel | None:
     places = _converted(signals, how).reshape(recording.frames, len(signals), 3)
     steps = np.diff(places[:, : len(body.trunk)], axis=0, prepend=places[:1, : len(body.trunk)])
     seen = np.maximum((~np.isnan(steps)).sum(axis=1), 1)
-    extents = np.fmax.reduce(places, axis=1) - np.fmin.reduce(places, axis=1)
+    by_marker = np.ascontiguousarray(places.transpose(1, 0, 2))  # which NumPy reduces many times more quickly
+    extents = np.fmax.reduce(by_marker) - np.fmin.reduce(by_marker)
     return Travel(np.cumsum(np.nansum(steps, axis=1) / seen, axis=0), float(np.nanmedian(extents.max(axis=1))))
 
 

@@ -14,9 +14,11 @@ import numpy as np
 import pandas as pd
 
 from gputraj import __version__
+from gputraj.backends.engine import count_jobs
 from gputraj.commands.html.folder import SUMMARY, Folder
 from gputraj.commands.html.tables import write_csv
 
+_MOST_WRITERS = 8  # more would only wait for the disk
 _SHOWN_ROWS = 200
 _SHOWN_COLUMNS = 24
 _SHOWN_LETTERS = 200
@@ -81,7 +83,8 @@ class Report:
         self._pictures.append({"name": name, "caption": caption, "png": base64.b64encode(content).decode()})
 
     def csv(self, name: str, tables: Iterable[pd.DataFrame]) -> None:
-        write_csv(self.folder.draft / name, tables)
+        jobs = min(count_jobs(self.settings.get("n_jobs")), _MOST_WRITERS)
+        write_csv(self.folder.draft / name, tables, jobs)
 
     def table(self, name: str, table: pd.DataFrame, title: str, note: str = "") -> None:
         """A CSV file whose start is also shown on the page."""

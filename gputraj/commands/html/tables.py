@@ -1,6 +1,7 @@
 """Tables for results, and CSV in which text stays text."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -10,9 +11,11 @@ import pyarrow as pa
 from pyarrow import compute, csv
 
 from gputraj.data.trajectories import Trajectories
+from gputraj.support import threads
 from gputraj.support.columns import apart, beside, numbered
 
 _BOOKKEEPING = ("file", "first_frame", "start", "stop", "rate")
+_BLOCK_CELLS = 2**19
 _LONGEST_NUMBER = 5  # letters; a longer one is a measurement rather than a name, such as a speed of 2.5
 
 
@@ -41,11 +44,25 @@ def _arrow(table: pd.DataFrame) -> pa.Table:
     return pa.table(columns, names.to_pylist())
 
 
-def write_csv(path: Path, tables: Iterable[pd.DataFrame]) -> None:
-    """The tables one under another."""
-    with path.open("wb") as file:
-        for number, table in enumerate(tables):
-            csv.write_csv(_arrow(table), file, csv.WriteOptions(include_header=not number))
+def _blocks(tables: Iterable[pd.DataFrame]) -> Iterator[pd.DataFrame]:
+    """A table with no rows is a block too, for its header."""
+    for table in tables:
+        step = max(_BLOCK_CELLS // max(table.shape[1], 1), 1)
+        for first in range(0, max(len(table), 1), step):
+            yield table.iloc[first : first + step]
+
+
+def _as_text(number: int, block: pa.Table) -> pa.Buffer:
+    text = pa.BufferOutputStream()
+    csv.write_csv(block, text, csv.WriteOptions(include_header=not number))
+    return text.getvalue()
+
+
+def write_csv(path: Path, tables: Iterable[pd.DataFrame], jobs: int = 1) -> None:
+    """The tables one under another. Spelling numbers out is slow, so threads share it."""
+    blocks = enumerate(map(_arrow, _blocks(tables)))
+    with path.open("wb") as file, ThreadPoolExecutor(jobs) as pool:
+        file.writelines(threads.in_order(lambda block: pool.submit(_as_text, *block), blocks, jobs))
 
 
 def node_table(

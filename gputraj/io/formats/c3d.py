@@ -131,8 +131,8 @@ def _layout(header: _Header, parameters: Parameters, data: memoryview) -> tuple[
 def _points(rows: np.ndarray, frame: _Frame, scale: float, encoding: Encoding) -> np.ndarray:
     """(points, frames, 3). A negative residual says that the point was not seen."""
     count = len(rows)
-    cells = rows[:, : frame.points * frame.point_size].reshape(count, frame.points, frame.point_size)
-    cells = np.ascontiguousarray(cells.transpose(1, 0, 2))
+    cells = rows[:, : frame.points * frame.point_size].view(f"V{frame.point_size}")  # so that a point moves as one
+    cells = np.ascontiguousarray(cells.T).view(np.uint8).reshape(frame.points, count, frame.point_size)
     if frame.floats:
         words = encoding.floats(cells).reshape(frame.points, count, 4)
         values = words[..., :3]

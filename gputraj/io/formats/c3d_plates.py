@@ -130,7 +130,7 @@ def calibrated(mounting: Mounting, channels: np.ndarray, moment_unit: str, basel
         moment=_spare(point(f"{name}_moment", moment @ axes * metres, "Nm", OTHER)),
         cop=_spare(point(f"{name}_cop", place @ axes + mounting.corners.mean(axis=0), mounting.unit, DERIVED)),
         torque=_spare(point(f"{name}_torque", np.outer(twist * metres, axes[2]), "Nm", OTHER)),
-        load=pressing if np.nansum(pressing**3) > 0 else -pressing,
+        load=pressing if np.nansum(pressing * pressing**2) > 0 else -pressing,
         corners=mounting.corners,
     )
 

@@ -50,6 +50,15 @@ def _members(random: np.random.Generator, lengths: list[int], frame: Frame) -> T
     return Trajectories.from_points(_values(random, sum(lengths), frame), np.array(lengths))
 
 
+def _on_a_lattice(random: np.random.Generator, lengths: list[int], frame: Frame) -> Trajectories:
+    """Walks that stand still, or step along one channel. So samples fall exactly on nodes and on segments' ends."""
+    steps = np.zeros((sum(lengths), len(frame.origin)))
+    moving = random.integers(min(frame.steering, 2), size=len(steps))
+    steps[np.arange(len(steps)), moving] = random.choice([-1, 0, 0, 1], len(steps))
+    walks = np.split(steps, np.cumsum(lengths)[:-1])
+    return Trajectories([_SIZE / 16 * walk.cumsum(axis=0) for walk in walks], layout="samples_first")
+
+
 def _whole_batch(batch: Batch) -> Batch:
     return batch
 
@@ -65,8 +74,8 @@ def _each_member(matching: Matching, onto: Onto, field: str) -> Answers:
 def _lengths_for(variant: Variant) -> list[int]:
     whole_round = variant.team * variant.height
     if variant.team == 1:
-        return [*range(1, 51), 63, 67, 128]
-    return [variant.height + 1, whole_round + variant.height + 3]
+        return [*range(1, 51), 63, 67, 128, 2, 2, 2, 2, 2, 2]
+    return [variant.height + 1, 2 * variant.height, whole_round + variant.height + 3]
 
 
 def _references(random: np.random.Generator, sizes: list[int], variant: Variant, frame: Frame) -> References:
@@ -110,7 +119,7 @@ def alignments(aligner_for: AlignerFor, frame: Frame, variant: Variant) -> Answe
     aligner = aligner_for(_members(random, _lengths_for(variant), frame))
     rows = np.arange(len(aligner.lengths))
     weights = random.uniform(0.5, 2, len(rows))
-    references = _references(random, [13, 1, 21, 37], variant, frame)
+    references = _references(random, [13, 1, 2 if variant.skipping else 21, 37], variant, frame)
     matching = aligner.match(aligner.assign(rows, rows % 2, weights, groups=2, copies=2))
     if not variant.traced:
         yield matching.costs(references)
@@ -149,6 +158,7 @@ def node_steps(aligner_for: AlignerFor, frame: Frame) -> Answers:
     aligner = aligner_for(_members(random, [2, 30, 5, 9, 70, 1], frame))
     rows = np.arange(len(shapes))
     nodes = random.uniform(-_SIZE, _SIZE, (layout.starts[-1], channels))
+    nodes[::3] *= np.exp(random.uniform(-40, 0, nodes[::3].shape))  # so that a sum shows its order, even in float32
     yield to_host(aligner.references(nodes, layout).records)[:, : channels + 2]
     counts = random.integers(1, 2**56, len(nodes))
     counts[layout.starts[-2] :] = 0  # a reference with no samples stays where it is
@@ -189,11 +199,15 @@ def _waves(random: np.random.Generator, frame: Frame) -> tuple[Trajectories, Tem
 
 
 def warps(aligner_for: AlignerFor, frame: Frame) -> Answers:
-    """The elastic kernel."""
-    data, templates = _waves(np.random.default_rng(0), frame)
-    aligner = aligner_for(data)
-    rows = np.arange(len(data))
-    yield from _each_member(aligner.match(aligner.assign(rows, rows % 3, groups=3)), templates, "warps")
+    """The elastic kernel. Its steps tie where a trajectory and its template both keep an even pace."""
+    random = np.random.default_rng(0)
+    waves, templates = _waves(random, frame)
+    steady = templates._replace(velocities=templates.velocities.copy())
+    steady.velocities[:, np.arange(templates.grid) % 20 > 7] = 0.03
+    for data, onto in ((waves, templates), (_on_a_lattice(random, list(range(2, 26)), frame), steady)):
+        aligner = aligner_for(data)
+        rows = np.arange(len(data))
+        yield from _each_member(aligner.match(aligner.assign(rows, rows % 3, groups=3)), onto, "warps")
 
 
 def tallies(aligner_for: AlignerFor, frame: Frame) -> Answers:
@@ -219,5 +233,8 @@ def tallies(aligner_for: AlignerFor, frame: Frame) -> Answers:
     pairs = np.array([[0, channels - 1], [channels // 2, 0]])
     moment_units = np.outer(units, [2.0**10, 1, 1 / _SIZE])
     matched = [Comparison.matched(aligner, everyone, curves, closed, Warping()) for closed in (False, True)]
+    lattice = aligner_for(_on_a_lattice(random, data.lengths.tolist(), frame))
+    corners = _on_a_lattice(random, [size] * 3, frame).points.reshape(curves.shape)
+    matched += [Comparison.matched(lattice, everyone, corners, closed, Warping()) for closed in (False, True)]
     for each in (elastic, even, *matched):
         yield each.matching.total(MomentSums(moment_units, each.target, pairs), each.references)

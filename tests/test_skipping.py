@@ -14,11 +14,14 @@ import gputraj as gt
 from gputraj.alignment.warping import Warping
 from gputraj.backends.cuda import launcher, plan, trust
 from gputraj.backends.engine import Engine
+from gputraj.data.curves import stretch
 from gputraj.retrieval.pairwise import references_of
 
 SETS = {
     "cycles": repetitions(3, count=40).curves,
     "far from the diagonal": repetitions(13, threefold, count=20).curves,
+    "whole bodies": repetitions(17, count=20).curves,
+    "much longer than the mean": [stretch(each, 900) for each in repetitions(9, count=17).curves],
     "ties": [np.round(2 * each) for each in repetitions(1, count=20).curves],
     "copies": [repetitions(2).curves[0][:60]] * 18,
     "ragged": repetitions(2, count=12).curves + walks(8, 2, 1, 70),
@@ -77,3 +80,11 @@ def test_references_of_unlike_sizes_share_a_batch():
     found = gt.run_sweep(data, "dba", [37, 90], seeds=0, starts=1, max_iter=3, by=np.arange(9) % 3, dtype="float64")
     for group, mean in zip(found.groups, found.means, strict=True):
         assert mean.inertia == pytest.approx(sum(naive.dtw(each, mean.nodes)[0] for each in data[group::3]))
+
+
+@pytest.mark.parametrize("channels", [2, 16])
+def test_a_batch_that_meets_many_references_gives_what_each_alone_does(channels):
+    data = repetitions(channels, count=35).curves + walks(3, channels, 1, 9)
+    matrix = gt.distances(data, data[30:])
+    for column, other in zip(matrix.T, data[30:], strict=True):
+        assert column == pytest.approx([gt.distance(each, other) for each in data], rel=1e-5)

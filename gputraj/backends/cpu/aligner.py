@@ -37,6 +37,7 @@ from gputraj.backends.cpu.kernel import (
     Task,
 )
 from gputraj.backends.cpu.running import LEAST_TASK, MOST_TASK, is_long, new_stop, run_task
+from gputraj.backends.cpu.sums import zero_sums
 from gputraj.backends.cpu.workspace import Extent, longest_traced_in_lanes
 from gputraj.backends.members import Block, member_table, place_blocks
 from gputraj.data.trajectories import Trajectories, offsets_of
@@ -139,7 +140,9 @@ class CpuMatching(Matching):
         """Runs of members, each with a run of copies."""
         copies = self.assignment.copies
         channels = self.aligner.samples.shape[1]
-        all_copies = Task(question, 0, copies, copies)
+        by_label = active.reshape(-1, copies)
+        in_step = copies > 1 and question != LEAST_COSTS and bool((by_label == by_label[0]).all())
+        all_copies = Task(question, 0, copies, copies, in_step)
         if len(self.table) * self.longest * copies * layout.largest * (channels + 3.0) <= LEAST_TASK:
             return [(slice(None), all_copies)]
         nodes = np.where(active, layout.sizes, 0).reshape(-1, copies).sum(axis=1) * (channels + 3.0)
@@ -155,7 +158,7 @@ class CpuMatching(Matching):
         for run in self._cut(work, min(cached, target * copies)):
             step = int(np.clip(target * copies / max(work[run].sum(), 1), 1, copies))
             for first in range(0, copies, step):
-                tasks.append((run, Task(question, first, min(first + step, copies), copies)))
+                tasks.append((run, all_copies._replace(first_copy=first, stop_copy=min(first + step, copies))))
         return tasks
 
     def _pass(
@@ -213,13 +216,13 @@ class CpuMatching(Matching):
             return Outputs(
                 costs=self._unused,
                 bounds=self._last_costs,
-                sums=np.zeros((nodes, padded(channels)), np.int64),
+                sums=zero_sums(nodes, channels),
                 counts=np.zeros(nodes, np.int64),
                 limbs=np.zeros((len(references.layout), LIMBS), np.int64),
             )
 
         parts = self._pass(SUMS, references, zeros, active)
-        total = reduce(add, (Sums(part.sums, part.counts, part.limbs) for part in parts))
+        total = reduce(add, (Sums(part.sums[:, : padded(channels)], part.counts, part.limbs) for part in parts))
         total.samples[:, channels:] = 0
         return total
 

@@ -4,16 +4,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gputraj.backends.cpu.lanes import BOUNDED, Lanes, Matrices, fill_matrices, pack_nodes
+from gputraj.backends.cpu.lanes import BOUNDED, NODES, SAMPLES, Lanes, Matrices, fill_matrices, pack_nodes
 from gputraj.backends.cpu.skipping import GUESS_MARGIN, fill_sparingly
+from gputraj.backends.cpu.staging import STAGED_CHANNELS
+from gputraj.backends.cpu.sums import Path, Totals, add_path
 from gputraj.backends.cpu.tiles import TILE
 from gputraj.backends.cpu.traceback import trace_matrices
 from gputraj.backends.cpu.wavefront import Pair, align_pair, plan_panels
-from gputraj.backends.cpu.workspace import BATCH_BYTES, Extent, lay_out
+from gputraj.backends.cpu.workspace import BATCH_BYTES, Extent, Workspace, lay_out, most_kept
 from gputraj.support.compiled.bands import LIMIT_FIELDS, read_limits
-from gputraj.support.compiled.exact import GROUP, LIMBS, add_difference, add_terms, add_to_limbs, running_sums
+from gputraj.support.compiled.exact import LIMBS, add_to_limbs
 from gputraj.support.compiled.jit import helper, jit
-from gputraj.support.compiled.paths import span
 from gputraj.support.compiled.simd import VECTOR_BYTES, Pointer, advance, is_set, lanes_of, pointer
 
 START, LENGTH, LABEL, PLACE = range(4)
@@ -21,8 +22,6 @@ START, LENGTH, LABEL, PLACE = range(4)
 
 COSTS, LEAST_COSTS, PATHS, SUMS = range(4)
 """The questions that a task can ask. `Outputs` says what each one writes."""
-
-_MANY_CHANNELS = 12  # with fewer, running sums are quicker, since they need no branch for each node
 
 
 class Members(NamedTuple):
@@ -50,6 +49,7 @@ class Task(NamedTuple):
     first_copy: int = 0
     stop_copy: int = 1
     copies: int = 1
+    in_step: bool = False  # whether all need the same copies, so that a batch can stay together from one to the next
 
 
 class Outputs(NamedTuple):
@@ -63,48 +63,29 @@ class Outputs(NamedTuple):
     costs: np.ndarray  # (places, copies)
     bounds: np.ndarray  # (places, runs): the least cost so far in each run of copies
     paths: np.ndarray = np.empty((0, 0), np.int32)  # (places, most nodes)
-    sums: np.ndarray = np.empty((0, 0), np.int64)  # (nodes, padded channels)
+    sums: np.ndarray = np.empty((0, 0), np.int64)  # as `zero_sums` makes them
     counts: np.ndarray = np.empty(0, np.int64)  # (nodes,)
     limbs: np.ndarray = np.empty((0, 0), np.int64)  # (references, LIMBS)
 
 
-class _Totals(NamedTuple):
-    sums: Pointer  # [node][padded channel]
-    counts: Pointer
-    running: Pointer
+class _Sizes(NamedTuple):
+    """What `_describe` finds out about a batch."""
+
+    columns: int
+    longest: int
+    shared: bool  # whether all lanes have one reference
 
 
 @helper
-def _add_path(totals: _Totals, pair: Pair, path: Pointer, node: int, gain: float, count: np.int64) -> None:
-    """Add a trajectory's samples to the sums of the nodes that they are matched to."""
-    width = (pair.channels + GROUP - 1) // GROUP * GROUP
-    if width >= _MANY_CHANNELS:
-        for j in range(pair.size):
-            start, stop = span(path, j, pair.size, pair.length)
-            for i in range(start, stop):
-                add_terms(
-                    advance(totals.sums, (node + j) * width), advance(pair.samples, i * pair.channels), width, gain
-                )
-            totals.counts[node + j] += (stop - start) * count
-        return
-    for channel in range(0, width, GROUP):
-        running_sums(totals.running, advance(pair.samples, channel), pair.length, pair.channels, gain)
-        for j in range(pair.size):
-            start, stop = span(path, j, pair.size, pair.length)
-            add_difference(advance(totals.sums, (node + j) * width + channel), totals.running, start, stop)
-            if channel == 0:
-                totals.counts[node + j] += (stop - start) * count
-
-
-@helper
-def _suits_lanes(batch: Lanes, count: int, columns: int, extent: Extent, band: float) -> bool:
+def _suits_lanes(batch: Lanes, count: int, sizes: _Sizes, extent: Extent, band: float) -> bool:
     """Whether a batch fits the lanes, and is quicker there than with one wavefront after another."""
     lanes = lanes_of(batch.cost)
-    longest = wavefront_steps = 0
+    longest = sizes.longest
+    columns = sizes.columns
+    wavefront_steps = 0
     for lane in range(count):
         block, panels = plan_panels(batch.size[lane], lanes, 1.0)
         wavefront_steps += panels * (batch.length[lane] // TILE + lanes) * (block // TILE + 1)
-        longest = max(longest, batch.length[lane])
     if longest > extent.lane_length or columns * (extent.channels + 2) * VECTOR_BYTES > BATCH_BYTES:
         return False
     if extent.traced and (longest + TILE) * columns * lanes // 4 > BATCH_BYTES:
@@ -116,11 +97,18 @@ def _suits_lanes(batch: Lanes, count: int, columns: int, extent: Extent, band: f
 
 @helper
 def _choose(
-    batch: Lanes, table: np.ndarray, member: int, task: Task, copy: int, active: np.ndarray, costs: np.ndarray
+    batch: Lanes,
+    table: np.ndarray,
+    member: int,
+    stop: int,
+    task: Task,
+    copy: int,
+    active: np.ndarray,
+    costs: np.ndarray,
 ) -> tuple[int, int]:
-    """Give lanes to the members, from `member` on, that need this copy. Gives how many, and the next member."""
+    """Give lanes to the members, from `member` up to `stop`, that need this copy. Gives how many, and the next."""
     count = 0
-    while member < len(table) and count < lanes_of(batch.cost):
+    while member < stop and count < lanes_of(batch.cost):
         if task.question == LEAST_COSTS:
             needed = costs[table[member, PLACE], copy] < 0
         else:
@@ -137,21 +125,54 @@ def _choose(
 @helper
 def _describe(
     batch: Lanes, table: np.ndarray, starts: np.ndarray, task: Task, copy: int, channels: int, width: int
-) -> tuple[int, bool]:
-    """Fill in each lane's alignment. Gives the columns that they need, and whether any has a new reference."""
+) -> _Sizes:
+    """Fill in each lane's alignment, and note what the scratch no longer holds."""
     columns = 0
-    changed = False
+    longest = 0
+    shared = True
     for lane in range(lanes_of(batch.cost)):
         member = batch.member[lane]
         reference = table[member, LABEL] * task.copies + copy
-        changed |= batch.reference[lane] != reference
+        start = table[member, START] * channels
+        if batch.reference[lane] != reference:
+            batch.packed[NODES] = 0
+        if batch.start[lane] != start or batch.length[lane] != table[member, LENGTH]:
+            batch.packed[SAMPLES] = 0
         batch.reference[lane] = reference
-        batch.start[lane] = table[member, START] * channels
+        batch.start[lane] = start
         batch.length[lane] = table[member, LENGTH]
         batch.record[lane] = starts[reference] * width
         batch.size[lane] = starts[reference + 1] - starts[reference]
         columns = max(columns, (batch.size[lane] + TILE - 1) // TILE * TILE)
-    return columns, changed
+        longest = max(longest, batch.length[lane])
+        shared &= reference == batch.reference[0]
+    return _Sizes(columns, longest, shared)
+
+
+@helper
+def _forget_packed(batch: Lanes) -> None:
+    batch.packed[SAMPLES] = 0
+    batch.packed[NODES] = 0
+
+
+@helper
+def _align_in_lanes(
+    space: Workspace, matrices: Matrices, records: Pointer, width: int, pruned: bool, credit: float
+) -> float:
+    """Find a batch's costs, and its paths if it is traced. `credit` is as in `fill_sparingly`."""
+    scratch = space.scratch
+    batch = space.lanes
+    if not batch.packed[NODES]:
+        pack_nodes(scratch, batch, records, width, matrices)
+    if not matrices.kept:
+        batch.packed[SAMPLES] = 0
+    if pruned:
+        fill_matrices(scratch, batch, matrices, BOUNDED)
+    else:
+        credit = fill_sparingly(scratch, batch, matrices, credit)
+    if matrices.traced and not is_set(scratch.stop):
+        trace_matrices(scratch, batch, matrices.columns, space.paths)
+    return credit
 
 
 @jit
@@ -175,36 +196,36 @@ def align_members(
     space = lay_out(pointer(memory), extent, samples[0], pointer(stop))
     scratch = space.scratch
     batch = space.lanes
-    totals = _Totals(pointer(outputs.sums), pointer(outputs.counts), space.running)
-    packed = False  # whether the scratch still holds the nodes of the previous batch
+    lanes = lanes_of(samples)
+    _forget_packed(batch)
     remembers = len(outputs.bounds) > 0
     credit = 0.0
-    for copy in range(task.first_copy, task.stop_copy):
+    # A round takes some members through one copy. In step, a single batch goes through all the copies in turn.
+    at_once = lanes if task.in_step else max(len(table), 1)
+    copies = task.stop_copy - task.first_copy
+    for round_ in range((len(table) + at_once - 1) // at_once * copies):
+        copy = task.first_copy + round_ % copies
         run = copy * outputs.bounds.shape[1] // task.copies
-        waiting = 0
-        while waiting < len(table):
-            count, waiting = _choose(batch, table, waiting, task, copy, targets.active, outputs.costs)
+        waiting = round_ // copies * at_once
+        end = min(waiting + at_once, len(table))
+        while waiting < end:
+            count, waiting = _choose(batch, table, waiting, end, task, copy, targets.active, outputs.costs)
             if count == 0:
                 break
-            columns, changed = _describe(batch, table, targets.starts, task, copy, channels, width)
+            sizes = _describe(batch, table, targets.starts, task, copy, channels, width)
             band = read_limits(advance(limits, batch.reference[0] * LIMIT_FIELDS)).band
-            together = _suits_lanes(batch, count, columns, extent, band)
+            together = _suits_lanes(batch, count, sizes, extent, band)
             if together:
-                if changed or not packed:
-                    pack_nodes(scratch, batch, records, width, channels, columns)
-                matrices = Matrices(samples, limits, channels, columns, extent.traced)
-                for lane in range(lanes_of(samples)):
+                for lane in range(lanes):
                     known = outputs.bounds[table[batch.member[lane], PLACE], run] if remembers else np.inf
                     batch.bound[lane] = known if pruned else GUESS_MARGIN * known
-                if pruned:
-                    fill_matrices(scratch, batch, matrices, BOUNDED)
-                else:
-                    credit = fill_sparingly(scratch, batch, matrices, credit)
-                if is_set(scratch.stop):
-                    return
-                if extent.traced:
-                    trace_matrices(scratch, batch, count, columns, space.entries, space.paths)
-            packed = together
+                swept_again = task.in_step or (not pruned and batch.bound[0] == np.inf)
+                kept = swept_again and sizes.longest <= most_kept(extent)
+                staged = sizes.shared and channels >= STAGED_CHANNELS
+                matrices = Matrices(samples, limits, channels, sizes.columns, extent.traced, staged, kept)
+                credit = _align_in_lanes(space, matrices, records, width, pruned, credit)
+            else:
+                _forget_packed(batch)
 
             for lane in range(count):
                 member = batch.member[lane]
@@ -220,27 +241,33 @@ def align_members(
                     limits=read_limits(advance(limits, reference * LIMIT_FIELDS)),
                 )
                 if together:
-                    path = advance(space.paths, (lane + 1) * columns - pair.size)
+                    path = Path(advance(space.paths, (sizes.columns - pair.size) * lanes + lane), lanes)
                     cost = batch.cost[lane]
                 else:
-                    path = space.paths
-                    cost = align_pair(scratch, pair, space.column, space.checkpoints, extent.traced, path)
-                    if is_set(scratch.stop):
-                        return
+                    path = Path(space.paths, 1)
+                    cost = align_pair(scratch, pair, space.column, space.checkpoints, extent.traced, path.entries)
+                if is_set(scratch.stop):
+                    return
 
                 if remembers and not pruned:
                     outputs.bounds[place, run] = cost
                 if task.question == SUMS:
                     label = table[member, LABEL]
                     weight = members.weights[member]
-                    gain = weight * members.units[label, 0]
-                    count_term = np.int64(np.rint(weight * members.units[label, 1]))
-                    _add_path(totals, pair, path, targets.starts[reference], gain, count_term)
+                    first_node = targets.starts[reference]
+                    totals = Totals(
+                        sums=advance(pointer(outputs.sums), first_node * outputs.sums.shape[1]),
+                        counts=advance(pointer(outputs.counts), first_node),
+                        width=outputs.sums.shape[1],
+                        gain=weight * members.units[label, 0],
+                        tally=np.int64(np.rint(weight * members.units[label, 1])),
+                    )
+                    add_path(totals, pair, path, space.spare)
                     add_to_limbs(advance(pointer(outputs.limbs), reference * LIMBS), weight * cost)
                     continue
                 outputs.costs[place, copy] = cost
                 if task.question == PATHS:
                     for node in range(pair.size):
-                        outputs.paths[place, node] = path[node]
+                        outputs.paths[place, node] = path.entries[node * path.stride]
                 if pruned and cost < outputs.bounds[place, run]:
                     outputs.bounds[place, run] = cost  # if threads race here, either value is a bound

@@ -7,14 +7,28 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gputraj.backends.cpu.tiles import TILE, Scratch, Tiles, set_ranges, set_shape, sweep
+from gputraj.backends.cpu.staging import NOTED_TILES, Notes, stage
+from gputraj.backends.cpu.tiles import (
+    SPARE_STRIPS,
+    TILE,
+    Scratch,
+    Strip,
+    Tiles,
+    set_ranges,
+    set_shape,
+    sweep,
+)
 from gputraj.support.compiled.bands import LIMIT_FIELDS, excludes_cells, read_limits
 from gputraj.support.compiled.jit import helper
 from gputraj.support.compiled.simd import Pointer, advance, any_at_most, fill, is_set, lanes_of, transpose
 from gputraj.support.compiled.vectors import as_vectors
 
-WHOLE, CORRIDOR, BOUNDED = range(3)
-"""The tiles to cross: all that the band allows, those along the diagonal, or those within some lane's bound."""
+WHOLE, CORRIDOR, BOUNDED, WIDENED = range(4)
+"""The tiles to cross: all that the band allows, those along the diagonal, or those within some lane's bound.
+
+WIDENED is BOUNDED straight after CORRIDOR, whose tiles' own costs it may recall.
+"""
+SAMPLES, NODES = range(2)
 
 
 class Lanes(NamedTuple):
@@ -26,7 +40,8 @@ class Lanes(NamedTuple):
     length: Pointer
     record: Pointer  # of the reference's first node, in numbers
     size: Pointer
-    cursor: Pointer  # working space: two entries a lane
+    cursor: Pointer  # working space
+    packed: Pointer  # not by lane: how many SAMPLES and NODES of each lane the scratch holds for the next sweep
     cost: Pointer
     bound: Pointer  # when BOUNDED, a dearer cost comes out as infinite
 
@@ -39,15 +54,23 @@ class Matrices(NamedTuple):
     channels: int
     columns: int
     traced: bool
+    staged: bool  # see staging.py
+    kept: bool  # whether the samples stay in the scratch for a later sweep, rather than give way to the next
 
 
 @helper
-def pack_nodes(scratch: Scratch, batch: Lanes, records: Pointer, width: int, channels: int, columns: int) -> None:
+def pack_nodes(scratch: Scratch, batch: Lanes, records: Pointer, width: int, matrices: Matrices) -> None:
     """Lay out each lane's reference."""
     lanes = lanes_of(records)
     nodes = scratch.nodes
+    channels = matrices.channels
+    columns = matrices.columns
     fields = channels + 2
     pad = columns - batch.size[0]
+    batch.packed[NODES] = columns
+    if matrices.staged:
+        pack_lane(nodes, 1, advance(records, batch.record[0]), width, channels, -pad, columns)
+        return
     for column in range(columns):
         record = advance(records, batch.record[0] + max(column - pad, 0) * width)
         for field in range(fields):
@@ -57,13 +80,14 @@ def pack_nodes(scratch: Scratch, batch: Lanes, records: Pointer, width: int, cha
     for lane in range(1, lanes):
         if batch.record[lane] != batch.record[0]:
             own = advance(records, batch.record[lane])
-            pack_lane(advance(nodes, lane), own, width, channels, batch.size[lane] - columns, columns)
+            pack_lane(advance(nodes, lane), lanes, own, width, channels, batch.size[lane] - columns, columns)
 
 
 @helper
-def pack_lane(nodes: Pointer, records: Pointer, width: int, channels: int, first: int, columns: int) -> None:
+def pack_lane(
+    nodes: Pointer, lanes: int, records: Pointer, width: int, channels: int, first: int, columns: int
+) -> None:
     """Lay out one lane's nodes from `first` on; those before node 0 cost infinity."""
-    lanes = lanes_of(records)
     fields = channels + 2
     for column in range(columns):
         record = advance(records, max(first + column, 0) * width)
@@ -75,17 +99,24 @@ def pack_lane(nodes: Pointer, records: Pointer, width: int, channels: int, first
 
 @helper
 def pack_samples(
-    target: Pointer, samples: Pointer, starts: Pointer, lengths: Pointer, cursor: Pointer, i: int, channels: int
+    target: Pointer,
+    samples: Pointer,
+    starts: Pointer,
+    lengths: Pointer,
+    cursor: Pointer,
+    i: int,
+    count: int,
+    channels: int,
 ) -> None:
-    """Lay out as many samples as there are lanes, from each lane's sample `i` on.
+    """Lay out `count` samples, from each lane's sample `i` on. Up to a square of numbers after them is overwritten.
 
     Past its end a lane reads its neighbour's samples; those rows are never used.
     """
     lanes = lanes_of(samples)
     for lane in range(lanes):
         cursor[lane] = starts[lane] + min(i, lengths[lane]) * channels
-    for block in range(channels):
-        transpose(advance(target, block * lanes * lanes), advance(samples, block * lanes), cursor)
+    for first in range(0, count * channels, lanes):
+        transpose(advance(target, first * lanes), advance(samples, first), cursor)
 
 
 class _Outline(NamedTuple):
@@ -126,14 +157,18 @@ def _enter_strip(scratch: Scratch, batch: Lanes, matrices: Matrices, i: int, fir
     """Set the edge left of a strip's first tile. Gives the strip's samples."""
     lanes = lanes_of(batch.cost)
     channels = matrices.channels
-    if i & (lanes - 1) == 0:
-        pack_samples(scratch.samples, matrices.samples, batch.start, batch.length, batch.cursor, i, channels)
+    count = TILE if channels * TILE >= 2 * lanes else lanes  # few channels need more samples to fill a square
+    place = i if matrices.kept else i & (count - 1)
+    samples = advance(scratch.samples, place * channels * lanes)
+    if i & (count - 1) == 0 and i >= batch.packed[SAMPLES]:
+        pack_samples(samples, matrices.samples, batch.start, batch.length, batch.cursor, i, count, channels)
+        batch.packed[SAMPLES] = i + count if matrices.kept else 0
     corner = advance(scratch.row, (first_tile * TILE - 1) * lanes)
     as_vectors(scratch.edge)[0] = as_vectors(corner)[0]
     fill(corner, np.inf)
     for s in range(1, TILE + 1):
         fill(advance(scratch.edge, s * lanes), np.inf)
-    return advance(scratch.samples, (i & (lanes - 1)) * channels * lanes)
+    return samples
 
 
 @helper
@@ -148,6 +183,9 @@ def fill_matrices(scratch: Scratch, batch: Lanes, matrices: Matrices, extent: in
     bounds = batch.bound
     tiles = matrices.columns // TILE
     traced = matrices.traced and extent != CORRIDOR
+    bounded = extent in (BOUNDED, WIDENED)
+    most_noted = NOTED_TILES if matrices.kept and extent in (CORRIDOR, WIDENED) else 0
+    upcoming = advance(matrices.samples, TILE * matrices.channels + lanes)
     outline = _set_out(scratch, batch, matrices)
     last_start = outline.last_start
     crossed = 0
@@ -159,31 +197,37 @@ def fill_matrices(scratch: Scratch, batch: Lanes, matrices: Matrices, extent: in
             break
         i = strip * TILE
         reach = set_ranges(scratch, strip, tiles) if outline.banded else Tiles(0, 0, tiles, tiles)
+        corridor_start = max(reach.start, i * tiles // outline.longest)
+        corridor_stop = min(reach.stop, last_start + (i + TILE) * (tiles - last_start) // outline.shortest + 1)
         start = max(reach.start, first)
         stop = reach.stop
         if extent == CORRIDOR:
-            start = max(start, i * tiles // outline.longest)
-            stop = min(stop, last_start + (i + TILE) * (tiles - last_start) // outline.shortest + 1)
-        elif extent == BOUNDED:
+            start = corridor_start
+            stop = corridor_stop
+        elif bounded:
             stop = min(stop, max(live, start) + 1)
+        notes = Notes(strip, corridor_start, min(corridor_stop, corridor_start + most_noted), extent == WIDENED)
         samples = _enter_strip(scratch, batch, matrices, i, start)
-        bits = advance(scratch.bits, strip * tiles * lanes if traced else 0)
+        bits = advance(scratch.bits, (SPARE_STRIPS + strip) * tiles * lanes if traced else 0)
+        own = Strip(samples, bits, matrices.channels, matrices.staged)
         done = start
         while done < stop:
             part = Tiles(done, reach.clear_start, reach.clear_stop, stop)
-            sweep(scratch, samples, bits, matrices.channels, part, traced)
+            if matrices.staged:
+                stage(scratch, own, part, notes, upcoming, batch.cursor)
+            sweep(scratch, own, part, traced)
             done = stop
-            if extent == BOUNDED and any_at_most(advance(scratch.edge, lanes), bounds):
+            if bounded and any_at_most(advance(scratch.edge, lanes), bounds):
                 stop = min(stop + 1, reach.stop)
         crossed += done - start
         if i + TILE >= outline.shortest:
             for lane in range(lanes):
                 if i < batch.length[lane] <= i + TILE:
                     cost = scratch.edge[(batch.length[lane] - i) * lanes + lane]
-                    if done == tiles and (extent != BOUNDED or cost <= bounds[lane]):
+                    if done == tiles and (not bounded or cost <= bounds[lane]):
                         batch.cost[lane] = cost
                     bounds[lane] = -1
-        if extent == BOUNDED:
+        if bounded:
             first = start
             live = done
             while first < live and not any_at_most(advance(row, first * TILE * lanes), bounds):

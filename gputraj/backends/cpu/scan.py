@@ -8,7 +8,7 @@ import numpy as np
 from gputraj.alignment.frame import Frame
 from gputraj.alignment.protocol import Ends, References, Windows
 from gputraj.backends.cpu.lanes import pack_samples
-from gputraj.backends.cpu.tiles import TILE, Scratch, Tiles, sweep_open
+from gputraj.backends.cpu.tiles import TILE, Scratch, Strip, Tiles, sweep_open
 from gputraj.data.trajectories import offsets_of
 from gputraj.support.compiled.bands import read_limits
 from gputraj.support.compiled.jit import helper, jit
@@ -36,9 +36,11 @@ def _lay_out(memory: Pointer, nodes: Pointer, columns: int, channels: int) -> Sc
         charges=advance(edge_starts, (TILE + 1) * lanes),
         carried=0,
         charged=True,
-        bits=memory,  # these four are never touched
+        bits=memory,  # these are never touched
         ranges=memory,
         shapes=memory,
+        stage=memory,
+        notes=memory,
         stop=memory,
     )
 
@@ -59,7 +61,7 @@ def _cross(scratch: Scratch, strip: Pointer, channels: int, tiles: int, live: in
     done = 0
     stop = min(live + 1, tiles)
     while done < stop:
-        sweep_open(scratch, strip, scratch.bits, channels, Tiles(done, done, stop, stop))
+        sweep_open(scratch, Strip(strip, scratch.bits, channels, False), Tiles(done, done, stop, stop))
         done = stop
         if any_at_most(advance(scratch.edge, lanes), bounds):
             stop = min(stop + 1, tiles)
@@ -104,7 +106,7 @@ def _scan(
     live = 1  # the padding lies in the first tile
     for i in range(0, lengths[0], TILE):
         if i & (lanes - 1) == 0:
-            pack_samples(scratch.samples, source, firsts, lengths, cursor, i, channels)
+            pack_samples(scratch.samples, source, firsts, lengths, cursor, i, lanes, channels)
             for lane in range(lanes):
                 if i >= lengths[lane]:  # a lane that has finished must not hold up the others
                     bounds[lane] = -1

@@ -7,7 +7,7 @@ narrow corridor gives one that holds.
 
 import numpy as np
 
-from gputraj.backends.cpu.lanes import BOUNDED, CORRIDOR, WHOLE, Lanes, Matrices, fill_matrices
+from gputraj.backends.cpu.lanes import BOUNDED, CORRIDOR, WHOLE, WIDENED, Lanes, Matrices, fill_matrices
 from gputraj.backends.cpu.tiles import TILE, Scratch
 from gputraj.support.compiled.jit import helper
 from gputraj.support.compiled.simd import Pointer, lanes_of
@@ -51,5 +51,5 @@ def fill_sparingly(scratch: Scratch, batch: Lanes, matrices: Matrices, credit: f
         spent += fill_matrices(scratch, batch, matrices, CORRIDOR) + overhead
         for lane in range(lanes):
             batch.bound[lane] = batch.cost[lane]
-        spent += fill_matrices(scratch, batch, matrices, BOUNDED) + overhead
+        spent += fill_matrices(scratch, batch, matrices, WIDENED) + overhead
     return min(credit + 1 - spent / (strips * across), _MOST_CREDIT)

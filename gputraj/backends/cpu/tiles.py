@@ -4,6 +4,8 @@ Every lane is a matrix of its own, or a part of one. kernels/recurrence.cu does 
 same order on each cell.
 """
 
+from collections.abc import Sequence
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,6 +22,8 @@ from gputraj.support.compiled.simd import (
     Value,
     Vectors,
     advance,
+    emit_aligned_stack,
+    emit_prefetch,
     index,
     instruction,
     keep_rolled,
@@ -27,6 +31,8 @@ from gputraj.support.compiled.simd import (
 )
 
 TILE = 4
+SPARE_STRIPS = 3
+"""Room before a batch's direction bits: its traceback reads so many strips above the one that it is in."""
 _AT_ONCE = 4 if REGISTER_BITS == 512 else 2
 """Columns whose costs are summed together. With 16 registers a whole tile would spill."""
 _FIRST_SAMPLE, _LAST_SAMPLE, _LAST_NODE, _FIRST_COLUMN, _LIMITS = range(5)
@@ -42,11 +48,20 @@ class Tiles(NamedTuple):
     stop: int
 
 
+class Strip(NamedTuple):
+    """TILE samples of each lane, and what they meet."""
+
+    samples: Pointer  # [sample][channel][lane]
+    bits: Pointer  # [tile][lane]: two bits a cell
+    channels: int
+    staged: bool  # whether the cells' own costs stand ready in `Scratch.stage`; see staging.py
+
+
 class Scratch(NamedTuple):
     """One thread's working memory. The last index of each is the lane, unless it is shown."""
 
     samples: Pointer  # [sample][channel]
-    nodes: Pointer  # [column][channel..., offset, weight]; with open ends all lanes share them, so there is no lane
+    nodes: Pointer  # [column][channel..., offset, weight]; if staged or with open ends, there is no lane
     row: Pointer  # [column]: the costs in the row above the strip; column -1 exists
     edge: Pointer  # [TILE + 1]: the costs in the column left of the sweep, from the row above downwards
     row_starts: Pointer  # with open ends: the sample at which the path to each cell of `row` started
@@ -55,6 +70,8 @@ class Scratch(NamedTuple):
     ranges: Pointer  # [sample][first, last]: the columns that the band allows
     shapes: Pointer  # [lane][SHAPE_FIELDS], float64: what `set_ranges` needs to know
     charges: Pointer  # what a step off the diagonal costs
+    stage: Pointer  # [column][sample]: a strip's own costs
+    notes: Pointer  # [strip][column][sample]: those of the corridor
     stop: Pointer  # one byte, which another thread sets to have the work given up
     carried: int  # so many channels at the end take no part in the cost
     charged: bool  # whether any lane may have a charge; the code without one is quicker
@@ -112,9 +129,18 @@ class _Border:
 
 
 def _emit_local_costs(
-    vectors: Vectors, costs: Any, samples: Value, nodes: list[_Node], channels: Value, steering: Value
+    vectors: Vectors,
+    costs: Any,
+    samples: Value,
+    nodes: list[_Node],
+    channels: Value,
+    steering: Value,
+    upcoming: Sequence[Value] = (),
 ) -> None:
-    """costs[r][s] = offset of node r + its squared distance from sample s, in the steering channels."""
+    """costs[r][s] = offset of node r + its squared distance from sample s, in the steering channels.
+
+    A strip's worth of numbers is fetched from each `upcoming` address meanwhile.
+    """
     builder = vectors.builder
     rows = [vectors.at(samples, builder.mul(channels, index(s))) for s in range(TILE)]
     for node, column in zip(nodes, costs, strict=True):
@@ -123,6 +149,8 @@ def _emit_local_costs(
             builder.store(offset, cost)
     builder.assume(builder.icmp_signed(">", steering, index(0)))
     with cgutils.for_range(builder, steering) as loop:
+        for address in upcoming:
+            emit_prefetch(builder, builder.gep(address, [builder.mul(loop.index, index(TILE))]))
         centres = [node.load(loop.index) for node in nodes]
         for s, row in enumerate(rows):
             value = vectors.load(row, loop.index)
@@ -168,45 +196,98 @@ def _emit_recurrence(
             starts.after.append(builder.select(builder.fcmp_ordered("<", best, diagonal), aside, by_diagonal))
 
 
+def _variables(vectors: Vectors) -> list[list[Value]]:
+    """For the own costs of the columns that are summed together."""
+    return [[cgutils.alloca_once(vectors.builder, vectors.real) for _ in range(TILE)] for _ in range(_AT_ONCE)]
+
+
+@instruction
+def stage_tile(_: Any, scratch_type: Any, strip_type: Any, tile_type: Any, first_type: Any, second_type: Any) -> Any:
+    """Put a tile's own costs on the stage, and meanwhile fetch a strip's samples from each of two addresses."""
+
+    def emit(_: Any, builder: Any, __: Any, arguments: Any) -> None:
+        scratch = Scratch(*cgutils.unpack_tuple(builder, arguments[0]))
+        strip = Strip(*cgutils.unpack_tuple(builder, arguments[1]))
+        tile, *upcoming = arguments[2:]
+        vectors = Vectors(builder, strip_type[0].dtype)
+        costs = _variables(vectors)
+        record = builder.add(strip.channels, index(2))
+        steering = builder.sub(strip.channels, scratch.carried)
+        for part in range(0, TILE, _AT_ONCE):
+            columns = [builder.add(builder.mul(tile, index(TILE)), index(part + r)) for r in range(_AT_ONCE)]
+            nodes = [_Node.at(vectors, scratch.nodes, builder.mul(each, record), True) for each in columns]
+            fetched = upcoming[part // 2 : (part + _AT_ONCE) // 2]
+            _emit_local_costs(vectors, costs, strip.samples, nodes, strip.channels, steering, fetched)
+            for column, own in zip(columns, costs, strict=True):
+                for s, cost in enumerate(own):
+                    vectors.store(builder.load(cost), vectors.at(scratch.stage, builder.mul(column, index(TILE))), s)
+
+    return types.void(scratch_type, strip_type, types.int64, first_type, second_type), emit
+
+
+def _emit_staged_costs(vectors: Vectors, costs: Any, stage: Value, first_column: Value) -> None:
+    builder = vectors.builder
+    first = vectors.at(stage, builder.mul(first_column, index(TILE)))
+    for place, cost in enumerate(chain(*costs)):
+        builder.store(vectors.load(first, place), cost)
+
+
 def _sweep(traced: bool = False, charged: bool = False, open_ends: bool = False) -> Any:
     @instruction
-    def emit_sweep(_: Any, scratch: Any, samples: Any, bits: Any, channels: Any, tiles: Any) -> Any:
+    def emit_sweep(_: Any, scratch_type: Any, strip_type: Any, tiles_type: Any) -> Any:
         def emit(_: Any, builder: Any, __: Any, arguments: Any) -> None:
-            memory = Scratch(*cgutils.unpack_tuple(builder, arguments[0]))
-            strip, words, count = arguments[1:4]
-            start, clear_start, clear_stop, stop = cgutils.unpack_tuple(builder, arguments[4])
-            vectors = Vectors(builder, samples.dtype)
-            totals = _Border(vectors, memory.row, memory.edge)
-            starts = _Border(vectors, memory.row_starts, memory.edge_starts) if open_ends else None
-            borders = [border for border in (totals, starts) if border is not None]
-            costs = [[cgutils.alloca_once(builder, vectors.real) for _ in range(TILE)] for _ in range(_AT_ONCE)]
-            charge = vectors.load(memory.charges) if charged else None
-            record = builder.add(count, index(2))
-            steering = builder.sub(count, memory.carried)
-            with cgutils.for_range(builder, stop, start=start) as loop:
-                early = builder.icmp_signed("<", loop.index, clear_start)
-                late = builder.icmp_signed(">=", loop.index, clear_stop)
-                flags = Flags(vectors)
-                for part in range(0, TILE, _AT_ONCE):
-                    first = builder.add(builder.mul(loop.index, index(TILE)), index(part))
-                    columns = [builder.add(first, index(r)) for r in range(_AT_ONCE)]
-                    nodes = [_Node.at(vectors, memory.nodes, builder.mul(each, record), open_ends) for each in columns]
-                    _emit_local_costs(vectors, costs, strip, nodes, count, steering)
-                    if not open_ends:
-                        with builder.if_then(builder.or_(early, late), likely=False):
-                            _emit_mask(vectors, costs, memory.ranges, first)
-                    for column, node, own in zip(columns, nodes, costs, strict=True):
-                        for border in borders:
-                            border.open_column(column)
-                        _emit_recurrence(own, node.load(builder.add(count, index(1))), charge, totals, starts, flags)
-                        for border in borders:
-                            border.close_column(column)
-                    if traced:  # after each part, or LLVM would put off the comparisons and spill their operands
-                        vectors.store(flags.word(), words, loop.index)
-            for border in borders:
-                border.store_edge()
+            scratch = Scratch(*cgutils.unpack_tuple(builder, arguments[0]))
+            strip = Strip(*cgutils.unpack_tuple(builder, arguments[1]))
+            tiles = Tiles(*cgutils.unpack_tuple(builder, arguments[2]))
+            vectors = Vectors(builder, strip_type[0].dtype)
+            emit_aligned_stack(builder)
+            if open_ends:
+                cross(vectors, scratch, strip, tiles, staged=False)
+                return
+            with builder.if_else(strip.staged) as (staged, unstaged):
+                with staged:
+                    cross(vectors, scratch, strip, tiles, staged=True)
+                with unstaged:
+                    cross(vectors, scratch, strip, tiles, staged=False)
 
-        return types.void(scratch, samples, bits, types.int64, tiles), emit
+        return types.void(scratch_type, strip_type, tiles_type), emit
+
+    def cross(vectors: Vectors, scratch: Scratch, strip: Strip, tiles: Tiles, staged: bool) -> None:
+        builder = vectors.builder
+        totals = _Border(vectors, scratch.row, scratch.edge)
+        starts = _Border(vectors, scratch.row_starts, scratch.edge_starts) if open_ends else None
+        borders = [border for border in (totals, starts) if border is not None]
+        costs = _variables(vectors)
+        charge = vectors.load(scratch.charges) if charged else None
+        record = builder.add(strip.channels, index(2))
+        steering = builder.sub(strip.channels, scratch.carried)
+        shared = staged or open_ends
+        with cgutils.for_range(builder, tiles.stop, start=tiles.start) as loop:
+            early = builder.icmp_signed("<", loop.index, tiles.clear_start)
+            late = builder.icmp_signed(">=", loop.index, tiles.clear_stop)
+            flags = Flags(vectors)
+            for part in range(0, TILE, _AT_ONCE):
+                first = builder.add(builder.mul(loop.index, index(TILE)), index(part))
+                columns = [builder.add(first, index(r)) for r in range(_AT_ONCE)]
+                nodes = [_Node.at(vectors, scratch.nodes, builder.mul(each, record), shared) for each in columns]
+                if staged:
+                    _emit_staged_costs(vectors, costs, scratch.stage, first)
+                else:
+                    _emit_local_costs(vectors, costs, strip.samples, nodes, strip.channels, steering)
+                if not open_ends:
+                    with builder.if_then(builder.or_(early, late), likely=False):
+                        _emit_mask(vectors, costs, scratch.ranges, first)
+                for column, node, own in zip(columns, nodes, costs, strict=True):
+                    for border in borders:
+                        border.open_column(column)
+                    weight = node.load(builder.add(strip.channels, index(1)))
+                    _emit_recurrence(own, weight, charge, totals, starts, flags)
+                    for border in borders:
+                        border.close_column(column)
+                if traced:  # after each part, or LLVM would put off the comparisons and spill their operands
+                    vectors.store(flags.word(), strip.bits, loop.index)
+        for border in borders:
+            border.store_edge()
 
     return emit_sweep
 
@@ -220,17 +301,17 @@ sweep_open = _sweep(charged=True, open_ends=True)
 
 
 @helper
-def sweep(scratch: Scratch, samples: Pointer, bits: Pointer, channels: int, tiles: Tiles, traced: bool) -> None:
+def sweep(scratch: Scratch, strip: Strip, tiles: Tiles, traced: bool) -> None:
     """Take a strip of samples across some tiles."""
     if scratch.charged:
         if traced:
-            _sweep_charged_traced(scratch, samples, bits, channels, tiles)
+            _sweep_charged_traced(scratch, strip, tiles)
         else:
-            _sweep_charged_costs(scratch, samples, bits, channels, tiles)
+            _sweep_charged_costs(scratch, strip, tiles)
     elif traced:
-        _sweep_traced(scratch, samples, bits, channels, tiles)
+        _sweep_traced(scratch, strip, tiles)
     else:
-        _sweep_costs(scratch, samples, bits, channels, tiles)
+        _sweep_costs(scratch, strip, tiles)
 
 
 @helper

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gputraj.backends.cpu.lanes import pack_lane
-from gputraj.backends.cpu.tiles import TILE, Scratch, Tiles, set_ranges, set_shape, step_back, sweep
+from gputraj.backends.cpu.tiles import TILE, Scratch, Strip, Tiles, set_ranges, set_shape, step_back, sweep
 from gputraj.support.compiled.bands import Limits, allowed, excludes_cells
 from gputraj.support.compiled.jit import helper
 from gputraj.support.compiled.simd import Pointer, advance, fill, is_set, lanes_of, shift_in
@@ -77,7 +77,8 @@ def _fill_panel(scratch: Scratch, pair: Pair, first: int, block: int, last: int,
     tiles = block // TILE
     top, strips = _strips(pair, first, block * lanes, last)
     for lane in range(lanes):
-        pack_lane(advance(scratch.nodes, lane), pair.records, pair.width, channels, first + lane * block, block)
+        nodes = advance(scratch.nodes, lane)
+        pack_lane(nodes, lanes, pair.records, pair.width, channels, first + lane * block, block)
         set_shape(scratch, lane, pair.length, pair.size, pair.limits, -lane * TILE, -first - lane * block)
     for position in range(block):
         fill(advance(scratch.row, position * lanes), np.inf)
@@ -103,7 +104,7 @@ def _fill_panel(scratch: Scratch, pair: Pair, first: int, block: int, last: int,
             inside = set_ranges(scratch, top + step, tiles)
             reach = Tiles(0, inside.clear_start, inside.clear_stop, tiles)
         bits = advance(scratch.bits, step * tiles * lanes if traced else 0)
-        sweep(scratch, scratch.samples, bits, channels, reach, traced)
+        sweep(scratch, Strip(scratch.samples, bits, channels, False), reach, traced)
         if step >= lanes - 1:
             for s in range(TILE):
                 column[(top + step - lanes + 1) * TILE + s] = scratch.edge[(s + 2) * lanes - 1]

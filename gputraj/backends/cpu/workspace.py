@@ -5,14 +5,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gputraj.backends.cpu.lanes import Lanes
-from gputraj.backends.cpu.tiles import SHAPE_FIELDS, TILE, Scratch
+from gputraj.backends.cpu.staging import NOTED_TILES, STAGED_CHANNELS
+from gputraj.backends.cpu.sums import spare_bytes
+from gputraj.backends.cpu.tiles import SHAPE_FIELDS, SPARE_STRIPS, TILE, Scratch
 from gputraj.backends.cpu.wavefront import WIDEST_BLOCK, checkpoint_room
-from gputraj.support.compiled.exact import GROUP
 from gputraj.support.compiled.jit import helper, jit
 from gputraj.support.compiled.simd import VECTOR_BYTES, Pointer, advance, carve, lanes_of
 
 BATCH_BYTES = 2**24
 """Alignments whose nodes or direction bits would need more than this in the lanes run one at a time."""
+_KEPT_BYTES = 2**20  # beyond this, a batch's samples would have left the cache before they were used again
 _LINE = 64  # each part starts on a cache line
 
 
@@ -33,11 +35,10 @@ class Extent(NamedTuple):
 class Workspace(NamedTuple):
     scratch: Scratch
     lanes: Lanes
-    paths: Pointer  # [lane][column], or the one path of a wavefront
-    entries: Pointer  # [column + 1][lane]: the same, while they are traced
+    paths: Pointer  # [column + 1][lane], or the one path of a wavefront
     column: Pointer  # a wavefront's costs between two panels
     checkpoints: Pointer  # what it keeps of them for the way back
-    running: Pointer  # the running sums of one trajectory
+    spare: Pointer  # for adding one trajectory to the sums
 
 
 class _Parts(NamedTuple):
@@ -51,13 +52,14 @@ class _Parts(NamedTuple):
     ranges: int
     shapes: int
     charges: int
+    stage: int
+    notes: int
     lane_integers: int
     lane_costs: int
     paths: int
-    entries: int
     column: int
     checkpoints: int
-    running: int
+    spare: int
 
 
 def longest_traced_in_lanes(nodes: int, itemsize: int) -> int:
@@ -67,24 +69,34 @@ def longest_traced_in_lanes(nodes: int, itemsize: int) -> int:
 
 
 @helper
+def most_kept(extent: Extent) -> int:
+    """The longest trajectories of a batch whose samples can stay in the scratch."""
+    return min(extent.lane_length, _KEPT_BYTES // (extent.channels * VECTOR_BYTES))
+
+
+@helper
 def _measure(extent: Extent) -> _Parts:
     lanes = VECTOR_BYTES // extent.itemsize
     tiles = extent.nodes // TILE + 1
     node_bytes = (extent.channels + 2) * VECTOR_BYTES
     columns = max(min(tiles * TILE, BATCH_BYTES // node_bytes), WIDEST_BLOCK)
-    bits = paths = entries = checkpoints = running = 0
+    bits = paths = checkpoints = spare = 0
     if extent.traced:
         # A tile has a 32-bit word in each lane.
-        batch_bits = min((extent.lane_length // TILE + 1) * tiles * lanes * 4, BATCH_BYTES)
+        strip_bits = columns // TILE * lanes * 4
+        batch_bits = min((extent.lane_length // TILE + 1) * strip_bits, BATCH_BYTES) + SPARE_STRIPS * strip_bits
         panel_tiles = min(extent.nodes // (lanes * TILE) + 1, WIDEST_BLOCK // TILE)
         panel_bits = (extent.length // TILE + 1 + lanes) * panel_tiles * lanes * 4
         bits = max(batch_bits, panel_bits)
-        paths = max(lanes * columns, extent.nodes) * 4
-        entries = lanes * (columns + 1) * 4
+        paths = max(lanes * (columns + 1), extent.nodes) * 4
         checkpoints = checkpoint_room(extent.length, extent.nodes, lanes, extent.band) * extent.itemsize
-        running = (extent.length + 1) * GROUP * 8
+        spare = spare_bytes(extent.length, extent.nodes)
+    stage = notes = 0
+    if extent.channels >= STAGED_CHANNELS:
+        stage = columns * TILE * VECTOR_BYTES
+        notes = (most_kept(extent) + TILE) * NOTED_TILES * TILE * VECTOR_BYTES
     return _Parts(
-        samples=lanes * extent.channels * VECTOR_BYTES,
+        samples=((most_kept(extent) + lanes) * extent.channels + lanes) * VECTOR_BYTES,
         nodes=columns * node_bytes,
         row=(columns + 1) * VECTOR_BYTES,
         edge=(TILE + 1) * VECTOR_BYTES,
@@ -92,13 +104,14 @@ def _measure(extent: Extent) -> _Parts:
         ranges=2 * TILE * lanes * 4,
         shapes=SHAPE_FIELDS * lanes * 8,
         charges=VECTOR_BYTES,
-        lane_integers=8 * lanes * 8,
+        stage=stage,
+        notes=notes,
+        lane_integers=(7 * lanes + 2) * 8,
         lane_costs=2 * VECTOR_BYTES,
         paths=paths,
-        entries=entries,
         column=(extent.length + 2 * TILE) * extent.itemsize,
         checkpoints=checkpoints,
-        running=running,
+        spare=spare,
     )
 
 
@@ -128,13 +141,14 @@ def lay_out(memory: Pointer, extent: Extent, real: float, stop: Pointer) -> Work
     ranges, free = _take(free, size.ranges, np.int32(0))
     shapes, free = _take(free, size.shapes, np.float64(0))
     charges, free = _take(free, size.charges, real)
+    stage, free = _take(free, size.stage, real)
+    notes, free = _take(free, size.notes, real)
     integers, free = _take(free, size.lane_integers, np.int64(0))
     costs, free = _take(free, size.lane_costs, real)
     paths, free = _take(free, size.paths, np.int32(0))
-    entries, free = _take(free, size.entries, np.int32(0))
     column, free = _take(free, size.column, real)
     checkpoints, free = _take(free, size.checkpoints, real)
-    running, free = _take(free, size.running, np.int64(0))
+    spare, free = _take(free, size.spare, np.int64(0))
     count = lanes_of(samples)
     lanes = Lanes(
         member=integers,
@@ -144,6 +158,7 @@ def lay_out(memory: Pointer, extent: Extent, real: float, stop: Pointer) -> Work
         record=advance(integers, 4 * count),
         size=advance(integers, 5 * count),
         cursor=advance(integers, 6 * count),
+        packed=advance(integers, 7 * count),
         cost=costs,
         bound=advance(costs, count),
     )
@@ -159,8 +174,10 @@ def lay_out(memory: Pointer, extent: Extent, real: float, stop: Pointer) -> Work
         ranges=ranges,
         shapes=shapes,
         charges=charges,
+        stage=stage,
+        notes=notes,
         stop=stop,
         carried=extent.carried,
         charged=extent.charged,
     )
-    return Workspace(scratch, lanes, paths, entries, advance(column, 1), checkpoints, running)
+    return Workspace(scratch, lanes, paths, advance(column, 1), checkpoints, spare)

@@ -4,15 +4,18 @@ import math
 from typing import Any
 
 import numpy as np
+from llvmlite import ir
 from numba.core import cgutils, types
 
 from gputraj.support.compiled.jit import helper, jit
-from gputraj.support.compiled.simd import REGISTER_BITS, Pointer, Value, Vectors, index, instruction
+from gputraj.support.compiled.simd import REGISTER_BITS, Pointer, Value, Vectors, index, instruction, keep_rolled
 
 LIMBS = 66
 """Words of 32 bits that cover every float64; the upper half of each takes the carries of 2^31 terms."""
 GROUP = 4
 """Channels that `running_sums` and `add_difference` handle at once."""
+WIDE_GROUP = 8
+"""Channels that `add_terms` handles at once: a cache line of words."""
 _FINE = 2.0**30
 
 
@@ -71,7 +74,10 @@ def _emit_rounded(vectors: Vectors, values: Value) -> Value:
     builder = vectors.builder
     words = vectors.integers(64)
     if REGISTER_BITS == 512:
-        return builder.fptosi(vectors.call("rint", values), words)
+        name = f"llvm.llrint.v{vectors.lanes}i64.v{vectors.lanes}f{vectors.bits}"
+        return builder.call(
+            cgutils.get_or_insert_function(builder.module, ir.FunctionType(words, [values.type]), name), [values]
+        )
     doubles = Vectors(builder, types.float64, vectors.lanes).real
     values = builder.fpext(values, doubles)
     coarse, fine = (doubles([1.5 * 2.0**power] * vectors.lanes) for power in (84, 52))
@@ -103,22 +109,18 @@ def running_sums(_: Any, target: Any, samples: Any, length: Any, stride: Any, ga
 
 @instruction
 def add_terms(_: Any, target: Any, sample: Any, width: Any, gain: Any) -> Any:
-    """Add `rint(gain * value)` of one sample's values to a row of whole groups of words."""
+    """Add `rint(gain * value)` of one sample's values to a row of whole wide groups of words."""
 
     def emit(_: Any, builder: Any, __: Any, arguments: Any) -> None:
         out, source, count, factor = arguments
-
-        def add(lanes: int, first: Value) -> None:
-            vectors = Vectors(builder, sample.dtype, lanes)
-            values = builder.fmul(vectors.load(builder.gep(source, [first])), vectors.splat(factor))
-            words = builder.gep(out, [first])
-            before = vectors.load(words, 0, vectors.integers(64))
-            vectors.store(builder.add(before, _emit_rounded(vectors, values)), words)
-
-        with cgutils.for_range(builder, builder.udiv(count, index(2 * GROUP))) as loop:
-            add(2 * GROUP, builder.mul(loop.index, index(2 * GROUP)))
-        with builder.if_then(builder.icmp_unsigned("!=", builder.and_(count, index(GROUP)), index(0))):
-            add(GROUP, builder.sub(count, index(GROUP)))
+        vectors = Vectors(builder, sample.dtype, WIDE_GROUP)
+        factor = vectors.splat(factor)
+        with cgutils.for_range(builder, builder.udiv(count, index(WIDE_GROUP))) as loop:
+            terms = _emit_rounded(vectors, builder.fmul(vectors.load(source, loop.index), factor))
+            before = vectors.load(out, loop.index, vectors.integers(64))
+            vectors.store(builder.add(before, terms), out, loop.index)
+            body = builder.block
+        keep_rolled(body.terminator)
 
     return types.void(target, sample, types.int64, sample.dtype), emit
 

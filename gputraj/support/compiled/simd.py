@@ -106,22 +106,24 @@ class Flags:
     def append_less(self, first: Value, second: Value) -> None:
         vectors = self.vectors
         builder = self.builder
+        half = self.count // 16  # two chains of instructions, which run side by side
+        self.count += 1
         # Floats of 0 or more order as their bits do.
         first, second = (builder.bitcast(value, vectors.integer) for value in (first, second))
         if REGISTER_BITS == 512:  # a funnel shift takes in the sign
             difference = builder.sub(first, second)
-            self.halves[0] = vectors.call("fshl", self.halves[0], difference, vectors.integer([1] * vectors.lanes))
+            self.halves[half] = vectors.call(
+                "fshl", self.halves[half], difference, vectors.integer([1] * vectors.lanes)
+            )
             return
         # The rounded mean of 16-bit words is one instruction, and shifts a mask in from the top.
         narrow, wide = (ir.VectorType(ir.IntType(bits), VECTOR_BYTES // 2) for bits in (16, 32))
         less = builder.sext(builder.icmp_signed("<", first, second), vectors.integer)
-        half = self.count // 16
         total = builder.add(*(builder.zext(builder.bitcast(each, narrow), wide) for each in (self.halves[half], less)))
         one = wide([1] * wide.count)
         self.halves[half] = builder.bitcast(
             builder.trunc(builder.lshr(builder.add(total, one), one), narrow), vectors.integer
         )
-        self.count += 1
 
     def word(self) -> Value:
         vectors = self.vectors
@@ -129,11 +131,27 @@ class Flags:
         kind = self.vectors.integers(32)
         early, late = (each if vectors.bits == 32 else builder.trunc(each, kind) for each in self.halves)
         if REGISTER_BITS == 512:
-            return early
+            return builder.or_(builder.shl(early, kind([16] * kind.count)), late)
         joined = builder.or_(
             builder.and_(early, kind([0xFFFF] * kind.count)), builder.shl(late, kind([16] * kind.count))
         )
         return vectors.call("bitreverse", joined)
+
+
+def emit_prefetch(builder: ir.IRBuilder, address: Value) -> None:
+    """Ask for a cache line that will soon be read. Any address will do."""
+    word = ir.IntType(32)
+    line = builder.bitcast(address, cgutils.voidptr_t)
+    signature = ir.FunctionType(ir.VoidType(), [line.type, word, word, word])
+    function = cgutils.get_or_insert_function(builder.module, signature, "llvm.prefetch.p0")
+    builder.call(function, [line, word(0), word(2), word(1)])  # to be read, into the second cache, as data
+
+
+def emit_aligned_stack(builder: ir.IRBuilder) -> None:
+    """Have vectors spill to whole cache lines. LLVM aligns the stack only for a variable that it cannot remove."""
+    variable = cgutils.alloca_once(builder, ir.IntType(8))
+    variable.align = VECTOR_BYTES
+    emit_prefetch(builder, variable)
 
 
 def keep_rolled(back_edge: Value) -> None:

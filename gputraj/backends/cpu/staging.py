@@ -1,0 +1,49 @@
+"""With many channels and one reference, nearly all the work is in the cells' own costs, so these are summed first.
+
+The nodes then stand once for all lanes, and stay in the first cache. The costs of the corridor's tiles are noted down,
+for the sweep that widens it.
+"""
+
+from typing import NamedTuple
+
+from gputraj.backends.cpu.tiles import TILE, Scratch, Strip, Tiles, stage_tile
+from gputraj.support.compiled.jit import helper
+from gputraj.support.compiled.simd import Pointer, advance, lanes_of
+from gputraj.support.compiled.vectors import as_vectors
+
+STAGED_CHANNELS = 16
+"""With fewer, it is quicker to keep a tile's costs in registers."""
+NOTED_TILES = 4  # of each strip
+_CELLS = TILE * TILE
+
+
+class Notes(NamedTuple):
+    """The tiles of a strip, from `start` up to `stop`, whose costs are noted down."""
+
+    strip: int
+    start: int
+    stop: int
+    written: bool
+
+
+@helper
+def _copy_tile(target: Pointer, source: Pointer) -> None:
+    for cell in range(_CELLS):
+        as_vectors(target)[cell] = as_vectors(source)[cell]
+
+
+@helper
+def stage(scratch: Scratch, strip: Strip, tiles: Tiles, notes: Notes, upcoming: Pointer, offsets: Pointer) -> None:
+    """Put some tiles' own costs on the stage. Each lane's next samples lie at its offset from `upcoming`."""
+    lanes = lanes_of(scratch.stage)
+    for tile in range(tiles.start, tiles.stop):
+        costs = advance(scratch.stage, tile * _CELLS * lanes)
+        note = advance(scratch.notes, (notes.strip * NOTED_TILES + tile - notes.start) * _CELLS * lanes)
+        is_noted = notes.start <= tile < notes.stop
+        if is_noted and notes.written:
+            _copy_tile(costs, note)
+            continue
+        lane = 2 * tile & (lanes - 1)  # fetching for all lanes at once would stall the processor
+        stage_tile(scratch, strip, tile, advance(upcoming, offsets[lane]), advance(upcoming, offsets[lane + 1]))
+        if is_noted:
+            _copy_tile(note, costs)

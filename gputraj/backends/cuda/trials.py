@@ -6,6 +6,7 @@ copies, uneven weights, an idle reference, and work that is spread over several 
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from itertools import repeat
 
 import numpy as np
 
@@ -74,7 +75,7 @@ def _each_member(matching: Matching, onto: Onto, field: str) -> Answers:
 def _lengths_for(variant: Variant) -> list[int]:
     whole_round = variant.team * variant.height
     if variant.team == 1:
-        return [*range(1, 51), 63, 67, 128, 2, 2, 2, 2, 2, 2]
+        return [*range(1, 51), 63, 67, 128, *repeat(2, 20)]
     return [variant.height + 1, 2 * variant.height, whole_round + variant.height + 3]
 
 

@@ -81,6 +81,18 @@ def test_a_lone_marker_that_goes_both_ways_is_refused():
     assert gt.average(gt.Trajectories(hips, units="cm")).count == 3  # reaches, not journeys
 
 
+def test_what_is_no_body_is_averaged_as_it_is():
+    random = np.random.default_rng(0)
+    wandering = gt.Trajectories(random.normal(size=(20, 300, 3)).cumsum(axis=1), units="m")
+    scattered = random.normal(size=(20, 1, 6, 3)) + np.sin(np.linspace(0, 3, 30))[:, None, None]
+    assert gt.average(wandering).count == gt.average(scattered).count == 20
+
+
+def test_a_norm_of_bodies_that_face_apart_is_refused():
+    with pytest.raises(ValueError, match="180 degrees apart"):
+        gt.Norm(bodies([stride(heading, size=1 + heading / 1800) for heading in (0, 180, 0, 180)]))
+
+
 def test_sizes_and_trimmed_members_are_no_distortion():
     sizes = np.where(np.arange(64) % 4, 0.5, 1.5)  # the first look meets only the tall
     assert gt.average(bodies([stride(size=size) for size in sizes])).count == 64

@@ -27,6 +27,8 @@ _FIRST_LOOK = 16  # members of each group
 _CLOSE_LOOK = 500  # people differ in size, so a few cannot convict a mean
 _LEAST_BARE_LINKS = 3  # with no unit and no bones, an x, y and z may as well be a sensor's
 _FAR = 2.0  # metres; no limb reaches so far, so the body has travelled
+_STRAIGHT = 0.6  # of a path's length; one that ends nearer than this wanders, and has no direction
+_ALIKE_SHARES = 0.2  # the SD among bodies of a link's share of their length, over its mean
 _TRAVEL_KEPT = 0.8
 _AS_IT_IS = 'To have this mean all the same, name its method (--method elastic, method="elastic")'
 
@@ -78,9 +80,17 @@ def shortening(lengths: np.ndarray, true_lengths: np.ndarray) -> float:
     return max(1 - float(lengths.sum() / true_lengths.sum()), 0.0)
 
 
+def _is_one_build(lengths: np.ndarray) -> bool:
+    """Bodies differ in size, but little in their proportions. Points that merely keep still, anywhere, are no body."""
+    shares = lengths / np.maximum(lengths.sum(axis=1, keepdims=True), 1e-300)
+    return bool(np.median(shares.std(axis=0) - _ALIKE_SHARES * shares.mean(axis=0)) <= 0)
+
+
 def _losses(data: Trajectories, figure: Figure, group: Groups, mean: Mean) -> tuple[float, np.ndarray]:
     """Of all links together, and of each."""
     own = figure.member_lengths(data, group.rows)
+    if figure.noun == "links" and not _is_one_build(own):
+        return 0.0, np.zeros(len(figure.links))
     true_lengths = group.mean(own)[0]
     if mean.settings.trim:  # members of the wrong size are left out of such a mean
         true_lengths = np.minimum(true_lengths, np.median(own, axis=0))
@@ -141,7 +151,10 @@ def _fault_of_travel(data: Trajectories, figure: Figure, group: Groups, mean: Me
     if np.median(data.bounds.gap[group.rows]) * metres < _FAR:
         return ""
     group = group.thinned(_CLOSE_LOOK)
-    distances = [np.linalg.norm(poses[-1] - poses[0]) for poses in poses_in(data, group.rows, columns)]
+    paths = np.array([poses[:, 0] for poses in poses_in(data, group.rows, columns)])
+    distances = np.linalg.norm(paths[:, -1] - paths[:, 0], axis=1)
+    if distances.sum() < _STRAIGHT * np.linalg.norm(np.diff(paths, axis=1), axis=2).sum():
+        return ""
     usual = min(float(np.median(distances)), float(np.average(distances, weights=group.weights)))
     kept = np.linalg.norm(mean.nodes[-1, columns] - mean.nodes[0, columns]) / (usual or np.inf)
     if usual * metres < _FAR or kept > _TRAVEL_KEPT:

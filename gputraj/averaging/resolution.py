@@ -22,7 +22,7 @@ def _nodes_for(samples: np.ndarray) -> int:
     if len(samples) <= nodes:
         return nodes
     # Third differences hold little of a movement. Their median size is 3 SDs of white noise.
-    noise = np.median(np.abs(np.diff(samples[:: len(samples) // 1000 + 1], 3, axis=0)), axis=0) / 3
+    noise = np.median(np.abs(np.diff(samples, 3, axis=0)[:: len(samples) // 1000 + 1]), axis=0) / 3
     tolerated = _TOLERATED_LOSS * np.ptp(samples, axis=0).max() + _NOISE_SDS * noise
     while nodes < min(len(samples), _MOST_NODES):
         places = np.rint(np.linspace(0, len(samples) - 1, nodes)).astype(np.int64)

@@ -16,7 +16,7 @@ def norm(
     computing: Keywords,
     subject: Subject = None,
     where: Where = None,
-    method: TimedMethod = "elastic",
+    method: TimedMethod = None,
     alpha: Annotated[float, option("The share of healthy people's trajectories that a threshold is to flag.")] = 0.05,
     align_on: AlignOn = None,
     band: Band = None,

@@ -8,7 +8,7 @@ Subject = Annotated[
     list[str] | None,
     option('The metadata column that tells people apart; "trajectory" counts each as a person.', metavar="COLUMNS"),
 ]
-TimedMethod = Annotated[str, option("elastic takes shape and timing apart; linear warps nothing.")]
+TimedMethod = Annotated[str | None, option("elastic takes shape and timing apart; linear warps nothing.")]
 Band = Annotated[float | None, option("How far a warp may stray from an even pace, as a fraction from 0 to 1.")]
 Events = Annotated[
     list[str] | None,

@@ -56,6 +56,7 @@ class Norm:
         What tells people apart, as in `compare`.
     method
         "elastic" scores shape and timing apart. "linear" compares at each percent of the cycle, with no warping.
+        The default is "elastic", and refuses a distorted body as `average` does.
     alpha
         The share of healthy people's trajectories that each threshold is to flag.
     nodes, align_on, band, events, backend, dtype, n_jobs, memory_limit
@@ -95,7 +96,7 @@ class Norm:
         data: TrajectoriesLike,
         subject: Grouping = None,
         *,
-        method: TimedMethod = "elastic",
+        method: TimedMethod | None = None,
         alpha: float = 0.05,
         nodes: int = 101,
         align_on: Channels = None,
@@ -106,7 +107,7 @@ class Norm:
         n_jobs: int | None = None,
         memory_limit: MemoryLimit = None,
     ) -> None:
-        warping = warping_options(method, align_on=align_on, band=band)
+        warping = warping_options(method or "elastic", align_on=align_on, band=band)
         computing: dict[str, Any] = {"backend": backend, "dtype": dtype, "n_jobs": n_jobs, "memory_limit": memory_limit}
         alpha = checks.number("alpha", alpha, 1e-6, 0.5)
         checks.whole("nodes", nodes, 3)
@@ -125,7 +126,7 @@ class Norm:
         mean = average(used, method, nodes, weights=1 / sizes[labels], **warping, **computing)
         persons = Persons.of(used, labels, mean, Engine(**computing))
         unwarped = normalise(used, points=nodes, by=labels, **computing).values
-        timed = moving_nodes(mean) if method == "elastic" else np.zeros(nodes, bool)
+        timed = moving_nodes(mean) if mean.method == "elastic" else np.zeros(nodes, bool)
         profile = profile_columns(data.channels, data.units)
 
         scored = scored_rows(labels, mean.nodes.size)

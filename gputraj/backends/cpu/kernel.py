@@ -8,7 +8,7 @@ from gputraj.backends.cpu.lanes import BOUNDED, NODES, SAMPLES, Lanes, Matrices,
 from gputraj.backends.cpu.skipping import GUESS_MARGIN, fill_sparingly
 from gputraj.backends.cpu.staging import STAGED_CHANNELS
 from gputraj.backends.cpu.sums import Path, Totals, add_path
-from gputraj.backends.cpu.tiles import TILE
+from gputraj.backends.cpu.tiles import TILE, Sweeps
 from gputraj.backends.cpu.traceback import trace_matrices
 from gputraj.backends.cpu.wavefront import Pair, align_pair, plan_panels
 from gputraj.backends.cpu.workspace import BATCH_BYTES, Extent, Workspace, lay_out, most_kept
@@ -184,6 +184,7 @@ def align_members(
     extent: Extent,
     memory: np.ndarray,
     stop: np.ndarray,
+    sweeps: Sweeps,
 ) -> None:
     """Answer a task's question in `bytes_needed(extent)` of memory. Once `stop[0]` is set, the answers are void."""
     table = members.table
@@ -193,7 +194,7 @@ def align_members(
     channels = extent.channels
     width = targets.records.shape[1]
     pruned = task.question == LEAST_COSTS
-    space = lay_out(pointer(memory), extent, samples[0], pointer(stop))
+    space = lay_out(pointer(memory), extent, samples[0], pointer(stop), sweeps)
     scratch = space.scratch
     batch = space.lanes
     lanes = lanes_of(samples)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gputraj.backends.cpu.staging import NOTED_TILES, Notes, stage
+from gputraj.backends.cpu.sweeps import sweep
 from gputraj.backends.cpu.tiles import (
     SPARE_STRIPS,
     TILE,
@@ -16,14 +17,13 @@ from gputraj.backends.cpu.tiles import (
     Tiles,
     set_ranges,
     set_shape,
-    sweep,
 )
 from gputraj.support.compiled.bands import LIMIT_FIELDS, excludes_cells, read_limits
 from gputraj.support.compiled.jit import helper
 from gputraj.support.compiled.simd import Pointer, advance, any_at_most, fill, is_set, lanes_of, transpose
 from gputraj.support.compiled.vectors import as_vectors
 
-WHOLE, CORRIDOR, BOUNDED, WIDENED = range(4)
+WHOLE, CORRIDOR, BOUNDED, WIDENED = np.arange(4)  # Numba would compile `fill_matrices` anew for each plain int
 """The tiles to cross: all that the band allows, those along the diagonal, or those within some lane's bound.
 
 WIDENED is BOUNDED straight after CORRIDOR, whose tiles' own costs it may recall.

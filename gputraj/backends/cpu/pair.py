@@ -14,6 +14,8 @@ from gputraj.alignment.neighbourhoods import record_width
 from gputraj.alignment.protocol import require_feasible
 from gputraj.alignment.warping import Warping, charge_in
 from gputraj.backends.cpu.running import bytes_for, is_long, new_stop, working_memory
+from gputraj.backends.cpu.sweeps import sweeps_for
+from gputraj.backends.cpu.tiles import Sweeps
 from gputraj.backends.cpu.wavefront import Pair, align_pair
 from gputraj.backends.cpu.workspace import Extent, lay_out
 from gputraj.support import threads
@@ -33,6 +35,7 @@ def _trace(
     limits: np.ndarray,
     memory: np.ndarray,
     path: np.ndarray,
+    sweeps: tuple[int, int],
     stop: np.ndarray,
 ) -> float:
     nodes, width = records.shape
@@ -40,7 +43,7 @@ def _trace(
     pair = Pair(pointer(samples), length, pointer(records), nodes, width, channels, read_limits(pointer(limits)))
     # Made again here, since Numba takes a microsecond to recognise a named tuple that Python passes.
     extent = Extent(length, 0, nodes, pair.limits.band, channels, samples.itemsize, True, 0, pair.limits.charge > 0)
-    space = lay_out(pointer(memory), extent, samples[0, 0], pointer(stop))
+    space = lay_out(pointer(memory), extent, samples[0, 0], pointer(stop), Sweeps(*sweeps))
     return align_pair(space.scratch, pair, space.column, space.checkpoints, extent.traced, pointer(path))
 
 
@@ -57,7 +60,8 @@ def align_one(samples: np.ndarray, length: int, records: np.ndarray, warping: Wa
     extent = Extent(length, 0, nodes, limits.band, samples.shape[1], samples.itemsize, traced=True)
     require_feasible(length, nodes, limits.band, traced=True)
     path = np.empty(nodes, np.int32)
-    trace = partial(_trace, samples, length, records, np.array(limits[:]), working_memory(extent), path)
+    sweeps = sweeps_for(samples.itemsize, samples.shape[1], 0, True, limits.charge > 0)
+    trace = partial(_trace, samples, length, records, np.array(limits[:]), working_memory(extent), path, sweeps[:])
     if is_long(extent):
         stop = new_stop()
         return threads.stoppable(partial(trace, stop), stop), path

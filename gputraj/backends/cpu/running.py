@@ -8,6 +8,7 @@ import numpy as np
 
 from gputraj.alignment.protocol import cells_within
 from gputraj.backends.cpu.kernel import Members, Outputs, Targets, Task, align_members
+from gputraj.backends.cpu.sweeps import sweeps_for
 from gputraj.backends.cpu.workspace import Extent, bytes_needed
 
 # Work is counted in cells times (channels + 3); a core does some 5e10 a second.
@@ -43,6 +44,7 @@ def working_memory(extent: Extent) -> np.ndarray:
 def run_task(
     members: Members, targets: Targets, task: Task, outputs: Outputs, extent: Extent, stop: np.ndarray
 ) -> None:
-    align_members(members, targets, task, outputs, extent, working_memory(extent), stop)
+    sweeps = sweeps_for(extent.itemsize, extent.channels, extent.carried, extent.traced, extent.charged)
+    align_members(members, targets, task, outputs, extent, working_memory(extent), stop, sweeps)
     if stop[0]:
         raise CancelledError

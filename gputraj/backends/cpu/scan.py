@@ -8,7 +8,8 @@ import numpy as np
 from gputraj.alignment.frame import Frame
 from gputraj.alignment.protocol import Ends, References, Windows
 from gputraj.backends.cpu.lanes import pack_samples
-from gputraj.backends.cpu.tiles import TILE, Scratch, Strip, Tiles, sweep_open
+from gputraj.backends.cpu.sweeps import sweep_open
+from gputraj.backends.cpu.tiles import TILE, Scratch, Strip, Sweeps, Tiles
 from gputraj.data.trajectories import offsets_of
 from gputraj.support.compiled.bands import read_limits
 from gputraj.support.compiled.jit import helper, jit
@@ -35,13 +36,13 @@ def _lay_out(memory: Pointer, nodes: Pointer, columns: int, channels: int) -> Sc
         edge_starts=edge_starts,
         charges=advance(edge_starts, (TILE + 1) * lanes),
         carried=0,
-        charged=True,
         bits=memory,  # these are never touched
         ranges=memory,
         shapes=memory,
         stage=memory,
         notes=memory,
         stop=memory,
+        sweeps=Sweeps(0, 0),
     )
 
 

@@ -57,6 +57,22 @@ class Strip(NamedTuple):
     staged: bool  # whether the cells' own costs stand ready in `Scratch.stage`; see staging.py
 
 
+class Sweeps(NamedTuple):
+    """The addresses of the compiled sweeps that suit a task; see sweeps.py."""
+
+    costs: int
+    traced: int
+
+
+class Variant(NamedTuple):
+    """What a sweep is compiled for."""
+
+    traced: bool = False
+    charged: bool = False  # whether any lane may have a charge
+    open_ends: bool = False  # it then carries the start of each cell's path
+    staged: bool = False
+
+
 class Scratch(NamedTuple):
     """One thread's working memory. The last index of each is the lane, unless it is shown."""
 
@@ -74,7 +90,7 @@ class Scratch(NamedTuple):
     notes: Pointer  # [strip][column][sample]: those of the corridor
     stop: Pointer  # one byte, which another thread sets to have the work given up
     carried: int  # so many channels at the end take no part in the cost
-    charged: bool  # whether any lane may have a charge; the code without one is quicker
+    sweeps: Sweeps
 
 
 class _Node(NamedTuple):
@@ -232,86 +248,44 @@ def _emit_staged_costs(vectors: Vectors, costs: Any, stage: Value, first_column:
         builder.store(vectors.load(first, place), cost)
 
 
-def _sweep(traced: bool = False, charged: bool = False, open_ends: bool = False) -> Any:
-    @instruction
-    def emit_sweep(_: Any, scratch_type: Any, strip_type: Any, tiles_type: Any) -> Any:
-        def emit(_: Any, builder: Any, __: Any, arguments: Any) -> None:
-            scratch = Scratch(*cgutils.unpack_tuple(builder, arguments[0]))
-            strip = Strip(*cgutils.unpack_tuple(builder, arguments[1]))
-            tiles = Tiles(*cgutils.unpack_tuple(builder, arguments[2]))
-            vectors = Vectors(builder, strip_type[0].dtype)
-            emit_aligned_stack(builder)
-            if open_ends:
-                cross(vectors, scratch, strip, tiles, staged=False)
-                return
-            with builder.if_else(strip.staged) as (staged, unstaged):
-                with staged:
-                    cross(vectors, scratch, strip, tiles, staged=True)
-                with unstaged:
-                    cross(vectors, scratch, strip, tiles, staged=False)
-
-        return types.void(scratch_type, strip_type, tiles_type), emit
-
-    def cross(vectors: Vectors, scratch: Scratch, strip: Strip, tiles: Tiles, staged: bool) -> None:
-        builder = vectors.builder
-        totals = _Border(vectors, scratch.row, scratch.edge)
-        starts = _Border(vectors, scratch.row_starts, scratch.edge_starts) if open_ends else None
-        borders = [border for border in (totals, starts) if border is not None]
-        costs = _variables(vectors)
-        charge = vectors.load(scratch.charges) if charged else None
-        record = builder.add(strip.channels, index(2))
-        steering = builder.sub(strip.channels, scratch.carried)
-        shared = staged or open_ends
-        with cgutils.for_range(builder, tiles.stop, start=tiles.start) as loop:
-            early = builder.icmp_signed("<", loop.index, tiles.clear_start)
-            late = builder.icmp_signed(">=", loop.index, tiles.clear_stop)
-            flags = Flags(vectors)
-            for part in range(0, TILE, _AT_ONCE):
-                first = builder.add(builder.mul(loop.index, index(TILE)), index(part))
-                columns = [builder.add(first, index(r)) for r in range(_AT_ONCE)]
-                nodes = [_Node.at(vectors, scratch.nodes, builder.mul(each, record), shared) for each in columns]
-                if staged:
-                    _emit_staged_costs(vectors, costs, scratch.stage, first)
-                else:
-                    _emit_local_costs(vectors, costs, strip.samples, nodes, strip.channels, steering)
-                if not open_ends:
-                    with builder.if_then(builder.or_(early, late), likely=False):
-                        _emit_mask(vectors, costs, scratch.ranges, first)
-                for column, node, own in zip(columns, nodes, costs, strict=True):
-                    for border in borders:
-                        border.open_column(column)
-                    weight = node.load(builder.add(strip.channels, index(1)))
-                    _emit_recurrence(own, weight, charge, totals, starts, flags)
-                    for border in borders:
-                        border.close_column(column)
-                if traced:  # after each part, or LLVM would put off the comparisons and spill their operands
-                    vectors.store(flags.word(), strip.bits, loop.index)
-        for border in borders:
-            border.store_edge()
-
-    return emit_sweep
-
-
-_sweep_costs = _sweep()
-_sweep_traced = _sweep(traced=True)
-_sweep_charged_costs = _sweep(charged=True)
-_sweep_charged_traced = _sweep(traced=True, charged=True)
-sweep_open = _sweep(charged=True, open_ends=True)
-"""`sweep` with open ends: it also carries the start of each cell's path."""
-
-
-@helper
-def sweep(scratch: Scratch, strip: Strip, tiles: Tiles, traced: bool) -> None:
+def emit_sweep(vectors: Vectors, scratch: Scratch, strip: Strip, tiles: Tiles, variant: Variant) -> None:
     """Take a strip of samples across some tiles."""
-    if scratch.charged:
-        if traced:
-            _sweep_charged_traced(scratch, strip, tiles)
-        else:
-            _sweep_charged_costs(scratch, strip, tiles)
-    elif traced:
-        _sweep_traced(scratch, strip, tiles)
-    else:
-        _sweep_costs(scratch, strip, tiles)
+    builder = vectors.builder
+    emit_aligned_stack(builder)
+    totals = _Border(vectors, scratch.row, scratch.edge)
+    starts = _Border(vectors, scratch.row_starts, scratch.edge_starts) if variant.open_ends else None
+    borders = [border for border in (totals, starts) if border is not None]
+    costs = _variables(vectors)
+    charge = vectors.load(scratch.charges) if variant.charged else None
+    record = builder.add(strip.channels, index(2))
+    steering = builder.sub(strip.channels, scratch.carried)
+    shared = variant.staged or variant.open_ends
+    with cgutils.for_range(builder, tiles.stop, start=tiles.start) as loop:
+        early = builder.icmp_signed("<", loop.index, tiles.clear_start)
+        late = builder.icmp_signed(">=", loop.index, tiles.clear_stop)
+        flags = Flags(vectors)
+        for part in range(0, TILE, _AT_ONCE):
+            first = builder.add(builder.mul(loop.index, index(TILE)), index(part))
+            columns = [builder.add(first, index(r)) for r in range(_AT_ONCE)]
+            nodes = [_Node.at(vectors, scratch.nodes, builder.mul(each, record), shared) for each in columns]
+            if variant.staged:
+                _emit_staged_costs(vectors, costs, scratch.stage, first)
+            else:
+                _emit_local_costs(vectors, costs, strip.samples, nodes, strip.channels, steering)
+            if not variant.open_ends:
+                with builder.if_then(builder.or_(early, late), likely=False):
+                    _emit_mask(vectors, costs, scratch.ranges, first)
+            for column, node, own in zip(columns, nodes, costs, strict=True):
+                for border in borders:
+                    border.open_column(column)
+                weight = node.load(builder.add(strip.channels, index(1)))
+                _emit_recurrence(own, weight, charge, totals, starts, flags)
+                for border in borders:
+                    border.close_column(column)
+            if variant.traced:  # after each part, or LLVM would put off the comparisons and spill their operands
+                vectors.store(flags.word(), strip.bits, loop.index)
+    for border in borders:
+        border.store_edge()
 
 
 @helper

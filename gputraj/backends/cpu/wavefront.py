@@ -10,7 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from gputraj.backends.cpu.lanes import pack_lane
-from gputraj.backends.cpu.tiles import TILE, Scratch, Strip, Tiles, set_ranges, set_shape, step_back, sweep
+from gputraj.backends.cpu.sweeps import sweep
+from gputraj.backends.cpu.tiles import TILE, Scratch, Strip, Tiles, set_ranges, set_shape, step_back
 from gputraj.support.compiled.bands import Limits, allowed, excludes_cells
 from gputraj.support.compiled.jit import helper
 from gputraj.support.compiled.simd import Pointer, advance, fill, is_set, lanes_of, shift_in

@@ -7,7 +7,7 @@ import numpy as np
 from gputraj.backends.cpu.lanes import Lanes
 from gputraj.backends.cpu.staging import NOTED_TILES, STAGED_CHANNELS
 from gputraj.backends.cpu.sums import spare_bytes
-from gputraj.backends.cpu.tiles import SHAPE_FIELDS, SPARE_STRIPS, TILE, Scratch
+from gputraj.backends.cpu.tiles import SHAPE_FIELDS, SPARE_STRIPS, TILE, Scratch, Sweeps
 from gputraj.backends.cpu.wavefront import WIDEST_BLOCK, checkpoint_room
 from gputraj.support.compiled.jit import helper, jit
 from gputraj.support.compiled.simd import VECTOR_BYTES, Pointer, advance, carve, lanes_of
@@ -130,7 +130,7 @@ def _take(free: Pointer, size: int, example: Any) -> tuple[Pointer, Pointer]:
 
 
 @helper
-def lay_out(memory: Pointer, extent: Extent, real: float, stop: Pointer) -> Workspace:
+def lay_out(memory: Pointer, extent: Extent, real: float, stop: Pointer, sweeps: Sweeps) -> Workspace:
     """Cut `bytes_needed(extent)` bytes into their parts. `real` is any number of the samples' type."""
     size = _measure(extent)
     samples, free = _take(memory, size.samples, real)
@@ -178,6 +178,6 @@ def lay_out(memory: Pointer, extent: Extent, real: float, stop: Pointer) -> Work
         notes=notes,
         stop=stop,
         carried=extent.carried,
-        charged=extent.charged,
+        sweeps=sweeps,
     )
     return Workspace(scratch, lanes, paths, advance(column, 1), checkpoints, spare)

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from gputraj.data.names import FRAME, TIME, name_role
-from gputraj.io.formats import SUFFIXES, WORKBOOKS, format_of, header_bytes
+from gputraj.io.formats import SUFFIXES, WORKBOOKS, format_of, header_bytes, without_numbers
 from gputraj.io.formats.cells import natural
 from gputraj.io.formats.columns import table_of, typed
 from gputraj.io.formats.headers import HEADER_ROWS, Header, is_units
@@ -55,7 +55,7 @@ def _sheets_that_may_list_files(path: Path) -> list[Sheet]:
 
         return list(mentioning(path, re.compile(b"|".join(_FILE_WORDS), re.IGNORECASE)))
     if kind == "table":
-        head = header_bytes(path, 2 * _HEAD)[:_HEAD]  # UTF-16 has two bytes a letter
+        head = without_numbers(header_bytes(path, 2 * _HEAD)[:_HEAD])  # UTF-16 has two bytes a letter
         if any(word in head for word in _FILE_WORDS) and format_of(path) == "table":
             return [Sheet.of(path)]
     return []

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from importlib import import_module
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from gputraj.data.names import CONFIDENCE
 from gputraj.data.recording import Recording, find_name
@@ -99,6 +99,15 @@ def header_bytes(path: Path, count: int = 2**16) -> bytes:
     return first_bytes(path, count).lower().replace(b"\0", b"")
 
 
+def without_numbers(head: bytes) -> bytes:
+    """What is left to search for words in, which is little in a file of numbers."""
+    return head.translate(None, b"0123456789+-.")
+
+
+def _is_named_as_ucr(path: Path) -> bool:
+    return path.name.endswith(("_TRAIN.tsv", "_TEST.tsv", "_TRAIN.txt", "_TEST.txt"))
+
+
 def format_of(path: Path) -> str:
     suffix = path.suffix.lower()
     kind = SUFFIXES.get(suffix)
@@ -109,12 +118,12 @@ def format_of(path: Path) -> str:
     if kind != "table":
         return kind
     kind = format_in(header_bytes(path))
-    return "ucr" if kind == "table" and re.search(r"_(TRAIN|TEST)\.(tsv|txt)$", path.name) else kind
+    return "ucr" if kind == "table" and _is_named_as_ucr(path) else kind
 
 
 def format_in(head: bytes) -> str:
     """That of a text which starts so, in lower case."""
-    letters = head.translate(None, b"0123456789+-.")  # far less to search, in a file of numbers
+    letters = without_numbers(head)
     for name, (word, rest) in _SIGNATURES.items():
         if word in letters and re.search(rb"(?m)^[^\w\n]*" + word + rest, head):
             return name
@@ -162,17 +171,22 @@ def read_file(path: Path, format: str | None, hints: Hints) -> Recording:
 
 
 @cache
-def _reader(format: str) -> Callable[[Path, Hints], Recording]:
-    module, function = _READERS[format]
-    return getattr(import_module(f"{__name__}.{module}"), function)
+def _function(module: str, name: str) -> Callable[[Path, Hints], Any]:
+    return getattr(import_module(f"{__name__}.{module}"), name)
 
 
 def _read_as(path: Path, format: str | None, hints: Hints) -> Recording:
-    if format not in (None, "excel") and path.suffix.lower() in WORKBOOKS and not _is_text(path):
+    suffix = path.suffix.lower()
+    if format is None and SUFFIXES.get(suffix) == "table" and not _is_named_as_ucr(path):
+        # Such a file has no header to tell a format by, so it is opened only once.
+        recording = _function("tables", "read_bare_numbers")(path, hints)
+        if recording:
+            return recording
+    if format not in (None, "excel") and suffix in WORKBOOKS and not _is_text(path):
         from gputraj.io.formats.workbooks import read_workbook
 
         return read_workbook(path, hints, format)
-    return _reader(format or format_of(path))(path, hints)
+    return _function(*_READERS[format or format_of(path)])(path, hints)
 
 
 def check_format(format: str | None) -> None:

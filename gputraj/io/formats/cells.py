@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import charset_normalizer
 import numpy as np
@@ -13,6 +14,7 @@ MISSING = [
     *_SPREADSHEET_ERRORS,
 ]
 _NUMBER = re.compile(r"[-+\u2212]?(\d[\d.,' \u00a0\u202f]*|[.,]\d+)(e[-+]?\d+)?|[-+]?inf", re.IGNORECASE)
+_DIGITS = re.compile(r"(\d{1,100})")
 _EITHER_WAY = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")  # thousands, or maybe decimals
 _MILLIONS = re.compile(r"[-+]?[1-9]\d{0,2}([.,])\d{3}(\1\d{3})+")
 # A number with marks between its thousands, by its decimal mark.
@@ -72,4 +74,6 @@ def padded(cells: Sequence[str], width: int) -> list[str]:
 
 def natural(text: object) -> list[object]:
     """A sort key by which trial2 comes before trial10."""
-    return [int(part) if k % 2 else part for k, part in enumerate(re.split(r"(\d{1,100})", str(text)))]
+    parts: list[Any] = _DIGITS.split(str(text))
+    parts[1::2] = map(int, parts[1::2])
+    return parts

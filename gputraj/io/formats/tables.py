@@ -48,23 +48,29 @@ _WIDE = 15  # with more columns than this, each row may be a series
 def _bare_numbers(path: Path) -> np.ndarray | None:
     """A small file with only full rows of numbers. Collections hold thousands, and the general way costs 2 ms each."""
     content = first_bytes(path, _SMALL_FILE)
-    marks = set(content.translate(None, b"0123456789+-.eE\r\n"))
     has_numbered_titles = re.match(rb"0\W1\s|0\W1\W2", content)
     if len(content) == _SMALL_FILE or has_numbered_titles or not content.strip():
         return None
-    if len(marks) != 1 or not marks < set(b" ,\t"):
+    marks = content.translate(None, b"0123456789+-.eE\r\n")
+    mark = marks[:1]
+    if mark not in (b" ", b",", b"\t") or marks.count(mark) < len(marks):
         return None
     lines = content.decode().splitlines()
     try:
-        return np.loadtxt(lines, delimiter=chr(*marks).strip(" ") or None, comments=None, ndmin=2)
+        return np.loadtxt(lines, delimiter=mark.decode().strip(" ") or None, comments=None, ndmin=2)
     except ValueError:
         return None
 
 
 def read_table(path: Path, hints: Hints) -> Recording:
+    return read_bare_numbers(path, hints) or recording_of(read_columns(path, hints.id), hints)
+
+
+def read_bare_numbers(path: Path, hints: Hints) -> Recording | None:
+    """None for any table that needs the general way."""
     values = None if hints.names_columns else _bare_numbers(path)
     if values is None or unix_tick(values[0, 0]):
-        return recording_of(read_columns(path, hints.id), hints)
+        return None
     width = values.shape[1]
     require_few_columns(width)
     _refuse_counter(values, "c0")

@@ -199,3 +199,28 @@ def test_giving_up_early_changes_no_label_and_no_cost(seed, longest, band, dtype
     guesses = np.where(random.random((70, 2)) < 0.8, costs.argmin(axis=2), 5) if guessed else None
     labels, least = nearest_in_runs(aligner, rows, references, 2, guesses)
     assert np.array_equal(labels, costs.argmin(axis=2)) and np.array_equal(least, costs.min(axis=2))
+
+
+def many_short_series(count):
+    """Three shapes, of which the last is rare."""
+    random = np.random.default_rng(4)
+    labels = random.choice(3, count, p=[0.6, 0.38, 0.02])
+    phase = np.linspace(0, 2 * np.pi, 24)
+    shapes = np.array([np.sin(phase), np.cos(phase), -np.sin(phase)])
+    return shapes[labels] + random.normal(0, 0.05, (count, len(phase))), labels
+
+
+def test_large_data_is_left_with_few_passes():
+    data, labels = many_short_series(20_000)
+    model = gt.KMeans(3).fit(data)
+    assert adjusted_rand_score(labels, model.labels_) == 1
+    assert model.converged_ and model.n_iter_ <= 3
+
+
+def test_seeds_are_compared_on_a_sample_and_the_best_is_fitted_to_all(tmp_path):
+    data, labels = many_short_series(6000)
+    found = gt.compare_clusterings(data, [2, 3], truth=labels, checkpoint=tmp_path / "state")
+    model = found.models[3]
+    assert found.table.set_index("k").loc[3, ["stability", "ari"]].tolist() == [1, 1]
+    assert np.array_equal(model.predict(data), model.labels_)
+    assert model.inertia_ == pytest.approx(gt.KMeans(3).fit(data).inertia_, rel=1e-3)

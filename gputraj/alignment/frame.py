@@ -10,10 +10,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numba.extending import register_jitable
 
 from gputraj.data.trajectories import Bounds, Trajectories
 from gputraj.support import checks
-from gputraj.support.compiled.jit import jit
+from gputraj.support.compiled.jit import helper, jit
 from gputraj.support.compiled.simd import advance, pointer
 
 DTYPES = ("auto", "float32", "float64")
@@ -21,10 +22,14 @@ SPARE_SAMPLES = 16
 """Zeros after the last trajectory: the kernels read whole vectors and strips."""
 
 _TOP = 24  # the farthest sample lands just under 2^_TOP
-_GRIDS = {4: 2.0**-50, 8: 2.0**-400}
 _WILDEST = {4: 2.0**48, 8: 2.0**360}  # beyond this, the farthest sample would push the others onto the grid
 _FARTHEST_SINGLE = 2.0**10  # ranges from the origin at which float32 keeps under 14 bits of a movement
 _LARGEST = 1e140  # squared distances must fit float64
+
+
+@register_jitable
+def grid_of(itemsize: int) -> float:
+    return 2.0**-50 if itemsize == 4 else 2.0**-400
 
 
 @jit
@@ -84,7 +89,7 @@ def _remoteness(samples: np.ndarray, origin: np.ndarray) -> float:
     return distance / size if size > 0 else 0.0
 
 
-@jit
+@helper
 def _survey_pair(x: np.ndarray, y: np.ndarray, origin: np.ndarray) -> float:
     """Find the origin that `Frame.fit` would. Gives the farthest value, or infinity if float32 might not do."""
     top = x_size = y_size = 0.0
@@ -128,8 +133,32 @@ def _lower_median(values: np.ndarray) -> np.ndarray:
     return values[middle].copy()
 
 
+@register_jitable
 def _scale(top: float) -> float:
     return math.ldexp(1.0, _TOP - math.frexp(top)[1])
+
+
+@jit
+def prepare_pair(x: np.ndarray, y: np.ndarray, samples: np.ndarray, records: np.ndarray) -> float:
+    """Put two float64 arrays into the frame that `Frame.fit` would give, the second as plain nodes. Gives its scale.
+
+    Gives 0 if one of the special cases of `fit` might arise. `samples` and `records` must be zeros.
+    """
+    channels = x.shape[1]
+    origin = np.empty(channels)
+    top = _survey_pair(x, y, origin)
+    if not 1 / _LARGEST < top <= _LARGEST:
+        return 0.0
+    scale = _scale(top)
+    grid = grid_of(samples.itemsize)
+    _enter(x, origin, scale, grid, samples)
+    nodes = np.empty(y.shape, samples.dtype)
+    _enter(y, origin, scale, grid, nodes)
+    for node in range(len(y)):
+        for channel in range(channels):
+            records[node, channel] = nodes[node, channel]
+        records[node, channels + 1] = 1  # the weight; the offset stays 0
+    return scale
 
 
 @dataclass(frozen=True)
@@ -172,22 +201,13 @@ class Frame:
             raise ValueError(f"the data varies by only {top:.3g}; scale it to at least {1 / _LARGEST:g}")
         return Frame(origin, _scale(top), kind)
 
-    @staticmethod
-    def of_pair(x: np.ndarray, y: np.ndarray, dtype: str) -> "Frame | None":
-        """What `fit` gives for two float64 arrays, far sooner; or None if one of its special cases might arise."""
-        origin = np.empty(x.shape[1])
-        top = _survey_pair(x, y, origin)
-        if 1 / _LARGEST < top <= _LARGEST:
-            return Frame(origin, _scale(top), np.dtype("float32" if dtype == "auto" else dtype))
-        return None
-
     @property
     def steering(self) -> int:
         return len(self.origin) - self.carried
 
     @property
     def grid(self) -> float:
-        return _GRIDS[self.dtype.itemsize]
+        return grid_of(self.dtype.itemsize)
 
     def reach(self, bounds: Bounds) -> np.ndarray:
         """The farthest that each trajectory goes along any channel, in this frame."""

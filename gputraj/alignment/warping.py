@@ -1,6 +1,7 @@
 """The limits on a warp, as one value from the users' call to the kernel."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -44,7 +45,7 @@ class Warping:
         if self.open_ends and (self.band is not None or self.itakura is not None):
             raise ValueError("a path with open ends has no diagonal from which to measure a band or a slope")
 
-    @property
+    @cached_property
     def limits(self) -> Limits:
         band = 1.0 if self.band is None else min(float(self.band) * _ROUNDING, 1.0)
         slope = 0.0 if self.itakura is None else float(round(self.itakura * SLOPE_UNIT))
@@ -52,6 +53,13 @@ class Warping:
 
 
 FREE = Warping()
+
+
+def warping_of(band: float | None, itakura: float | None, charge: float) -> Warping:
+    """For calls so short that checking the defaults would show in their time."""
+    if band is None and itakura is None and type(charge) is float and charge == 0:
+        return FREE
+    return Warping(band, itakura, charge)
 
 
 def charge_in(frame: Frame, charge: np.ndarray | float) -> np.ndarray:

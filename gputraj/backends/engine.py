@@ -41,6 +41,12 @@ def _run_block(block: Trajectories, machine: Machine, function: Callable[..., An
     return machine.here().run(lambda chosen: function(block, chosen.backend, *shared))
 
 
+def precision_named(dtype: Precision | str) -> str:
+    if isinstance(dtype, str) and dtype in DTYPES:
+        return dtype
+    return checks.one_of("dtype", np.dtype(dtype).name if dtype in (np.float32, np.float64) else dtype, DTYPES)
+
+
 class Engine:
     """The options that everything which aligns takes.
 
@@ -64,9 +70,7 @@ class Engine:
         memory_limit: MemoryLimit = None,
     ) -> None:
         self.backend = checks.one_of("backend", backend, BACKENDS)
-        self.dtype = checks.one_of(
-            "dtype", np.dtype(dtype).name if dtype in (np.float32, np.float64) else dtype, DTYPES
-        )
+        self.dtype = precision_named(dtype)
         self.jobs = count_jobs(n_jobs)
         self._limit = parse_bytes(memory_limit)
         self.memory_limit = self._limit or default_memory_limit()

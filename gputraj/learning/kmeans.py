@@ -11,7 +11,7 @@ from gputraj.alignment.neighbourhoods import Layout
 from gputraj.alignment.protocol import Aligner
 from gputraj.alignment.warping import Warping
 from gputraj.averaging.iteration import plain_inertia
-from gputraj.averaging.methods import METHODS, lead_of, recipe_for, working_bytes
+from gputraj.averaging.methods import METHODS, recipe_for
 from gputraj.averaging.recipe import MatchingName, MethodName, Recipe
 from gputraj.data.forms import CurveLike, TrajectoriesLike, Weights
 from gputraj.data.groups import Groups, require_closed
@@ -21,8 +21,9 @@ from gputraj.io.checkpoint import checkpoint_at
 from gputraj.io.inputs import as_curves, as_data, member_weights
 from gputraj.learning.estimators import Estimator, RandomState, seed_from
 from gputraj.learning.lloyd import Lloyd, Run
+from gputraj.learning.restarts import Restarts, larger_sizes
 from gputraj.learning.saving import save_estimator
-from gputraj.learning.seeding import draw_sample, seed_centres, stretched
+from gputraj.learning.seeding import stretched
 from gputraj.learning.tuning import Tunable, is_auto, spread_within, usual_nodes
 from gputraj.retrieval.pairwise import distance_matrix
 from gputraj.support import checks
@@ -31,20 +32,8 @@ from gputraj.support.resuming import Checkpoint
 
 Seeding: TypeAlias = Literal["k-means++", "random"] | Iterable[CurveLike]
 
-_SAMPLE_PER_CLUSTER = 60
-_FEWEST_PER_CLUSTER = 20
-_LEAST_SAMPLE = 400
-_AMPLE_SAMPLE = 1000
 _USUAL_CHARGE = 0.25  # of the spread
 _USUAL_RESTARTS = 10
-_TRIAL_ITERATIONS = 6
-_FINALISTS = 3
-
-
-def _sample_size(clusters: int) -> int:
-    """Each member meets every centre, so a sample that kept pace with k would make the work grow as its square."""
-    usual = min(max(_SAMPLE_PER_CLUSTER * clusters, _LEAST_SAMPLE), _AMPLE_SAMPLE)
-    return max(usual, _FEWEST_PER_CLUSTER * clusters)
 
 
 def _lloyd(aligner: Aligner, weights: np.ndarray, recipe: Recipe) -> Lloyd:
@@ -70,7 +59,7 @@ class KMeans(ClusterMixin, TransformerMixin, Estimator):
         "k-means++", "random", or a curve for each centre.
     n_init
         Restarts; 10 by default. They share their passes, over a sample of 400 to 1,000 trajectories (20 a cluster at
-        least), and the best goes on with all the data.
+        least). The best goes on with ever larger samples, and then with all the data.
     batch_size
         Go on with `max_iter` mini-batches of this size instead.
     max_iter, tol
@@ -199,25 +188,26 @@ class KMeans(ClusterMixin, TransformerMixin, Estimator):
             tol=self.tol,
         )
 
-    def _best_restart(self, data: Trajectories, whole: Lloyd, random: np.random.Generator) -> tuple[Run, bool]:
-        """The best run on a sample, and whether that was all the data."""
-        engine = self._engine()
-        recipe = lead_of(whole.recipe)
-        clusters = self.n_clusters
+    def _start(
+        self, data: Trajectories, whole: Lloyd, random: np.random.Generator, pilot: "KMeans | None"
+    ) -> tuple[Run, bool]:
+        """A run on samples, and whether it is the answer."""
+        restarts = Restarts(data, whole, self.n_clusters, self._engine(), random)
+        sizes = [] if self.batch_size else larger_sizes(self.n_clusters, len(whole.rows))
+        if pilot is not None:
+            centres = stretched(pilot._references, whole.aligner.frame, whole.recipe.nodes)
+            return Run(restarts.carried(centres, sizes[1:]), [], False), False
         runs = _USUAL_RESTARTS if self.n_init is None else checks.whole("n_init", self.n_init)
-        rows = draw_sample(data, whole.weights, _sample_size(clusters), clusters, random)
-        needed = working_bytes([recipe], runs * clusters, 0, len(data.channels), engine.jobs)
-        needed += float(runs) * len(rows) * (8 * clusters + 200)
-        engine.require_room(f"k-means with {runs:,} starts of {clusters:,} clusters", needed, "lower n_init")
-        sample = data.take(rows).load_samples()
-        weights = whole.weights[rows]
-        aligner = engine.in_frame(sample, runs * clusters * recipe.nodes, whole.aligner.frame)
-        starts = seed_centres(sample, aligner, weights, recipe.shape, clusters, runs, self.init != "random", random)
-        best, *_ = _lloyd(aligner, weights, recipe).run(starts, _FINALISTS, _TRIAL_ITERATIONS)
-        return best, len(rows) == len(whole.rows) and recipe == whole.recipe
+        best, finished = restarts.best(runs, spread=self.init != "random", leads_on=bool(sizes))
+        return best._replace(centres=restarts.carried(best.centres, sizes)), finished
 
-    def resume(self, data: Trajectories, weights: np.ndarray, checkpoint: Checkpoint) -> Self:
-        """`fit`, with its passes over all the data kept in a checkpoint."""
+    def resume(
+        self, data: Trajectories, weights: np.ndarray, checkpoint: Checkpoint, pilot: "KMeans | None" = None
+    ) -> Self:
+        """`fit`, with its passes over all the data kept in a checkpoint.
+
+        `pilot` has been fitted to a sample of the first of `larger_sizes`, and takes the place of the restarts.
+        """
         random = self._random()
         clusters = self._clusters(int(np.count_nonzero(weights)))
         given = self._given_centres(data)
@@ -234,7 +224,7 @@ class KMeans(ClusterMixin, TransformerMixin, Estimator):
         elif given is not None:
             run = Run(stretched(given, aligner.frame, recipe.nodes), [], False)
         else:
-            run, finished = self._best_restart(data, lloyd, random)
+            run, finished = self._start(data, lloyd, random, pilot)
         if self.batch_size is not None and checks.whole("batch_size", self.batch_size) < len(lloyd.rows):
             run = lloyd.run_in_batches(run.centres[None], self.batch_size, random)
         elif not finished:

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 from sklearn import metrics
+from sklearn.base import clone
 
 from gputraj.averaging.average import average_by
 from gputraj.averaging.recipe import MatchingName, MethodName
@@ -23,6 +24,8 @@ from gputraj.io.inputs import as_data
 from gputraj.learning.estimators import RandomState, seed_from
 from gputraj.learning.kmeans import KMeans, Seeding
 from gputraj.learning.persons import as_people, numbered_people, one_for_each
+from gputraj.learning.restarts import larger_sizes
+from gputraj.learning.seeding import draw_sample
 from gputraj.learning.tuning import Tunable, usual_nodes
 from gputraj.retrieval.distances import distances
 from gputraj.support import checks, reporting
@@ -207,6 +210,23 @@ def _objective(model: KMeans) -> float:
     return model.inertia_ if model.batch_size or not model.n_iter_ else model.history_[-1]
 
 
+def _best_of_seeds(data: Trajectories, models: list[KMeans], chapters: Chapters) -> tuple[KMeans, float]:
+    """The model with the least objective, fitted to all the data; and how well the models agree."""
+    first = models[0]
+    k = first.n_clusters
+    weights = np.ones(len(data))
+    sizes = larger_sizes(k, len(data))
+    piloted = bool(sizes) and len(models) > 1 and isinstance(first.init, str) and first.batch_size is None
+    sample = data.take(draw_sample(data, weights, sizes[0], k, np.random.default_rng(0))) if piloted else data
+    for model in models:
+        model.resume(sample, np.ones(len(sample)), chapters.open(f"{k} {model.random_state}"))
+    agreements = [metrics.adjusted_rand_score(a.labels_, b.labels_) for a, b in combinations(models, 2)]
+    best = min(models, key=_objective)
+    if piloted:
+        best = clone(best).resume(data, weights, chapters.open(f"{k} all"), pilot=best)
+    return best, float(np.mean(agreements)) if agreements else np.nan
+
+
 def best_k(table: pd.DataFrame) -> int:
     """A good silhouette means little if another seed gives other clusters."""
     scored = table.dropna(subset="silhouette")
@@ -262,7 +282,8 @@ def compare_clusterings(
         mean for each combination.
     repeats, random_state
         So many seeds for each k, counting up from this one. `stability` is the mean adjusted Rand index between their
-        labels, and the model with the least objective is kept.
+        labels, and the model with the least objective is kept. From about 5,000 trajectories on, the seeds are compared
+        on one random sample of 1,600 or more, and only the best goes on with all the data.
     checkpoint
         A file from which an interrupted comparison of the same data and settings goes on.
     method, nodes, radius, closed, matching, band, itakura, charge, init, n_init, batch_size, max_iter, tol
@@ -332,18 +353,16 @@ def compare_clusterings(
         n_jobs=n_jobs,
         memory_limit=memory_limit,
     )
-    weights = np.ones(len(data))
     records = []
     models = {}
     for done, k in enumerate(counts, 1):
-        fits = [k_means(k, random_state=seed).resume(data, weights, chapters.open(f"{k} {seed}")) for seed in seeds]
-        models[k] = model = min(fits, key=_objective)
-        agreements = [metrics.adjusted_rand_score(a.labels_, b.labels_) for a, b in combinations(fits, 2)]
+        model, stability = _best_of_seeds(data, [k_means(k, random_state=seed) for seed in seeds], chapters)
+        models[k] = model
         record = {
             "k": k,
             "inertia": model.inertia_,
             "silhouette": _silhouette(matrix, model.labels_[rows]),
-            "stability": np.mean(agreements) if agreements else np.nan,
+            "stability": stability,
             "smallest": np.bincount(model.labels_).min(),
         }
         if known is not None:

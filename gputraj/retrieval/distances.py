@@ -11,9 +11,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gputraj.alignment.protocol import Batch, require_feasible
-from gputraj.alignment.warping import Warping
+from gputraj.alignment.warping import Warping, warping_of
 from gputraj.backends.cpu.pair import align_arrays, path_bytes, unfold
-from gputraj.backends.engine import Engine
+from gputraj.backends.engine import Engine, precision_named
 from gputraj.data.conversion import as_pair
 from gputraj.data.forms import TrajectoriesLike
 from gputraj.data.trajectories import Trajectories, as_trajectories, matched
@@ -28,7 +28,6 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _BLOCK = 2048
-_QUICK_PATH_CELLS = 10**6  # up to here, tracing a path costs less than setting up for many pairs
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -122,16 +121,16 @@ def align(
     [[0, 0], [0, 1], [1, 2], [2, 3], [3, 3]]
     """
     engine = Engine(backend, dtype, n_jobs, memory_limit)
-    warping = Warping(band, itakura, charge)
+    warping = warping_of(band, itakura, charge)
     x, y = as_pair(x, y)
     if x.shape[1] != y.shape[1]:
         raise ValueError(f"cannot compare {x.shape[1]} channels with {y.shape[1]}")
     if engine.backend != "cuda":
         size = path_bytes(len(x), len(y), x.shape[1], warping, engine.dtype)
         require_memory("this path", size, engine.memory_limit, "cut the recordings or lower their rate")
-        if found := align_arrays(x, y, warping, engine.dtype):
-            distance, steps = found
-            return Alignment(distance, steps, "cpu")
+        if found := align_arrays(x, y, warping, engine.dtype, traced=True):
+            distance, path = found
+            return Alignment(distance, unfold(path, len(x)), "cpu")
     both = as_trajectories([x, y], "samples_first")
     first = both.take(np.array([0]))
     second = both.take(np.array([1]))
@@ -166,10 +165,13 @@ def distance(
     5.0
     """
     x, y = as_pair(x, y)
-    if len(x) * len(y) <= _QUICK_PATH_CELLS:
-        return align(x, y, band, itakura=itakura, charge=charge, dtype=dtype).distance
-    first, second = (as_trajectories([each], "samples_first") for each in (x, y))
-    return float(distances(first, second, band, itakura=itakura, charge=charge, dtype=dtype, backend="cpu")[0, 0])
+    warping = warping_of(band, itakura, charge)
+    if x.shape[1] != y.shape[1]:
+        raise ValueError(f"cannot compare {x.shape[1]} channels with {y.shape[1]}")
+    if found := align_arrays(x, y, warping, precision_named(dtype), traced=False):
+        return found[0]
+    both = as_trajectories([x, y], "samples_first")
+    return float(distances(both[:1], both[1:], band, itakura=itakura, charge=charge, dtype=dtype, backend="cpu")[0, 0])
 
 
 @overload

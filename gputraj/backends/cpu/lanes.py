@@ -172,7 +172,7 @@ def _enter_strip(scratch: Scratch, batch: Lanes, matrices: Matrices, i: int, fir
 
 
 @helper
-def fill_matrices(scratch: Scratch, batch: Lanes, matrices: Matrices, extent: int) -> int:
+def fill_matrices(scratch: Scratch, batch: Lanes, matrices: Matrices, extent: np.integer) -> int:
     """Find each lane's cost, and its direction bits if traced. The nodes must be packed. Gives the tiles crossed.
 
     When BOUNDED, a strip goes only as far as some lane stays within its bound. The cells that are left out, and the

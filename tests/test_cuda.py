@@ -121,13 +121,22 @@ def test_only_the_objective_leaves_the_card(card):
     assert 0 < fetched[2] - fetched[1] <= 10 * 1024
 
 
-def test_trimming_stays_on_the_card(card):
+LOOPS = {
+    "trimming": lambda data, count: gt.average(data, "sot", 4, starts=1, trim=0.2, max_iter=count, tol=0),
+    "k-means": lambda data, count: gt.KMeans(2, nodes=4, init=data[:2], max_iter=count, tol=0).fit(data),
+}
+
+
+@pytest.mark.parametrize("loop", LOOPS)
+def test_members_and_labels_stay_on_the_card(card, monkeypatch, loop):
+    monkeypatch.setattr(choice, "LEAST_GPU_WORK", 0)
+    data = walks(4000, 1, 3, 9)
     copied = []
     for iterations in (1, 1, 3):  # the first also tries the kernels
         card.fetched = card.sent = 0
-        gt.average(walks(2000, 1, 3, 9), "sot", 4, starts=1, trim=0.2, max_iter=iterations, tol=0, backend="cuda")
+        LOOPS[loop](data, iterations)
         copied.append(card.fetched + card.sent)
-    assert 0 < (copied[2] - copied[1]) / 2 < 2 * 2000
+    assert 0 < (copied[2] - copied[1]) / 2 < 2 * len(data)
 
 
 @pytest.mark.parametrize("method", ["elastic", "sot", "linear"])

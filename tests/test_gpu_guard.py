@@ -31,6 +31,11 @@ def trimmed(backend):
     return gt.average(DATA[:20], "sot", nodes=12, starts=1, trim=0.2, max_iter=2, backend=backend).nodes
 
 
+def clustered(backend):
+    model = gt.KMeans(2, nodes=12, init=DATA[:2], max_iter=2, backend=backend).fit(DATA[:20])
+    return np.append(model.cluster_centers_, [*model.labels_, *model.history_])
+
+
 def streamed(backend):
     host_cuda.card.free = min(host_cuda.card.free, 2**15)
     return gt.distances(DATA, DATA[:2], backend=backend)
@@ -163,7 +168,7 @@ def test_a_card_with_no_room_for_scratch_is_used_again_once_it_has(card):
 
 
 @pytest.mark.parametrize("failure", ["full", "crashed"])
-@pytest.mark.parametrize("job", [sot, trimmed, warps, spread])
+@pytest.mark.parametrize("job", [sot, trimmed, clustered, warps, spread])
 def test_a_failure_after_any_launch_loses_nothing(card, monkeypatch, job, failure):
     monkeypatch.setattr(plan, "LAUNCH_SECONDS", 0)  # so that a pass takes several launches
     monkeypatch.setattr(device, "processors", lambda: 1 / 8)  # of 32 threads each

@@ -249,7 +249,8 @@ class KMeans(ClusterMixin, TransformerMixin, Estimator):
 
     def _labels(self, data: Trajectories, aligner: Aligner, guesses: np.ndarray | None = None) -> np.ndarray:
         lloyd = _lloyd(aligner, np.ones(len(data)), self._recipe)
-        return lloyd.nearest(aligner.frame.enter(self.cluster_centers_)[None], lloyd.rows, guesses)[0][:, 0]
+        centres = aligner.frame.enter(self.cluster_centers_)[None]
+        return lloyd.nearest(centres, lloyd.everyone, lambda: guesses).groups.labels
 
     def _assess(
         self, data: Trajectories, aligner: Aligner, weights: np.ndarray, guesses: np.ndarray | None = None

@@ -1,16 +1,17 @@
 """The k-means loop, for several runs in the same passes, with any of our means as centres."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from gputraj.alignment.neighbourhoods import Layout
 from gputraj.alignment.protocol import Aligner, to_host
+from gputraj.alignment.selection import Guesses, Selection, no_guesses
 from gputraj.averaging.recipe import Recipe
 from gputraj.averaging.step import Learnt, Method, Plan, Step
 from gputraj.data.groups import Groups
-from gputraj.retrieval.nearest import nearest_in_runs
 from gputraj.support import reporting
 from gputraj.support.resuming import NO_CHECKPOINT, Checkpoint, section
 
@@ -20,6 +21,11 @@ class Run(NamedTuple):
     history: list[float]
     converged: bool
     guesses: np.ndarray | None = None  # (rows, 1): its last labels
+
+
+def labels_of(chosen: Selection, centres: np.ndarray, runs: np.ndarray | slice = slice(None)) -> np.ndarray:
+    """(rows, runs), from what `Lloyd.nearest` gave. On a GPU, this brings them to the host."""
+    return chosen.groups.labels.reshape(-1, len(centres))[:, runs] % centres.shape[1]
 
 
 @dataclass
@@ -33,19 +39,19 @@ class Lloyd:
 
     def __post_init__(self) -> None:
         self.rows = np.flatnonzero(self.weights)
+        self.everyone = self._selected(self.rows)
 
-    def nearest(
-        self, centres: np.ndarray, rows: np.ndarray, guesses: np.ndarray | None = None
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """(rows, runs) labels and costs, by the method's own matching."""
+    def _selected(self, rows: np.ndarray) -> Selection:
+        return self.aligner.select(Groups(rows, np.zeros(len(rows), np.int64), self.weights[rows], 1))
+
+    def nearest(self, centres: np.ndarray, among: Selection, guesses: Guesses = no_guesses) -> Selection:
+        """A group for each centre of each run, by the method's own matching."""
         runs, clusters = centres.shape[:2]
         layout = Layout.of([self.recipe.shape], runs * clusters)
         references = self.aligner.references(centres.reshape(-1, centres.shape[3]), layout)
-        return nearest_in_runs(self.aligner, rows, references, runs, guesses)
+        return among.nearest(references, runs, guesses)
 
-    def filled(
-        self, centres: np.ndarray, rows: np.ndarray, guesses: np.ndarray | None = None
-    ) -> tuple[np.ndarray, np.ndarray]:
+    def filled(self, centres: np.ndarray, guesses: Guesses = no_guesses) -> Selection:
         """`nearest`, after giving each empty centre, in place, to a trajectory that fits its own badly.
 
         The new centre is the old one updated from that trajectory alone. The trajectory itself would not do: by
@@ -53,37 +59,40 @@ class Lloyd:
         """
         clusters = centres.shape[1]
         for attempt in range(clusters + 3):
-            labels, costs = self.nearest(centres, rows, guesses)
-            sizes = np.array([np.bincount(own, minlength=clusters) for own in labels.T])
+            chosen = self.nearest(centres, self.everyone, guesses)
+            sizes = chosen.sizes.reshape(-1, clusters)
             if sizes.all() or attempt == clusters + 2:
                 break
+            labels = labels_of(chosen, centres)
+            costs = chosen.paid.reshape(labels.shape)
             for run in np.flatnonzero(~sizes.all(axis=1)):
                 empty = np.flatnonzero(sizes[run] == 0)
                 can_leave = sizes[run, labels[:, run]] > 1
                 worst = np.argsort(-np.where(can_leave, costs[:, run], 0), kind="stable")
                 picks = worst.take(np.arange(len(empty)) + attempt, mode="wrap")
                 left = centres[run, labels[picks, run]][None]
-                centres[run, empty] = self.moved(left, rows[picks], np.arange(len(empty))[:, None], {})[0]
-        return labels, costs
+                rows = self.rows[picks]
+                singles = Groups(rows, np.arange(len(empty)), self.weights[rows], len(empty))
+                centres[run, empty] = self.moved(left, self.aligner.select(singles), {})[0]
+        return chosen
 
     def moved(
         self,
         centres: np.ndarray,
-        rows: np.ndarray,
-        labels: np.ndarray,
+        members: Selection,
         learnt: Learnt,
         shares: np.ndarray | None = None,
+        going: np.ndarray | None = None,
     ) -> np.ndarray:
-        """The centres after one step. `shares` is how much of the way each goes."""
+        """The centres after one step. `shares` is how much of the way each goes, and `going` which runs move."""
         runs, clusters = centres.shape[:2]
         count = runs * clusters
-        numbers = (labels + np.arange(runs) * clusters).ravel()
         step = Step(
-            members=self.aligner.select(Groups(rows.repeat(runs), numbers, self.weights[rows].repeat(runs), count)),
+            members=members,
             plans=[Plan(self.recipe, self.method, learnt)],
             layout=Layout.of([self.recipe.shape], count),
             nodes=centres.reshape(-1, centres.shape[3]),
-            active=np.ones(count, bool),
+            active=np.ones(count, bool) if going is None else going.repeat(clusters),
             shares=np.ones(count) if shares is None else shares,
         )
         return to_host(step.advance()).reshape(centres.shape)
@@ -103,34 +112,35 @@ class Lloyd:
         centres = centres.copy()
         learnt = section(saved, "learnt/") if saved else self._adopt(centres)
         tol = Plan(self.recipe, self.method).tol
-        weights = self.weights[self.rows, None]
         histories: list[list[float]] = [list(saved.get("history", ())) for _ in range(runs)]
         active = np.arange(runs)
         converged = np.zeros(runs, bool)
-        guesses = np.empty((len(self.rows), runs), np.int64)
-        first = len(histories[0])
-        for iteration in range(first, self.recipe.max_iter + 1):
+        last_labels = np.empty((len(self.rows), runs), np.int64)
+        guesses: Guesses = no_guesses
+        for iteration in range(len(histories[0]), self.recipe.max_iter + 1):
             kept = {f"learnt/{name}": array for name, array in learnt.items()}
             checkpoint.keep(centres=centres[0].copy(), history=histories[0].copy(), **kept)
             current = centres[active]
-            labels, costs = self.filled(current, self.rows, guesses[:, active] if iteration > first else None)
-            guesses[:, active] = labels
+            chosen = self.filled(current, guesses)
             centres[active] = current
-            for run, objective in zip(active, (weights * costs).sum(axis=0).tolist(), strict=True):
+            for run, objective in zip(active, chosen.objective.reshape(-1, clusters).sum(axis=1).tolist(), strict=True):
                 history = histories[run]
                 converged[run] = bool(history) and abs(history[-1] - objective) <= tol * history[-1]
                 history.append(objective)
-            going = ~converged[active]
+            going = ~converged[active] & (iteration < self.recipe.max_iter)
             if after and iteration == after:
                 going &= np.isin(active, np.argsort([history[-1] for history in histories], kind="stable")[:keep])
-            active = active[going]
-            if not len(active) or iteration == self.recipe.max_iter:
+            if not going.all():
+                last_labels[:, active] = labels_of(chosen, current)
+            if not going.any():
                 break
             own = (active[:, None] * clusters + np.arange(clusters)).ravel()
             theirs = {name: array[own] for name, array in learnt.items()}
-            centres[active] = self.moved(centres[active], self.rows, labels[:, going], theirs)
+            active = active[going]
+            centres[active] = self.moved(current, chosen, theirs, going=going)[going]
+            guesses = partial(labels_of, chosen, current, going)
             reporting.report("Iterations", iteration + 1)
-        found = [Run(centres[run], histories[run], bool(converged[run]), guesses[:, run, None]) for run in range(runs)]
+        found = [Run(centres[run], histories[run], bool(converged[run]), last_labels[:, [run]]) for run in range(runs)]
         return sorted(found, key=lambda run: run.history[-1])
 
     def run_in_batches(self, centres: np.ndarray, size: int, random: np.random.Generator) -> Run:
@@ -141,11 +151,11 @@ class Lloyd:
         history = []
         for step in range(self.recipe.max_iter):
             rows = np.sort(random.choice(self.rows, size, replace=False))
-            labels, costs = self.nearest(centres, rows)
-            mass = np.bincount(labels[:, 0], self.weights[rows], len(seen))
+            chosen = self.nearest(centres, self._selected(rows))
+            mass = chosen.groups.mass
             seen = 0.9 * seen + mass  # older batches were matched with worse centres
-            history.append(float((self.weights[rows] * costs[:, 0]).sum() * self.weights.sum() / mass.sum()))
-            centres = self.moved(centres, rows, labels, learnt, mass / np.where(seen > 0, seen, 1))
+            history.append(float(chosen.objective.sum() * self.weights.sum() / mass.sum()))
+            centres = self.moved(centres, chosen, learnt, mass / np.where(seen > 0, seen, 1))
             reporting.report("Batches", step + 1, self.recipe.max_iter)
-        self.filled(centres, self.rows)
+        self.filled(centres)
         return Run(centres[0], history, False)

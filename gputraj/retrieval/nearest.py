@@ -1,25 +1,13 @@
 """The nearest references of each trajectory, with no matrix of all pairs."""
 
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
-from gputraj.alignment.protocol import Aligner, References
-from gputraj.alignment.selection import Cheapest
+from gputraj.alignment.protocol import Aligner
 from gputraj.alignment.warping import Warping
 from gputraj.data.trajectories import Trajectories
 from gputraj.retrieval.pairwise import cost_panels
-
-
-def nearest_in_runs(
-    aligner: Aligner, rows: np.ndarray, references: References, runs: int, guesses: np.ndarray | None
-) -> tuple[np.ndarray, np.ndarray]:
-    """(rows, runs) places and costs of the cheapest in each run of references. A tie goes to the first."""
-    copies = len(references.layout)
-    assignment = replace(aligner.assign(rows, copies=copies), rivals=copies // runs, guesses=guesses)
-    found = aligner.match(assignment).costs(references, Cheapest(runs))
-    return found[:, 0].astype(np.int64), found[:, 1]
 
 
 def _smallest(values: np.ndarray, count: int) -> np.ndarray:

@@ -5,7 +5,8 @@
 Whatever the host spends here, a real GPU spends waiting. The device is the tests' stand-in for CuPy: its kernels are
 skipped, and its clock is taken off the host's. Copies are counted in bytes instead. The figures are the least CPU
 time of three runs on one thread, with the samples already on the device. Short trajectories serve, to save memory.
-The whole call of `average` gets a CuPy array, and also checks it, prepares it, and learns its template on the CPU.
+Only the whole call of `average` gets 275 samples each, as a CuPy array, so the script needs 10 GB. That call also
+checks and prepares the samples, and learns its template on the CPU.
 """
 
 import sys
@@ -22,6 +23,7 @@ from gputraj.alignment.protocol import Aligner
 from gputraj.averaging.iteration import State, iterate
 from gputraj.averaging.laying import lay_onto
 from gputraj.averaging.methods import METHODS, plan_for, recipe_for
+from gputraj.averaging.recipe import Recipe
 from gputraj.backends.cuda import device, trust
 from gputraj.backends.cuda.aligner import CudaAligner
 from gputraj.backends.cuda.launcher import Launcher, estimated_card
@@ -71,10 +73,10 @@ def share_of(call: Callable[[], Any]) -> Share:
 
 
 def share_of_iteration(run: Callable[[int], Any]) -> Share:
-    """From runs of one iteration and of three."""
+    """From runs of one iteration and of eleven."""
     short = share_of(lambda: run(1))
-    long = share_of(lambda: run(3))
-    return Share((long.seconds - short.seconds) / 2, (long.copied - short.copied) / 2)
+    long = share_of(lambda: run(11))
+    return Share((long.seconds - short.seconds) / 10, (long.copied - short.copied) / 10)
 
 
 def shares(data: gt.Trajectories, block: Any, aligner: Aligner) -> dict[str, tuple[Share, float | None]]:
@@ -83,15 +85,19 @@ def shares(data: gt.Trajectories, block: Any, aligner: Aligner) -> dict[str, tup
     groups = Groups.of(np.zeros(len(data), np.int64), weights, [None])
     centres = RANDOM.normal(size=(1, CLUSTERS, NODES, 3))
 
+    def never_settling(iterations: int, trim: float | None = None) -> Recipe:
+        recipe = recipe_for("sot", nodes=NODES, max_iter=iterations, trim=trim)
+        object.__setattr__(recipe, "tol", np.nan)  # an idle device's objective is always 0
+        return recipe
+
     def sot(iterations: int, trim: float | None = None) -> None:
-        plans = [plan_for(recipe_for("sot", nodes=NODES, max_iter=iterations, trim=trim))]
-        # An idle device's objective is always 0, which would count as settled.
-        object.__setattr__(plans[0].recipe, "tol", np.nan)
-        iterate(aligner, groups, plans, State.at_start(plans, [centres[:, 0]]))
+        plans = [plan_for(never_settling(iterations, trim))]
+        fits = iterate(aligner, groups, plans, State.at_start(plans, [centres[:, 0]]))
+        assert len(fits.history) == iterations
 
     def k_means(iterations: int) -> None:
-        recipe = recipe_for("sot", nodes=NODES, max_iter=iterations, tol=0)
-        Lloyd(aligner, weights, recipe, METHODS["sot"]).run(centres)
+        (run,) = Lloyd(aligner, weights, never_settling(iterations), METHODS["sot"]).run(centres)
+        assert len(run.history) == iterations + 1
 
     def elastic() -> None:
         gt.average(block, backend="cuda", n_jobs=1)
@@ -117,7 +123,7 @@ def main(count: int) -> None:
     signal = RANDOM.normal(size=(100_003, 3)).cumsum(axis=0).astype(np.float32)
     data = gt.Trajectories.from_points(np.resize(signal, (lengths.sum(), 3)), lengths)
     host_cuda.install()
-    block = host_cuda.asarray(np.resize(signal, (count, 48, 3)))
+    block = host_cuda.asarray(np.resize(signal, (count, 275, 3)))
     card.processors = 132
     card.free = 2**33
     card.idle = True

@@ -26,11 +26,12 @@ def reset_card():
 def on_card(function):
     @functools.wraps(function)
     def timed(*values, **named):
+        before = card.seconds  # so that a call within another is not counted twice
         started = time.thread_time()
         try:
             return function(*values, **named)
         finally:
-            card.seconds += time.thread_time() - started
+            card.seconds = before + time.thread_time() - started
 
     return timed
 
@@ -86,6 +87,11 @@ class ndarray:
         self.ndim = values.ndim
         self.size = values.size
         self.__cuda_array_interface__ = values.__array_interface__
+
+    def __del__(self):
+        """CuPy hands memory back to its pool at once; NumPy's unmapping is no work of the host's."""
+        if card.idle:
+            on_card(vars(self).clear)()
 
     def __getattr__(self, name):
         if name.startswith("_"):

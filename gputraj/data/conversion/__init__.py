@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Mapping, Sequence
+from itertools import repeat
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -127,7 +128,7 @@ def _from_list(
         raise ValueError(_LAYOUT_UNUSED)
     if layout == "channels_first":
         items = [np.moveaxis(real_array(item, f"trajectory {row}"), -1, 0) for row, item in enumerate(items)]
-    if all(_is_plain(item, kind) for item in items):
+    if all(map(_is_plain, items, repeat(kind))):
         gathered = Gathered(list(map(_columns, items)), np.array([len(item) for item in items], np.int64))
     else:
         gathered = _from_singles([as_single(item, f"trajectory {row}", chosen) for row, item in enumerate(items)])

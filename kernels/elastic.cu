@@ -193,7 +193,8 @@ __device__ inline void trace(const Space& space) {
     warp[space.grid - 1] = space.grid - 1;
 }
 
-__device__ inline void bridge_rests(const Space& space, const Template& target) {
+// Not inlined: the compiler would then spill registers.
+__device__ __noinline__ void bridge_rests(const Space& space, const Template& target) {
     const Own warp = space.found;
     int before = 0;
     for (int point = 1; point < space.grid; ++point) {

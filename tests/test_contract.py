@@ -243,6 +243,14 @@ def test_trimming_breaks_ties_and_weighs_alike(cuda):
         same_bits(means[0][group], means[1][group])
 
 
+def test_bits_of_a_search(cuda):
+    recordings = walks(3, 3, 40, 400)
+    example = recordings[1][10:35]
+    found, expected = (gt.find(recordings, example, top=8, backend=each) for each in (cuda, "cpu"))
+    assert found.equals(expected)
+    assert found.loc[0, ["trajectory", "start", "stop"]].tolist() == [1, 10, 35]
+
+
 def test_bits_of_sweeps_and_clusters(cuda):
     data = walks(40, 3, 10, 25)
     tables = [

@@ -71,7 +71,7 @@ def test_the_kernels_pass_address_sanitizer():
         "LD_PRELOAD": f"{runtime} {library}",
         "ASAN_OPTIONS": "detect_leaks=0:detect_stack_use_after_return=0",
     }
-    chosen = "host and ((edge and float32) or (long_pairs and lengths0) or sweeps or (channel_count and 150))"
+    kinds = "(edge and float32) or (long_pairs and lengths0) or sweeps or a_search or (channel_count and 150)"
     arguments = [
         sys.executable,
         "-m",
@@ -81,11 +81,11 @@ def test_the_kernels_pass_address_sanitizer():
         "no:cacheprovider",
         str(Path(__file__).with_name("test_contract.py")),
         "-k",
-        chosen,
+        f"host and ({kinds})",
     ]
     done = subprocess.run(arguments, capture_output=True, text=True, env=os.environ | environment)
     assert done.returncode == 0, done.stdout[-3000:] + done.stderr[-3000:]
-    assert "8 passed" in done.stdout
+    assert "9 passed" in done.stdout
 
 
 @pytest.mark.parametrize(

@@ -25,7 +25,10 @@ BACKENDS = ("auto", "cpu", "cuda")
 LEAST_GPU_WORK = 2e8
 """Cells times (channels + 3), per core, in a pass: some 4 ms. Less is over before its data has reached a GPU."""
 START_WORK = 1e11
-"""In the same unit, an estimate of 2 s for importing CuPy, opening the GPU, and loading and trying the kernels."""
+"""In the same unit, an estimate of 2 s for importing CuPy, opening the GPU, and loading and trying the kernels.
+
+On 8 cores that is a SOT mean of some 230,000 trajectories of 275 samples.
+"""
 
 
 class Reply(NamedTuple):

@@ -55,7 +55,8 @@ class Engine:
     backend
         "auto" takes a GPU if there is one and the job outlasts its start-up. All give the same bits.
     dtype
-        "auto" is "float32", unless some movement lies so far from the centre of the data that float32 would blur it.
+        "auto" is "float32", unless some movement lies so far from the centre of the data that float32 would blur it:
+        over a thousand times its own range, as when a placeholder such as -9999999 is in the data.
     n_jobs
         Threads; all cores by default.
     memory_limit

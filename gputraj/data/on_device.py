@@ -25,7 +25,10 @@ def _holds_subnormals(values: Any) -> bool:
 
 
 class OnDevice(Trajectories):
-    """As with an archive, `take` reads nothing, and `points` and `pieces` bring samples to the host."""
+    """As with an archive, `take` reads nothing, and `points` and `pieces` bring samples to the host.
+
+    The CPU can take over from a GPU that is full or wrong, but a GPU that crashes takes these samples with it.
+    """
 
     on_device = True
 

@@ -10,7 +10,10 @@ TEAMS = (1, 32, 256)
 """Threads to an alignment."""
 WARP = 32
 LAUNCH_SECONDS = 0.1
-"""A desktop's watchdog ends a launch after two seconds, and Ctrl-C has to wait for one."""
+"""A desktop's watchdog ends a launch after two seconds, and Ctrl-C has to wait for one.
+
+A launch takes whole rounds, so it can last longer if one curve has hundreds of thousands of nodes.
+"""
 _USUAL_STEP = 16 * (3 + 3)  # samples times (channels + 3), in the step by which speeds are given
 _LEAST_SKIPPED_CHANNELS = 7  # from which a float32 strip has at most 8 samples
 _LEAST_SKIPPED_NODES = 16

@@ -76,7 +76,7 @@ def _lengths_for(variant: Variant) -> list[int]:
     whole_round = variant.team * variant.height
     if variant.team == 1:
         return [*range(1, 51), 63, 67, 128, *repeat(2, 20)]
-    return [variant.height + 1, 2 * variant.height, whole_round + variant.height + 3]
+    return [variant.height + 1, whole_round + variant.height + 3, 2 * variant.height]
 
 
 def _references(random: np.random.Generator, sizes: list[int], variant: Variant, frame: Frame) -> References:
@@ -120,7 +120,7 @@ def alignments(aligner_for: AlignerFor, frame: Frame, variant: Variant) -> Answe
     aligner = aligner_for(_members(random, _lengths_for(variant), frame))
     rows = np.arange(len(aligner.lengths))
     weights = random.uniform(0.5, 2, len(rows))
-    references = _references(random, [13, 1, 2 if variant.skipping else 21, 37], variant, frame)
+    references = _references(random, [13, 1, 37, 2 if variant.skipping else 21], variant, frame)
     matching = aligner.match(aligner.assign(rows, rows % 2, weights, groups=2, copies=2))
     if not variant.traced:
         yield matching.costs(references)
@@ -205,6 +205,7 @@ def warps(aligner_for: AlignerFor, frame: Frame) -> Answers:
     waves, templates = _waves(random, frame)
     steady = templates._replace(velocities=templates.velocities.copy())
     steady.velocities[:, np.arange(templates.grid) % 20 > 7] = 0.03
+    templates.velocities[2, np.arange(templates.grid) % 45 < 12] = 0  # rests: at the start, within, and at the end
     for data, onto in ((waves, templates), (_on_a_lattice(random, list(range(2, 26)), frame), steady)):
         aligner = aligner_for(data)
         rows = np.arange(len(data))

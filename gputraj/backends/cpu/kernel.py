@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gputraj.backends.cpu.lanes import BOUNDED, NODES, SAMPLES, Lanes, Matrices, fill_matrices, pack_nodes
-from gputraj.backends.cpu.skipping import GUESS_MARGIN, fill_sparingly
+from gputraj.backends.cpu.skipping import NO_EXPERIENCE, Experience, fill_sparingly
 from gputraj.backends.cpu.staging import STAGED_CHANNELS
 from gputraj.backends.cpu.sums import Path, Totals, add_path
 from gputraj.backends.cpu.tiles import TILE, Sweeps
@@ -157,9 +157,9 @@ def _forget_packed(batch: Lanes) -> None:
 
 @helper
 def _align_in_lanes(
-    space: Workspace, matrices: Matrices, records: Pointer, width: int, pruned: bool, credit: float
-) -> float:
-    """Find a batch's costs, and its paths if it is traced. `credit` is as in `fill_sparingly`."""
+    space: Workspace, matrices: Matrices, records: Pointer, width: int, pruned: bool, past: Experience
+) -> Experience:
+    """Find a batch's costs, and its paths if it is traced."""
     scratch = space.scratch
     batch = space.lanes
     if not batch.packed[NODES]:
@@ -169,10 +169,10 @@ def _align_in_lanes(
     if pruned:
         fill_matrices(scratch, batch, matrices, BOUNDED)
     else:
-        credit = fill_sparingly(scratch, batch, matrices, credit)
+        past = fill_sparingly(scratch, batch, matrices, past)
     if matrices.traced and not is_set(scratch.stop):
         trace_matrices(scratch, batch, matrices.columns, space.paths)
-    return credit
+    return past
 
 
 @jit
@@ -200,7 +200,7 @@ def align_members(
     lanes = lanes_of(samples)
     _forget_packed(batch)
     remembers = len(outputs.bounds) > 0
-    credit = 0.0
+    past = NO_EXPERIENCE
     # A round takes some members through one copy. In step, a single batch goes through all the copies in turn.
     at_once = lanes if task.in_step else max(len(table), 1)
     copies = task.stop_copy - task.first_copy
@@ -219,12 +219,13 @@ def align_members(
             if together:
                 for lane in range(lanes):
                     known = outputs.bounds[table[batch.member[lane], PLACE], run] if remembers else np.inf
-                    batch.bound[lane] = known if pruned else GUESS_MARGIN * known
+                    batch.bound[lane] = known
+                    batch.last_cost[lane] = known
                 swept_again = task.in_step or (not pruned and batch.bound[0] == np.inf)
                 kept = swept_again and sizes.longest <= most_kept(extent)
                 staged = sizes.shared and channels >= STAGED_CHANNELS
                 matrices = Matrices(samples, limits, channels, sizes.columns, extent.traced, staged, kept)
-                credit = _align_in_lanes(space, matrices, records, width, pruned, credit)
+                past = _align_in_lanes(space, matrices, records, width, pruned, past)
             else:
                 _forget_packed(batch)
 

@@ -43,6 +43,7 @@ class Lanes(NamedTuple):
     cursor: Pointer  # working space
     packed: Pointer  # not by lane: how many SAMPLES and NODES of each lane the scratch holds for the next sweep
     cost: Pointer
+    last_cost: Pointer  # in an earlier pass, or infinite
     bound: Pointer  # when BOUNDED, a dearer cost comes out as infinite
 
 

@@ -107,7 +107,7 @@ def _measure(extent: Extent) -> _Parts:
         stage=stage,
         notes=notes,
         lane_integers=(7 * lanes + 2) * 8,
-        lane_costs=2 * VECTOR_BYTES,
+        lane_costs=3 * VECTOR_BYTES,
         paths=paths,
         column=(extent.length + 2 * TILE) * extent.itemsize,
         checkpoints=checkpoints,
@@ -160,7 +160,8 @@ def lay_out(memory: Pointer, extent: Extent, real: float, stop: Pointer, sweeps:
         cursor=advance(integers, 6 * count),
         packed=advance(integers, 7 * count),
         cost=costs,
-        bound=advance(costs, count),
+        last_cost=advance(costs, count),
+        bound=advance(costs, 2 * count),
     )
     # The row and the column each have an entry before their first.
     scratch = Scratch(

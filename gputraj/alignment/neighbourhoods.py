@@ -162,6 +162,7 @@ def blend(
 ) -> None:
     """Write each node's record, so that its DTW_N cost is `weight * (|x - centre|^2 + offset)` where it steers."""
     channels = nodes.shape[1]
+    steps = 1 / grid  # a power of two, so that multiplying by it is dividing
     shift = np.empty(channels)
     spread = np.empty(channels)
     for reference in range(len(rules)):
@@ -182,12 +183,14 @@ def blend(
                     difference = nodes[other, channel] - nodes[base + j, channel]
                     shift[channel] += weight * difference
                     spread[channel] += weight * difference * difference
-            offset = 0.0
             for channel in range(channels):
-                mean = shift[channel] / total
-                if channel < steering:
-                    offset += spread[channel] / total - mean * mean
-                out[base + j, channel] = np.rint((nodes[base + j, channel] + mean) / grid) * grid
+                shift[channel] /= total
+                spread[channel] /= total
+            for channel in range(channels):
+                out[base + j, channel] = np.rint((nodes[base + j, channel] + shift[channel]) * steps) * grid
+            offset = 0.0
+            for channel in range(steering):
+                offset += spread[channel] - shift[channel] * shift[channel]
             out[base + j, channels] = np.rint(max(offset, 0.0) / (grid * grid)) * (grid * grid)
             out[base + j, channels + 1] = total
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gputraj.backends.cpu.staging import NOTED_TILES, Notes, stage
+from gputraj.backends.cpu.staging import NOTED_TILES, STAGED_CHANNELS, Notes, stage
 from gputraj.backends.cpu.sweeps import sweep
 from gputraj.backends.cpu.tiles import (
     SPARE_STRIPS,
@@ -55,7 +55,7 @@ class Matrices(NamedTuple):
     channels: int
     columns: int
     traced: bool
-    staged: bool  # see staging.py
+    shared: bool  # whether their one reference is laid out once for all
     kept: bool  # whether the samples stay in the scratch for a later sweep, rather than give way to the next
 
 
@@ -69,7 +69,7 @@ def pack_nodes(scratch: Scratch, batch: Lanes, records: Pointer, width: int, mat
     fields = channels + 2
     pad = columns - batch.size[0]
     batch.packed[NODES] = columns
-    if matrices.staged:
+    if matrices.shared:
         pack_lane(nodes, 1, advance(records, batch.record[0]), width, channels, -pad, columns)
         return
     for column in range(columns):
@@ -210,12 +210,12 @@ def fill_matrices(scratch: Scratch, batch: Lanes, matrices: Matrices, extent: np
         notes = Notes(strip, corridor_start, min(corridor_stop, corridor_start + most_noted), extent == WIDENED)
         samples = _enter_strip(scratch, batch, matrices, i, start)
         bits = advance(scratch.bits, (SPARE_STRIPS + strip) * tiles * lanes if traced else 0)
-        own = Strip(samples, bits, matrices.channels, matrices.staged)
+        own = Strip(samples, bits, matrices.channels, matrices.shared, upcoming, batch.cursor)
         done = start
         while done < stop:
             part = Tiles(done, reach.clear_start, reach.clear_stop, stop)
-            if matrices.staged:
-                stage(scratch, own, part, notes, upcoming, batch.cursor)
+            if matrices.shared and matrices.channels >= STAGED_CHANNELS:
+                stage(scratch, own, part, notes)
             sweep(scratch, own, part, traced)
             done = stop
             if bounded and any_at_most(advance(scratch.edge, lanes), bounds):

@@ -9,7 +9,7 @@ from gputraj.alignment.frame import Frame
 from gputraj.alignment.protocol import Ends, References, Windows
 from gputraj.backends.cpu.lanes import pack_samples
 from gputraj.backends.cpu.sweeps import sweep_open
-from gputraj.backends.cpu.tiles import TILE, Scratch, Strip, Sweeps, Tiles
+from gputraj.backends.cpu.tiles import TILE, Scratch, Sweeps, Tiles, plain_strip
 from gputraj.data.trajectories import offsets_of
 from gputraj.support.compiled.bands import read_limits
 from gputraj.support.compiled.jit import helper, jit
@@ -62,7 +62,7 @@ def _cross(scratch: Scratch, strip: Pointer, channels: int, tiles: int, live: in
     done = 0
     stop = min(live + 1, tiles)
     while done < stop:
-        sweep_open(scratch, Strip(strip, scratch.bits, channels, False), Tiles(done, done, stop, stop))
+        sweep_open(scratch, plain_strip(strip, scratch.bits, channels), Tiles(done, done, stop, stop))
         done = stop
         if any_at_most(advance(scratch.edge, lanes), bounds):
             stop = min(stop + 1, tiles)

@@ -1,7 +1,6 @@
 """With many channels and one reference, nearly all the work is in the cells' own costs, so these are summed first.
 
-The nodes then stand once for all lanes, and stay in the first cache. The costs of the corridor's tiles are noted down,
-for the sweep that widens it.
+Those of the corridor's tiles are noted down, for the sweep that widens it.
 """
 
 from typing import NamedTuple
@@ -33,8 +32,8 @@ def _copy_tile(target: Pointer, source: Pointer) -> None:
 
 
 @helper
-def stage(scratch: Scratch, strip: Strip, tiles: Tiles, notes: Notes, upcoming: Pointer, offsets: Pointer) -> None:
-    """Put some tiles' own costs on the stage. Each lane's next samples lie at its offset from `upcoming`."""
+def stage(scratch: Scratch, strip: Strip, tiles: Tiles, notes: Notes) -> None:
+    """Put some tiles' own costs on the stage."""
     lanes = lanes_of(scratch.stage)
     for tile in range(tiles.start, tiles.stop):
         costs = advance(scratch.stage, tile * _CELLS * lanes)
@@ -43,7 +42,6 @@ def stage(scratch: Scratch, strip: Strip, tiles: Tiles, notes: Notes, upcoming: 
         if is_noted and notes.written:
             _copy_tile(costs, note)
             continue
-        lane = 2 * tile & (lanes - 1)  # fetching for all lanes at once would stall the processor
-        stage_tile(scratch, strip, tile, advance(upcoming, offsets[lane]), advance(upcoming, offsets[lane + 1]))
+        stage_tile(scratch, strip, tile)
         if is_noted:
             _copy_tile(note, costs)

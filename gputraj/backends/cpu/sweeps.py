@@ -14,8 +14,8 @@ from gputraj.backends.cpu.tiles import Scratch, Strip, Sweeps, Tiles, Variant, e
 from gputraj.support.compiled.jit import helper, jit
 from gputraj.support.compiled.simd import Value, Vectors, index, instruction
 
-_MOST_UNROLLED = 4
-"""Each count of channels up to this has a sweep of its own, with no loop over them."""
+MOST_UNROLLED = 4
+"""Each count of channels up to this has a sweep of its own, with no loop over them and no shared nodes."""
 _ANY_COUNT = 0
 
 
@@ -32,7 +32,7 @@ def _argument_types(real: types.Float) -> tuple[Any, ...]:
     }
     return (
         types.NamedTuple(list(scratch.values()), Scratch),
-        types.NamedTuple([reals, words, types.int64, types.boolean], Strip),
+        types.NamedTuple([reals, words, types.int64, types.boolean, reals, types.CPointer(types.int64)], Strip),
         types.NamedUniTuple(types.int64, len(Tiles._fields), Tiles),
     )
 
@@ -54,17 +54,16 @@ def _sweep_as(
         scratch, strip, tiles = _unpacked(builder, arguments)
         vectors = Vectors(builder, strip_type[0].dtype)
         variant = Variant(traced.literal_value, charged.literal_value)
-        if count.literal_value == STAGED_CHANNELS:
-            with builder.if_else(strip.staged) as (staged, unstaged):
-                with staged:
-                    emit_sweep(vectors, scratch, strip, tiles, variant._replace(staged=True))
-                with unstaged:
-                    emit_sweep(vectors, scratch, strip, tiles, variant)
-            return
-        if count.literal_value != _ANY_COUNT:
+        if 0 < count.literal_value <= MOST_UNROLLED:
             strip = strip._replace(channels=index(count.literal_value))
-            scratch = scratch._replace(carried=index(0))
-        emit_sweep(vectors, scratch, strip, tiles, variant)
+            emit_sweep(vectors, scratch._replace(carried=index(0)), strip, tiles, variant)
+            return
+        with builder.if_else(strip.shared) as (shared, in_each_lane):
+            with shared:
+                staged = count.literal_value == STAGED_CHANNELS
+                emit_sweep(vectors, scratch, strip, tiles, variant._replace(shared=True, staged=staged))
+            with in_each_lane:
+                emit_sweep(vectors, scratch, strip, tiles, variant)
 
     return types.void(scratch_type, strip_type, tiles_type, traced, charged, count), emit
 
@@ -94,7 +93,7 @@ def sweeps_for(itemsize: int, channels: int, carried: int, traced: bool, charged
     count = _ANY_COUNT
     if channels >= STAGED_CHANNELS:
         count = STAGED_CHANNELS
-    elif channels <= _MOST_UNROLLED and not carried:
+    elif channels <= MOST_UNROLLED and not carried:
         count = channels
     return Sweeps(_address(itemsize, False, charged, count), _address(itemsize, True, charged, count) if traced else 0)
 
@@ -125,6 +124,6 @@ def sweep_open(_: Any, scratch_type: Any, strip_type: Any, tiles_type: Any) -> A
 
     def emit(_: Any, builder: Any, __: Any, arguments: Any) -> None:
         vectors = Vectors(builder, strip_type[0].dtype)
-        emit_sweep(vectors, *_unpacked(builder, arguments), Variant(charged=True, open_ends=True))
+        emit_sweep(vectors, *_unpacked(builder, arguments), Variant(charged=True, open_ends=True, shared=True))
 
     return types.void(scratch_type, strip_type, tiles_type), emit

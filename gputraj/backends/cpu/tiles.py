@@ -4,7 +4,6 @@ Every lane is a matrix of its own, or a part of one. kernels/recurrence.cu does 
 same order on each cell.
 """
 
-from collections.abc import Sequence
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -22,6 +21,7 @@ from gputraj.support.compiled.simd import (
     Value,
     Vectors,
     advance,
+    carve,
     emit_aligned_stack,
     emit_prefetch,
     index,
@@ -54,7 +54,9 @@ class Strip(NamedTuple):
     samples: Pointer  # [sample][channel][lane]
     bits: Pointer  # [tile][lane]: two bits a cell
     channels: int
-    staged: bool  # whether the cells' own costs stand ready in `Scratch.stage`; see staging.py
+    shared: bool  # whether all lanes have the same nodes, which then stand once
+    upcoming: Pointer  # with shared nodes, each lane's next samples are fetched meanwhile, from its offset after this
+    offsets: Pointer
 
 
 class Sweeps(NamedTuple):
@@ -70,14 +72,15 @@ class Variant(NamedTuple):
     traced: bool = False
     charged: bool = False  # whether any lane may have a charge
     open_ends: bool = False  # it then carries the start of each cell's path
-    staged: bool = False
+    shared: bool = False
+    staged: bool = False  # whether the cells' own costs stand ready; see staging.py
 
 
 class Scratch(NamedTuple):
     """One thread's working memory. The last index of each is the lane, unless it is shown."""
 
     samples: Pointer  # [sample][channel]
-    nodes: Pointer  # [column][channel..., offset, weight]; if staged or with open ends, there is no lane
+    nodes: Pointer  # [column][channel..., offset, weight]; there is no lane if they are shared
     row: Pointer  # [column]: the costs in the row above the strip; column -1 exists
     edge: Pointer  # [TILE + 1]: the costs in the column left of the sweep, from the row above downwards
     row_starts: Pointer  # with open ends: the sample at which the path to each cell of `row` started
@@ -151,7 +154,7 @@ def _emit_local_costs(
     nodes: list[_Node],
     channels: Value,
     steering: Value,
-    upcoming: Sequence[Value] = (),
+    upcoming: list[Value],
 ) -> None:
     """costs[r][s] = offset of node r + its squared distance from sample s, in the steering channels.
 
@@ -217,14 +220,21 @@ def _variables(vectors: Vectors) -> list[list[Value]]:
     return [[cgutils.alloca_once(vectors.builder, vectors.real) for _ in range(TILE)] for _ in range(_AT_ONCE)]
 
 
+def _upcoming(vectors: Vectors, strip: Strip, columns: list[Value]) -> list[Value]:
+    """Every second column fetches for one lane. Asking for all of them at once would stall the processor."""
+    builder = vectors.builder
+    lanes = [builder.and_(builder.lshr(column, index(1)), index(vectors.lanes - 1)) for column in columns[::2]]
+    return [builder.gep(strip.upcoming, [builder.load(builder.gep(strip.offsets, [lane]))]) for lane in lanes]
+
+
 @instruction
-def stage_tile(_: Any, scratch_type: Any, strip_type: Any, tile_type: Any, first_type: Any, second_type: Any) -> Any:
-    """Put a tile's own costs on the stage, and meanwhile fetch a strip's samples from each of two addresses."""
+def stage_tile(_: Any, scratch_type: Any, strip_type: Any, tile_type: Any) -> Any:
+    """Put a tile's own costs on the stage."""
 
     def emit(_: Any, builder: Any, __: Any, arguments: Any) -> None:
         scratch = Scratch(*cgutils.unpack_tuple(builder, arguments[0]))
         strip = Strip(*cgutils.unpack_tuple(builder, arguments[1]))
-        tile, *upcoming = arguments[2:]
+        tile = arguments[2]
         vectors = Vectors(builder, strip_type[0].dtype)
         costs = _variables(vectors)
         record = builder.add(strip.channels, index(2))
@@ -232,13 +242,13 @@ def stage_tile(_: Any, scratch_type: Any, strip_type: Any, tile_type: Any, first
         for part in range(0, TILE, _AT_ONCE):
             columns = [builder.add(builder.mul(tile, index(TILE)), index(part + r)) for r in range(_AT_ONCE)]
             nodes = [_Node.at(vectors, scratch.nodes, builder.mul(each, record), True) for each in columns]
-            fetched = upcoming[part // 2 : (part + _AT_ONCE) // 2]
-            _emit_local_costs(vectors, costs, strip.samples, nodes, strip.channels, steering, fetched)
+            upcoming = _upcoming(vectors, strip, columns)
+            _emit_local_costs(vectors, costs, strip.samples, nodes, strip.channels, steering, upcoming)
             for column, own in zip(columns, costs, strict=True):
                 for s, cost in enumerate(own):
                     vectors.store(builder.load(cost), vectors.at(scratch.stage, builder.mul(column, index(TILE))), s)
 
-    return types.void(scratch_type, strip_type, types.int64, first_type, second_type), emit
+    return types.void(scratch_type, strip_type, types.int64), emit
 
 
 def _emit_staged_costs(vectors: Vectors, costs: Any, stage: Value, first_column: Value) -> None:
@@ -259,7 +269,6 @@ def emit_sweep(vectors: Vectors, scratch: Scratch, strip: Strip, tiles: Tiles, v
     charge = vectors.load(scratch.charges) if variant.charged else None
     record = builder.add(strip.channels, index(2))
     steering = builder.sub(strip.channels, scratch.carried)
-    shared = variant.staged or variant.open_ends
     with cgutils.for_range(builder, tiles.stop, start=tiles.start) as loop:
         early = builder.icmp_signed("<", loop.index, tiles.clear_start)
         late = builder.icmp_signed(">=", loop.index, tiles.clear_stop)
@@ -267,11 +276,12 @@ def emit_sweep(vectors: Vectors, scratch: Scratch, strip: Strip, tiles: Tiles, v
         for part in range(0, TILE, _AT_ONCE):
             first = builder.add(builder.mul(loop.index, index(TILE)), index(part))
             columns = [builder.add(first, index(r)) for r in range(_AT_ONCE)]
-            nodes = [_Node.at(vectors, scratch.nodes, builder.mul(each, record), shared) for each in columns]
+            nodes = [_Node.at(vectors, scratch.nodes, builder.mul(each, record), variant.shared) for each in columns]
             if variant.staged:
                 _emit_staged_costs(vectors, costs, scratch.stage, first)
             else:
-                _emit_local_costs(vectors, costs, strip.samples, nodes, strip.channels, steering)
+                upcoming = _upcoming(vectors, strip, columns) if variant.shared and not variant.open_ends else []
+                _emit_local_costs(vectors, costs, strip.samples, nodes, strip.channels, steering, upcoming)
             if not variant.open_ends:
                 with builder.if_then(builder.or_(early, late), likely=False):
                     _emit_mask(vectors, costs, scratch.ranges, first)
@@ -286,6 +296,12 @@ def emit_sweep(vectors: Vectors, scratch: Scratch, strip: Strip, tiles: Tiles, v
                 vectors.store(flags.word(), strip.bits, loop.index)
     for border in borders:
         border.store_edge()
+
+
+@helper
+def plain_strip(samples: Pointer, bits: Pointer, channels: int) -> Strip:
+    """One for which nothing is fetched."""
+    return Strip(samples, bits, channels, False, samples, carve(samples, np.int64(0)))
 
 
 @helper

@@ -11,7 +11,7 @@ import numpy as np
 
 from gputraj.backends.cpu.lanes import pack_lane
 from gputraj.backends.cpu.sweeps import sweep
-from gputraj.backends.cpu.tiles import TILE, Scratch, Strip, Tiles, set_ranges, set_shape, step_back
+from gputraj.backends.cpu.tiles import TILE, Scratch, Tiles, plain_strip, set_ranges, set_shape, step_back
 from gputraj.support.compiled.bands import Limits, allowed, excludes_cells
 from gputraj.support.compiled.jit import helper
 from gputraj.support.compiled.simd import Pointer, advance, fill, is_set, lanes_of, shift_in
@@ -105,7 +105,7 @@ def _fill_panel(scratch: Scratch, pair: Pair, first: int, block: int, last: int,
             inside = set_ranges(scratch, top + step, tiles)
             reach = Tiles(0, inside.clear_start, inside.clear_stop, tiles)
         bits = advance(scratch.bits, step * tiles * lanes if traced else 0)
-        sweep(scratch, Strip(scratch.samples, bits, channels, False), reach, traced)
+        sweep(scratch, plain_strip(scratch.samples, bits, channels), reach, traced)
         if step >= lanes - 1:
             for s in range(TILE):
                 column[(top + step - lanes + 1) * TILE + s] = scratch.edge[(s + 2) * lanes - 1]

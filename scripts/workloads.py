@@ -28,7 +28,8 @@ def _angles() -> gt.Trajectories:
 @cache
 def _strides() -> gt.Trajectories:
     if REAL:
-        return gt.load(REAL / "running", cut="peak:R.Heel.Top.y", relative_to=["R.ASIS", "L.ASIS"])
+        runs = REAL / "running/*T[34]5.c3d"  # in the slowest run, two markers of a foot have each other's label
+        return gt.load(runs, cut="peak:R.Heel.Top.y", relative_to=["R.ASIS", "L.ASIS"])
     channels = [f"M{marker}.{axis}" for marker in range(33) for axis in "xyz"]
     mixing = np.random.default_rng(0).normal(0, 0.002, (9, len(channels)))
     return gt.Trajectories([cycle @ mixing for cycle in _angles()], channels=channels, units="m")
@@ -55,7 +56,7 @@ def angles(people: int, each: int) -> gt.Trajectories:
 
 
 def bodies(people: int, each: int) -> gt.Trajectories:
-    """Strides of 33 markers, a tenth as many as `angles` has cycles."""
+    """Strides of over 30 markers, a tenth as many as `angles` has cycles."""
     return _multiplied(_strides(), people, max(each // 10, 1))
 
 

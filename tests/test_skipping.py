@@ -20,7 +20,7 @@ from gputraj.retrieval.pairwise import references_of
 SETS = {
     "cycles": repetitions(3, count=40).curves,
     "far from the diagonal": repetitions(13, threefold, count=20).curves,
-    "whole bodies": repetitions(17, count=20).curves,
+    "whole bodies": repetitions(33, count=20).curves,
     "much longer than the mean": [stretch(each, 900) for each in repetitions(9, count=17).curves],
     "ties": [np.round(2 * each) for each in repetitions(1, count=20).curves],
     "copies": [repetitions(2).curves[0][:60]] * 18,
@@ -82,7 +82,7 @@ def test_references_of_unlike_sizes_share_a_batch():
         assert mean.inertia == pytest.approx(sum(naive.dtw(each, mean.nodes)[0] for each in data[group::3]))
 
 
-@pytest.mark.parametrize("channels", [2, 16])
+@pytest.mark.parametrize("channels", [2, 6, 32])
 def test_a_batch_that_meets_many_references_gives_what_each_alone_does(channels):
     data = repetitions(channels, count=35).curves + walks(3, channels, 1, 9)
     matrix = gt.distances(data, data[30:])

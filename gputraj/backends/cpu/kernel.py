@@ -7,7 +7,7 @@ import numpy as np
 from gputraj.backends.cpu.lanes import BOUNDED, NODES, SAMPLES, Lanes, Matrices, fill_matrices, pack_nodes
 from gputraj.backends.cpu.skipping import NO_EXPERIENCE, Experience, fill_sparingly
 from gputraj.backends.cpu.sums import Path, Totals, add_path
-from gputraj.backends.cpu.sweeps import MOST_UNROLLED
+from gputraj.backends.cpu.sweeps import SHARED_CHANNELS
 from gputraj.backends.cpu.tiles import TILE, Sweeps
 from gputraj.backends.cpu.traceback import trace_matrices
 from gputraj.backends.cpu.wavefront import Pair, align_pair, plan_panels
@@ -223,7 +223,7 @@ def align_members(
                     batch.last_cost[lane] = known
                 swept_again = task.in_step or (not pruned and batch.bound[0] == np.inf)
                 kept = swept_again and sizes.longest <= most_kept(extent)
-                shared = sizes.shared and channels > MOST_UNROLLED
+                shared = sizes.shared and channels >= SHARED_CHANNELS
                 matrices = Matrices(samples, limits, channels, sizes.columns, extent.traced, shared, kept)
                 past = _align_in_lanes(space, matrices, records, width, pruned, past)
             else:

@@ -10,7 +10,7 @@ from gputraj.support.compiled.jit import helper
 from gputraj.support.compiled.simd import Pointer, advance, lanes_of
 from gputraj.support.compiled.vectors import as_vectors
 
-STAGED_CHANNELS = 16
+STAGED_CHANNELS = 32
 """With fewer, it is quicker to keep a tile's costs in registers."""
 NOTED_TILES = 4  # of each strip
 _CELLS = TILE * TILE

@@ -12,10 +12,12 @@ from numba.core.compiler_lock import global_compiler_lock
 from gputraj.backends.cpu.staging import STAGED_CHANNELS
 from gputraj.backends.cpu.tiles import Scratch, Strip, Sweeps, Tiles, Variant, emit_sweep
 from gputraj.support.compiled.jit import helper, jit
-from gputraj.support.compiled.simd import Value, Vectors, index, instruction
+from gputraj.support.compiled.simd import REGISTER_BITS, Value, Vectors, index, instruction
 
-MOST_UNROLLED = 4
-"""Each count of channels up to this has a sweep of its own, with no loop over them and no shared nodes."""
+SHARED_CHANNELS = 5
+"""From so many channels on, it is quicker to lay out one reference once than in each lane."""
+_MOST_FIXED = SHARED_CHANNELS - 1 if REGISTER_BITS == 512 else 0
+"""Each count of channels up to this has a sweep of its own. With 16 registers, such a sweep would spill more."""
 _ANY_COUNT = 0
 
 
@@ -54,7 +56,7 @@ def _sweep_as(
         scratch, strip, tiles = _unpacked(builder, arguments)
         vectors = Vectors(builder, strip_type[0].dtype)
         variant = Variant(traced.literal_value, charged.literal_value)
-        if 0 < count.literal_value <= MOST_UNROLLED:
+        if 0 < count.literal_value <= _MOST_FIXED:
             strip = strip._replace(channels=index(count.literal_value))
             emit_sweep(vectors, scratch._replace(carried=index(0)), strip, tiles, variant)
             return
@@ -93,7 +95,7 @@ def sweeps_for(itemsize: int, channels: int, carried: int, traced: bool, charged
     count = _ANY_COUNT
     if channels >= STAGED_CHANNELS:
         count = STAGED_CHANNELS
-    elif channels <= MOST_UNROLLED and not carried:
+    elif channels <= _MOST_FIXED and not carried:
         count = channels
     return Sweeps(_address(itemsize, False, charged, count), _address(itemsize, True, charged, count) if traced else 0)
 

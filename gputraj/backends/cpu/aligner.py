@@ -47,7 +47,7 @@ from gputraj.support.compiled.simd import VECTOR_BYTES
 
 _CACHED_VALUES = 2**17  # a task's samples should stay in the cache while it goes through its copies
 _MAPPED_VALUES = 2**21
-_LARGE_GROUP = 256
+_LARGE_GROUP = 64
 
 
 class CpuAligner(Aligner):

@@ -13,6 +13,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 import gputraj as gt
+from gputraj.alignment.selection import Likely
 from gputraj.alignment.warping import Warping
 from gputraj.backends.engine import Engine
 from gputraj.data.curves import path_length
@@ -197,7 +198,8 @@ def test_giving_up_early_changes_no_label_and_no_cost(seed, longest, band, dtype
     references = references_of(aligner, curves, Warping(band, None))
     costs = aligner.match(aligner.assign(rows, copies=12)).costs(references).reshape(70, 2, 6)
     guesses = np.where(random.random((70, 2)) < 0.8, costs.argmin(axis=2), 5) if guessed else None
-    chosen = aligner.select(Groups(rows, 0 * rows, np.ones(70), 1)).nearest(references, 2, lambda: guesses)
+    likely = Likely(guesses, costs.min(axis=2) * random.uniform(0.5, 2, (70, 2)) if guessed else None)
+    chosen = aligner.select(Groups(rows, 0 * rows, np.ones(70), 1)).nearest(references, 2, lambda: likely)
     labels, least = chosen.groups.labels.reshape(70, 2) % 6, chosen.paid.reshape(70, 2)
     assert np.array_equal(labels, costs.argmin(axis=2)) and np.array_equal(least, costs.min(axis=2))
 

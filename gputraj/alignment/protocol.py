@@ -42,7 +42,7 @@ class Assignment:
     A trajectory may be a member many times, or not at all.
 
     With `rivals`, the copies form runs of so many, and only the least cost in each run is wanted: an aligner may
-    give the others as infinite. `guesses` only make that quicker.
+    give the others as infinite. `guesses` only make that quicker, and `last_costs` any pass.
     """
 
     rows: np.ndarray  # (members,) the trajectory
@@ -52,12 +52,16 @@ class Assignment:
     copies: int = 1
     rivals: int = 0
     guesses: np.ndarray | None = None  # (members, runs): the place in each run that is likely to be cheapest
+    last_costs: np.ndarray | None = None  # (members, runs): about what those will cost; without rivals, each copy
 
     def take(self, members: np.ndarray, renumbered: np.ndarray) -> "Assignment":
         """Some members, for an aligner in which the trajectories have other rows."""
         rows = renumbered[self.rows[members]]
         guesses = None if self.guesses is None else self.guesses[members]
-        return replace(self, rows=rows, labels=self.labels[members], weights=self.weights[members], guesses=guesses)
+        last_costs = None if self.last_costs is None else self.last_costs[members]
+        labels = self.labels[members]
+        weights = self.weights[members]
+        return replace(self, rows=rows, labels=labels, weights=weights, guesses=guesses, last_costs=last_costs)
 
     @cached_property
     def ratios(self) -> np.ndarray:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from types import ModuleType
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -18,12 +18,20 @@ from gputraj.support.compiled.simd import advance, pointer
 if TYPE_CHECKING:
     from gputraj.alignment.protocol import Aligner, Assignment, Matching, Native, References, Sums
 
-Guesses = Callable[[], np.ndarray | None]
-"""Gives `Assignment.guesses`. It is only called where they help, since they may have to come from a GPU."""
+
+class Likely(NamedTuple):
+    """`Assignment.guesses` and `Assignment.last_costs`."""
+
+    places: np.ndarray | None = None
+    costs: np.ndarray | None = None
 
 
-def no_guesses() -> None:
-    return None
+Guesses = Callable[[], Likely]
+"""It is only called where guesses help, since they may have to come from a GPU."""
+
+
+def no_guesses() -> Likely:
+    return Likely()
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,7 +84,8 @@ class Selection:
     @cached_property
     def assignment(self) -> Assignment:
         """Only its units are sure to be on the host."""
-        return self.aligner.assign_groups(self._members, self.copies)
+        assignment = self.aligner.assign_groups(self._members, self.copies)
+        return assignment if self._paid is None else replace(assignment, last_costs=self._paid[:, None])
 
     @cached_property
     def _matching(self) -> Matching:
@@ -115,4 +124,7 @@ class Selection:
         return type(self)(self.aligner, chosen, paid=found[:, 1].ravel())
 
     def _cheapest(self, assignment: Assignment, references: References, digest: Cheapest, guesses: Guesses) -> Native:
-        return self.aligner.match(replace(assignment, guesses=guesses())).costs(references, digest)
+        likely = guesses()
+        return self.aligner.match(replace(assignment, guesses=likely.places, last_costs=likely.costs)).costs(
+            references, digest
+        )

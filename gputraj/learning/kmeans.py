@@ -9,6 +9,7 @@ from sklearn.base import ClusterMixin, TransformerMixin
 
 from gputraj.alignment.neighbourhoods import Layout
 from gputraj.alignment.protocol import Aligner
+from gputraj.alignment.selection import Guesses, no_guesses
 from gputraj.alignment.warping import Warping
 from gputraj.averaging.iteration import plain_inertia
 from gputraj.averaging.methods import METHODS, recipe_for
@@ -236,7 +237,9 @@ class KMeans(ClusterMixin, TransformerMixin, Estimator):
         self.cluster_centers_ = aligner.frame.leave(run.centres)
         centres = Trajectories(self.cluster_centers_, channels=data.channels, units=data.units, layout="samples_first")
         self._remember(centres, aligner)
-        self.labels_, self.inertia_ = self._assess(data, aligner, weights, run.guesses if weights.all() else None)
+        self.labels_, self.inertia_ = self._assess(
+            data, aligner, weights, (lambda: run.guesses) if weights.all() else no_guesses
+        )
         if not np.bincount(self.labels_, weights, clusters).all():
             raise ValueError(
                 f"the trajectories do not fill {clusters} clusters: too few of them are distinct under DTW"
@@ -247,13 +250,13 @@ class KMeans(ClusterMixin, TransformerMixin, Estimator):
         self.backend_ = aligner.backend
         return self
 
-    def _labels(self, data: Trajectories, aligner: Aligner, guesses: np.ndarray | None = None) -> np.ndarray:
+    def _labels(self, data: Trajectories, aligner: Aligner, guesses: Guesses = no_guesses) -> np.ndarray:
         lloyd = _lloyd(aligner, np.ones(len(data)), self._recipe)
         centres = aligner.frame.enter(self.cluster_centers_)[None]
-        return lloyd.nearest(centres, lloyd.everyone, lambda: guesses).groups.labels
+        return lloyd.nearest(centres, lloyd.everyone, guesses).groups.labels
 
     def _assess(
-        self, data: Trajectories, aligner: Aligner, weights: np.ndarray, guesses: np.ndarray | None = None
+        self, data: Trajectories, aligner: Aligner, weights: np.ndarray, guesses: Guesses = no_guesses
     ) -> tuple[np.ndarray, float]:
         labels = self._labels(data, aligner, guesses)
         centres = aligner.frame.enter(self._references.points)

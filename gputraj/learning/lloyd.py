@@ -8,7 +8,7 @@ import numpy as np
 
 from gputraj.alignment.neighbourhoods import Layout
 from gputraj.alignment.protocol import Aligner, to_host
-from gputraj.alignment.selection import Guesses, Selection, no_guesses
+from gputraj.alignment.selection import Guesses, Likely, Selection, no_guesses
 from gputraj.averaging.recipe import Recipe
 from gputraj.averaging.step import Learnt, Method, Plan, Step
 from gputraj.data.groups import Groups
@@ -20,12 +20,16 @@ class Run(NamedTuple):
     centres: np.ndarray  # (clusters, nodes, channels), in the aligner's frame
     history: list[float]
     converged: bool
-    guesses: np.ndarray | None = None  # (rows, 1): its last labels
+    guesses: Likely = Likely()  # (rows, 1): its last labels and costs
 
 
 def labels_of(chosen: Selection, centres: np.ndarray, runs: np.ndarray | slice = slice(None)) -> np.ndarray:
     """(rows, runs), from what `Lloyd.nearest` gave. On a GPU, this brings them to the host."""
     return chosen.groups.labels.reshape(-1, len(centres))[:, runs] % centres.shape[1]
+
+
+def _likely(chosen: Selection, centres: np.ndarray, runs: np.ndarray | slice = slice(None)) -> Likely:
+    return Likely(labels_of(chosen, centres, runs), chosen.paid.reshape(-1, len(centres))[:, runs])
 
 
 @dataclass
@@ -116,6 +120,7 @@ class Lloyd:
         active = np.arange(runs)
         converged = np.zeros(runs, bool)
         last_labels = np.empty((len(self.rows), runs), np.int64)
+        last_costs = np.empty(last_labels.shape)
         guesses: Guesses = no_guesses
         for iteration in range(len(histories[0]), self.recipe.max_iter + 1):
             kept = {f"learnt/{name}": array for name, array in learnt.items()}
@@ -132,15 +137,19 @@ class Lloyd:
                 going &= np.isin(active, np.argsort([history[-1] for history in histories], kind="stable")[:keep])
             if not going.all():
                 last_labels[:, active] = labels_of(chosen, current)
+                last_costs[:, active] = chosen.paid.reshape(-1, len(current))
             if not going.any():
                 break
             own = (active[:, None] * clusters + np.arange(clusters)).ravel()
             theirs = {name: array[own] for name, array in learnt.items()}
             active = active[going]
             centres[active] = self.moved(current, chosen, theirs, going=going)[going]
-            guesses = partial(labels_of, chosen, current, going)
+            guesses = partial(_likely, chosen, current, going)
             reporting.report("Iterations", iteration + 1)
-        found = [Run(centres[run], histories[run], bool(converged[run]), last_labels[:, [run]]) for run in range(runs)]
+        found = []
+        for place, history in enumerate(histories):
+            likely = Likely(last_labels[:, [place]], last_costs[:, [place]])
+            found.append(Run(centres[place], history, bool(converged[place]), likely))
         return sorted(found, key=lambda run: run.history[-1])
 
     def run_in_batches(self, centres: np.ndarray, size: int, random: np.random.Generator) -> Run:

@@ -1,6 +1,7 @@
 """Sorts an assignment's members, cuts a pass into tasks, and runs them on threads."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial, reduce
 from itertools import pairwise
 from typing import Any
@@ -97,7 +98,9 @@ class CpuMatching(Matching):
         self.weights = assignment.weights[order]
         self.longest = int(lengths.max())
         self._unused = np.empty((0, 0), aligner.samples.dtype)
-        self._last_costs = self._unused  # as guesses; they are only kept once sums have been asked for
+        self._last_costs = self._unused  # as guesses; they are only kept if given, or once sums have been asked for
+        if assignment.last_costs is not None:
+            self._last_costs = assignment.last_costs.astype(aligner.samples.dtype, order="C")
         self._warped: Templates | None = None
         self._warps: dict[int, Warps] = {}
 
@@ -189,6 +192,8 @@ class CpuMatching(Matching):
         places = assignment.guesses + np.arange(runs) * assignment.rivals
         labels = (assignment.labels[:, None] * assignment.copies + places).ravel()
         guessed = self.aligner.assign(np.repeat(assignment.rows, runs), labels, groups=len(references.layout))
+        if assignment.last_costs is not None:
+            guessed = replace(guessed, last_costs=assignment.last_costs.reshape(-1, 1))
         bounds = self.aligner.match(guessed).costs(references).reshape(-1, runs)
         np.put_along_axis(costs, places, bounds, 1)
         return bounds
@@ -203,7 +208,8 @@ class CpuMatching(Matching):
             ceilings = np.tile(references.ceilings.astype(costs.dtype), (len(costs), 1))
             self._pass(LEAST_COSTS, references, lambda: Outputs(costs, ceilings))
         else:
-            self._pass(COSTS, references, lambda: Outputs(costs, bounds=self._unused))
+            guesses = self._unused if self.assignment.last_costs is None else self._last_costs
+            self._pass(COSTS, references, lambda: Outputs(costs, bounds=guesses))
         return digest(costs) if digest else costs
 
     def sums(self, references: References, active: np.ndarray | None = None) -> Sums:

@@ -33,8 +33,9 @@ from gputraj.support.compiled.simd import (
 TILE = 4
 SPARE_STRIPS = 3
 """Room before a batch's direction bits: its traceback reads so many strips above the one that it is in."""
-_AT_ONCE = 4 if REGISTER_BITS == 512 else 2
-"""Columns whose costs are summed together. With 16 registers a whole tile would spill."""
+_AT_ONCE = 2
+"""Columns whose costs are summed together. The next two are then summed while the recurrence waits for its results."""
+_STAGED_AT_ONCE = 4 if REGISTER_BITS == 512 else 2  # with 16 registers a whole tile would spill
 _FIRST_SAMPLE, _LAST_SAMPLE, _LAST_NODE, _FIRST_COLUMN, _LIMITS = range(5)
 SHAPE_FIELDS = _LIMITS + LIMIT_FIELDS
 
@@ -177,7 +178,7 @@ def _emit_local_costs(
                 difference = builder.fsub(value, centre)
                 builder.store(vectors.call("fma", difference, difference, builder.load(column[s])), column[s])
         body = builder.block
-    if _AT_ONCE < TILE:
+    if REGISTER_BITS < 512:
         keep_rolled(body.terminator)
 
 
@@ -215,9 +216,9 @@ def _emit_recurrence(
             starts.after.append(builder.select(builder.fcmp_ordered("<", best, diagonal), aside, by_diagonal))
 
 
-def _variables(vectors: Vectors) -> list[list[Value]]:
+def _variables(vectors: Vectors, columns: int) -> list[list[Value]]:
     """For the own costs of the columns that are summed together."""
-    return [[cgutils.alloca_once(vectors.builder, vectors.real) for _ in range(TILE)] for _ in range(_AT_ONCE)]
+    return [[cgutils.alloca_once(vectors.builder, vectors.real) for _ in range(TILE)] for _ in range(columns)]
 
 
 def _upcoming(vectors: Vectors, strip: Strip, columns: list[Value]) -> list[Value]:
@@ -236,11 +237,11 @@ def stage_tile(_: Any, scratch_type: Any, strip_type: Any, tile_type: Any) -> An
         strip = Strip(*cgutils.unpack_tuple(builder, arguments[1]))
         tile = arguments[2]
         vectors = Vectors(builder, strip_type[0].dtype)
-        costs = _variables(vectors)
+        costs = _variables(vectors, _STAGED_AT_ONCE)
         record = builder.add(strip.channels, index(2))
         steering = builder.sub(strip.channels, scratch.carried)
-        for part in range(0, TILE, _AT_ONCE):
-            columns = [builder.add(builder.mul(tile, index(TILE)), index(part + r)) for r in range(_AT_ONCE)]
+        for part in range(0, TILE, _STAGED_AT_ONCE):
+            columns = [builder.add(builder.mul(tile, index(TILE)), index(part + r)) for r in range(_STAGED_AT_ONCE)]
             nodes = [_Node.at(vectors, scratch.nodes, builder.mul(each, record), True) for each in columns]
             upcoming = _upcoming(vectors, strip, columns)
             _emit_local_costs(vectors, costs, strip.samples, nodes, strip.channels, steering, upcoming)
@@ -265,7 +266,7 @@ def emit_sweep(vectors: Vectors, scratch: Scratch, strip: Strip, tiles: Tiles, v
     totals = _Border(vectors, scratch.row, scratch.edge)
     starts = _Border(vectors, scratch.row_starts, scratch.edge_starts) if variant.open_ends else None
     borders = [border for border in (totals, starts) if border is not None]
-    costs = _variables(vectors)
+    costs = _variables(vectors, _AT_ONCE)
     charge = vectors.load(scratch.charges) if variant.charged else None
     record = builder.add(strip.channels, index(2))
     steering = builder.sub(strip.channels, scratch.carried)

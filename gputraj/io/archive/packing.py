@@ -2,34 +2,111 @@
 
 import json
 from collections.abc import Iterable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+import google_crc32c
 import numpy as np
 import pandas as pd
+import zarr
+from zarr.codecs import BytesCodec, Crc32cCodec, ZstdCodec
 
 from gputraj.data.recording import Bone
 from gputraj.data.trajectories import Trajectories
 from gputraj.data.uncut import strongest
-from gputraj.io.archive.group import CHUNK_BYTES, Group, even_chunk
+from gputraj.io.archive.manifest import ROOT, digest
 from gputraj.io.archive.parts import SOURCE
 from gputraj.io.archive.tables import storable, write_table
+from gputraj.io.durable import sync, sync_tree
 from gputraj.support.columns import stacked
 
 BATCH_VALUES = 2**21
+_CHUNK_BYTES = 2**21
 _BUFFERED_CHUNKS = 4
-_SYNCING_THREADS = 4  # they only wait for the disk
+
+
+def _even_chunk(rows: int, size: int) -> int:
+    """The rows in a chunk of an array of so many bytes. The last chunk is padded, so all should be equally full."""
+    chunks = max(-(-size // _CHUNK_BYTES), 1)
+    return max(-(-rows // chunks), 1)
+
+
+class _Group:
+    """A part while it is written. Zarr describes the arrays, and encodes text.
+
+    A chunk of numbers is only its bytes and their checksum, so it goes straight from memory to its file.
+    """
+
+    def __init__(self, folder: Path, background: Executor) -> None:
+        self.folder = folder
+        self.zarr = zarr.create_group(folder, zarr_format=3)
+        self._background = background
+        self._syncing: list[Future[None]] = []
+        self._digests: dict[str, str] = {}  # of the files that need not be read again
+
+    def describe(
+        self, name: str, shape: tuple[int, ...], dtype: np.dtype, dimensions: tuple[str, ...], chunk: int
+    ) -> zarr.Array:
+        is_text = dtype.kind == "O"
+        return self.zarr.create_array(
+            name,
+            shape=shape,
+            dtype=str if is_text else dtype,
+            chunks=(chunk, *shape[1:]),
+            serializer="auto" if is_text else BytesCodec(endian="little"),
+            compressors=[ZstdCodec(), Crc32cCodec()] if is_text else [Crc32cCodec()],
+            dimension_names=dimensions,
+            config={"write_empty_chunks": True},
+        )
+
+    def write_chunks(self, name: str, values: np.ndarray, chunk: int, first: int = 0) -> None:
+        """Rows of numbers, as the chunks from number `first` on. The last is padded with zeros."""
+        values = np.ascontiguousarray(values, values.dtype.newbyteorder("<"))
+        for number, start in enumerate(range(0, len(values), chunk), first):
+            rows = values[start : start + chunk]
+            if len(rows) < chunk:
+                rows = np.concatenate([rows, np.zeros((chunk - len(rows), *rows.shape[1:]), rows.dtype)])
+            content = rows.reshape(-1).view(np.uint8)
+            checksum = google_crc32c.value(content).to_bytes(4, "little")
+            key = f"{name}/c/{number}" if values.ndim == 1 else f"{name}/c/{number}/0"
+            path = self.folder / key
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with path.open("xb") as file:
+                file.writelines([content.data, checksum])
+            self._syncing.append(self._background.submit(sync, path))  # the disk works while the next is made
+            self._digests[key] = digest(content.data, checksum)
+
+    def write_array(self, dimensions: tuple[str, ...], name: str, values: np.ndarray) -> zarr.Array:
+        chunk = _even_chunk(len(values), values.nbytes)
+        array = self.describe(name, values.shape, values.dtype, dimensions, chunk)
+        if values.dtype.kind == "O":
+            array[:] = values
+        else:
+            self.write_chunks(name, values, chunk)
+        return array
+
+    def sync(self) -> None:
+        """Returns once all is on the disk."""
+        for syncing in self._syncing:
+            syncing.result()
+        sync_tree(self.folder)
+
+    def digests(self) -> dict[str, str]:
+        """Of all files but the group's own description, which will hold them."""
+        files = [path for path in sorted(self.folder.rglob("*")) if path.is_file() and path != self.folder / ROOT]
+        keys = [path.relative_to(self.folder).as_posix() for path in files]
+        return {key: self._digests.get(key) or digest((self.folder / key).read_bytes()) for key in keys}
 
 
 class _Samples:
     """Writes runs of samples as whole chunks, so that no chunk is written twice."""
 
-    def __init__(self, group: Group, channels: int, dtype: np.dtype, chunk_samples: int | None) -> None:
+    def __init__(self, group: _Group, channels: int, dtype: np.dtype, chunk_samples: int | None) -> None:
         self.group = group
         self.is_chunk_given = chunk_samples is not None
-        self.chunk = chunk_samples or max(CHUNK_BYTES // (channels * dtype.itemsize), 1)
+        self.chunk = chunk_samples or max(_CHUNK_BYTES // (channels * dtype.itemsize), 1)
         self.buffer = np.empty((_BUFFERED_CHUNKS * self.chunk, channels), dtype)
         self.filled = 0
         self.written = 0
@@ -52,7 +129,7 @@ class _Samples:
         if not self.written and self.is_chunk_given:
             self.chunk = min(self.chunk, self.filled)
         elif not self.written:
-            self.chunk = even_chunk(self.filled, self.buffer[: self.filled].nbytes)
+            self.chunk = _even_chunk(self.filled, self.buffer[: self.filled].nbytes)
         self._flush()
         shape = (self.written, self.buffer.shape[1])
         self.group.describe("points", shape, self.buffer.dtype, ("sample", "channel"), self.chunk)
@@ -70,15 +147,17 @@ def write_part(
 
     A batch may be empty, and only carry what was dropped. Gives the digest of the group's zarr.json.
     """
-    with ThreadPoolExecutor(_SYNCING_THREADS) as background:
-        group = Group(folder, background)
+    with ThreadPoolExecutor(1) as background:
+        group = _Group(folder, background)
         about = _fill(group, batches, like, dtype, chunk_samples, ingest)
-        about["files"] = dict(sorted(group.digests.items()))
-        return group.finish({"featureType": "trajectory", "gputraj": json.dumps(about)})
+        about["files"] = group.digests()
+        group.zarr.attrs.update({"featureType": "trajectory", "gputraj": json.dumps(about)})
+        group.sync()
+    return digest((folder / ROOT).read_bytes())
 
 
 def _fill(
-    group: Group,
+    group: _Group,
     batches: Iterable[Trajectories],
     like: Trajectories,
     dtype: np.dtype,
@@ -107,7 +186,7 @@ def _fill(
     samples.finish()
 
     by_trajectory = partial(group.write_array, ("trajectory",))
-    by_trajectory("row_size", np.concatenate(lengths), {"sample_dimension": "sample"})
+    by_trajectory("row_size", np.concatenate(lengths)).attrs["sample_dimension"] = "sample"
     by_trajectory("gap", np.concatenate([each.gap for each in bounds]))
     group.write_array(("trajectory", "channel"), "low", np.concatenate([each.low for each in bounds]))
     group.write_array(("trajectory", "channel"), "high", np.concatenate([each.high for each in bounds]))

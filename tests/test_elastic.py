@@ -186,3 +186,10 @@ def test_warps_gather_events_that_they_never_saw(recordings):
     warps = gt.normalise(strides, gt.average(strides, nodes=101)).warps
     aligned = [np.interp(own, warp, PERCENT) for own, warp in zip(events, warps, strict=True)]
     assert np.nanvar(aligned, axis=0).mean() < 0.8 * np.nanvar(events, axis=0).mean()
+
+
+def test_groups_that_are_learnt_on_threads_keep_their_bits(monkeypatch):
+    monkeypatch.setattr("gputraj.averaging.elastic.mean._SLAB_VALUES", 2**14)
+    data = gt.rowing_strokes(35)
+    alone, together = (gt.average_by(data, np.arange(35) % 7, n_jobs=jobs) for jobs in (1, 3))
+    assert all(np.array_equal(alone[group].nodes, together[group].nodes) for group in range(7))

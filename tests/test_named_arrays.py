@@ -108,3 +108,7 @@ def test_only_labels_are_passed_over(tmp_path):
     savemat(tmp_path / "t.mat", {"knee": TRIALS[0, :, 0], "rotation": np.eye(3)})
     with pytest.raises(ValueError, match="several arrays"):
         gt.load(tmp_path / "t.mat")
+
+
+def test_units_may_come_as_an_array():
+    assert gt.Trajectories([np.zeros((5, 2))], units=np.array(["m", "deg"])).units == ("m", "deg")

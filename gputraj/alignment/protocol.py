@@ -195,6 +195,7 @@ class Aligner(ABC):
     frame: Frame
     lengths: np.ndarray
     reach: np.ndarray
+    jobs = 1  # the threads that a method's own work on the host may use
 
     @abstractmethod
     def match(self, assignment: Assignment) -> Matching: ...

@@ -120,6 +120,7 @@ class Trajectories:
         layout: AxisLayout | None = None,
         bones: Iterable[tuple[str, str]] | None = None,
     ) -> None:
+        units = units if isinstance(units, str) else checks.names(units)
         if isinstance(arrays, Trajectories):
             if layout == "channels_first":
                 raise ValueError("layout is for plain arrays; Trajectories always have their samples first")

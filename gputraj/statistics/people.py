@@ -27,7 +27,9 @@ class People(NamedTuple):
 
     @property
     def notes(self) -> list[str]:
-        return ["No subject was named, so each trajectory counts as a different person."] if self.assumed else []
+        return (
+            ["No column tells people apart, so each trajectory counts as a different person."] if self.assumed else []
+        )
 
 
 def _columns_like(data: Trajectories, words: tuple[str, ...]) -> list[str]:

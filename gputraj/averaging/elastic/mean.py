@@ -23,17 +23,18 @@ from gputraj.support.compiled.exact import units_for
 SAMPLE_MEMBERS = 128
 """A template only has to be like the mean. Every trajectory still has its vote."""
 _SLAB_VALUES = 2**21  # groups are learnt together, so many at a time that their arrays stay about this size
+_MOST_SLABS_AT_ONCE = 4  # each takes some 100 MB
 
 
-def _learn(aligner: Aligner, sample: Groups, recipe: Recipe, init: np.ndarray | None) -> Learnt:
-    grid = grid_for(recipe.nodes)
-    curves = Sample.of(aligner, sample, grid)
+def _learn(curves: Sample, recipe: Recipe, init: np.ndarray | None) -> Learnt:
+    _, grid, steering = curves.curves.shape
+    count = curves.groups.count
     start = None
     if init is not None:
-        own = standardised(stretch(init[:, : aligner.frame.steering], grid)[None]).astype(aligner.frame.dtype)
-        labels = np.arange(sample.count)
-        singles = Groups(labels, labels, np.ones(sample.count), sample.count)
-        start = Sample(np.repeat(own, sample.count, axis=0), np.zeros(sample.count), singles)
+        own = standardised(stretch(init[:, :steering], grid)[None]).astype(curves.curves.dtype)
+        labels = np.arange(count)
+        singles = Groups(labels, labels, np.ones(count), count)
+        start = Sample(np.repeat(own, count, axis=0), np.zeros(count), singles)
     searched = with_rests(curves, learn_velocities(curves, recipe, start), recipe.warping)
     registration = learn_refinement(curves, searched, recipe.warping)
     return registration._asdict() | {"history": searched.history, "converged": searched.converged}
@@ -44,11 +45,14 @@ def _learn_in_slabs(aligner: Aligner, groups: Groups, recipe: Recipe, init: np.n
     grid = grid_for(recipe.nodes)
     values = grid * ((sample.sizes + grid // 4) * aligner.frame.steering + grid)
     slabs = np.cumsum(values) // _SLAB_VALUES
-    parts = []
+    jobs = min(aligner.jobs, _MOST_SLABS_AT_ONCE)
+    numbers = np.unique(slabs)
+    parts: list[Learnt] = []
     with threads.alone():
-        for slab in np.unique(slabs):
-            parts.append(_learn(aligner, sample.only(slabs == slab), recipe, init))
-            reporting.report("Templates", int((slabs <= slab).sum()), groups.count)
+        for some in np.split(numbers, range(jobs, len(numbers), jobs)):
+            samples = [Sample.of(aligner, sample.only(slabs == slab), grid) for slab in some]
+            parts += threads.stream(partial(_learn, recipe=recipe, init=init), samples, jobs)
+            reporting.report("Templates", int((slabs <= some[-1]).sum()), groups.count)
     return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from matplotlib.collections import LineCollection
 
-from gputraj.data.curves import stretch
+from gputraj.data.curves import evenly, stretch
 from gputraj.data.mixing import Channels, columns_of, stem_of
 from gputraj.data.recording import bare
 from gputraj.data.trajectories import Trajectories
@@ -52,10 +52,6 @@ def colour(number: int) -> str:
 def literal(text: Any) -> str:
     """Users' text, which Matplotlib would otherwise read as mathematics."""
     return str(text).replace("$", r"\$")
-
-
-def evenly(count: int, most: int) -> np.ndarray:
-    return np.linspace(0, count - 1, min(count, most)).round().astype(np.int64)
 
 
 def thinned(curve: np.ndarray, most: int = _DRAWN_POINTS) -> np.ndarray:

@@ -243,3 +243,14 @@ def test_other_events_in_the_table_change_their_recording(tmp_path):
     events.write_text("file,event,sample\na.csv,go,10\na.csv,go,42\n")
     with pytest.raises(ValueError, match="changed after"):
         gt.ingest(tmp_path / "a.csv", tmp_path / "a.zarr", **settings)
+
+
+def test_a_copy_with_other_events_is_no_new_recording(tmp_path):
+    for folder, last in (("first", 40), ("copy", 42)):
+        (tmp_path / folder).mkdir()
+        np.savetxt(tmp_path / folder / "a.csv", np.sin(np.arange(100) / 5), header="knee", comments="")
+        (tmp_path / folder / "a.ev").write_text(f"event,sample\ngo,10\ngo,{last}\n")
+    settings = {"cut": "event:go", "events_from": "{stem}.ev", "append": True}
+    gt.ingest(tmp_path / "first/a.csv", tmp_path / "a.zarr", **settings)
+    with pytest.raises(ValueError, match="already in the archive"):
+        gt.ingest(tmp_path / "copy/a.csv", tmp_path / "a.zarr", **settings)

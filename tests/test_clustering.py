@@ -227,3 +227,12 @@ def test_seeds_are_compared_on_a_sample_and_the_best_is_fitted_to_all(tmp_path):
     assert found.table.set_index("k").loc[3, ["stability", "ari"]].tolist() == [1, 1]
     assert np.array_equal(model.predict(data), model.labels_)
     assert model.inertia_ == pytest.approx(gt.KMeans(3).fit(data).inertia_, rel=1e-3)
+
+
+@pytest.mark.parametrize("other", [{"random_state": 50}, {"repeats": 1}])
+def test_a_comparison_never_resumes_from_other_seeds(tmp_path, monkeypatch, other):
+    monkeypatch.setattr("gputraj.io.checkpoint.SECONDS_BETWEEN_SAVES", 0)
+    data = many_short_series(5000)[0]
+    gt.compare_clusterings(data, 5, checkpoint=tmp_path / "state", **other)
+    resumed = gt.compare_clusterings(data, 5, checkpoint=tmp_path / "state")
+    assert resumed.table.equals(gt.compare_clusterings(data, 5).table)

@@ -176,3 +176,12 @@ def test_a_stray_unlabelled_marker_costs_no_cycle(tmp_path):
     stray[:20] = 0.5
     path = files.write_c3d(tmp_path / "walk.c3d", motion | {"*12": stray}, events=files.strikes())
     assert len(gt.load(path).channels) == 3 * len(motion)
+
+
+def test_an_uncut_archive_can_be_kept_whole_without_its_files(walk, command):
+    gt.ingest(walk, "uncut.zarr", markers="RKneeAngles.x")
+    command("average", "uncut.zarr", "--cut", "none", "--where", f"rate={RATE}", "--method", "linear", "-o", "out")
+    archive = gt.open_archive("uncut.zarr")
+    archive.uncut = ""
+    nodes = gt.average(archive[:1], "linear").nodes
+    assert pd.read_csv("out/mean.csv")["RKneeAngles.x"].to_numpy() == pytest.approx(nodes[:, 0], abs=1e-4)

@@ -10,13 +10,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gputraj.averaging.mean import Mean
+from gputraj.data.curves import evenly
 from gputraj.data.facing import Facing, poses_in
 from gputraj.data.groups import Groups
 from gputraj.data.links import link_lengths, steady_links
 from gputraj.data.trajectories import Trajectories
 from gputraj.data.units import METRES
 from gputraj.io.writers.motion import marker_columns
-from gputraj.plotting import evenly
 
 DISTORTED = 0.05
 """The share of their total length that the links of a distorted figure have lost, on average."""

@@ -3,9 +3,9 @@
 import numpy as np
 
 from gputraj.averaging.recipe import USUAL_NODES
+from gputraj.data.curves import evenly
 from gputraj.data.groups import Groups
 from gputraj.data.trajectories import Trajectories
-from gputraj.plotting import evenly
 
 _MOST_NODES = 3200
 _GROUPS = 8

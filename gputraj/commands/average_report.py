@@ -14,12 +14,13 @@ from gputraj.commands.html.scene import scene_of
 from gputraj.commands.html.tables import curve_columns, group_title, node_table
 from gputraj.commands.options import Keywords
 from gputraj.commands.study_report import add_notes, counted, write_peaks
+from gputraj.data.curves import evenly
 from gputraj.data.forms import Grouping
 from gputraj.data.groups import group_labels
 from gputraj.data.mixing import stem_of
 from gputraj.data.trajectories import Trajectories
 from gputraj.io.inputs import member_weights
-from gputraj.plotting import COLOURS, View, colour, evenly, event_lines, literal
+from gputraj.plotting import COLOURS, View, colour, event_lines, literal
 from gputraj.statistics.events import EventColumns, event_phases, mean_phases
 from gputraj.statistics.people import people_of, person_column
 from gputraj.statistics.variance import Variance, describe_spread

@@ -10,8 +10,9 @@ from matplotlib.collections import LineCollection
 from gputraj.commands.html.figures import legend, panels, some_of
 from gputraj.commands.html.page import Report
 from gputraj.commands.html.tables import trajectory_title
+from gputraj.data.curves import evenly
 from gputraj.data.trajectories import Trajectories
-from gputraj.plotting import View, colour, evenly, literal, thinned
+from gputraj.plotting import View, colour, literal, thinned
 from gputraj.preparation.outcome import GAP
 from gputraj.retrieval.finding.examples import first_frames, numbers_in
 from gputraj.retrieval.finding.find import Found, Search

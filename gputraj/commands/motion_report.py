@@ -27,13 +27,13 @@ from gputraj.commands.html.page import Report
 from gputraj.commands.html.player import Body, player_of
 from gputraj.commands.html.tables import group_title
 from gputraj.commands.study_report import add_notes
+from gputraj.data.curves import evenly
 from gputraj.data.facing import Facing, point_columns, turned_alike
 from gputraj.data.groups import Groups, group_labels
 from gputraj.data.links import link_lengths
 from gputraj.data.trajectories import Trajectories
 from gputraj.data.units import METRES
 from gputraj.io.inputs import member_weights
-from gputraj.plotting import evenly
 from gputraj.statistics.variance import Variance
 
 _MOST_GROUPS = 12

@@ -10,7 +10,8 @@ from gputraj.commands.html.grid import draw_grid
 from gputraj.commands.html.page import Report
 from gputraj.commands.html.tables import curve_columns, node_table
 from gputraj.commands.study_report import add_notes
-from gputraj.plotting import evenly, literal
+from gputraj.data.curves import evenly
+from gputraj.plotting import literal
 from gputraj.statistics.deviations import GPS, SCORE
 from gputraj.statistics.norms import Norm
 

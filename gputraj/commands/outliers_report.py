@@ -11,9 +11,10 @@ from gputraj.commands.html.figures import legend, panels
 from gputraj.commands.html.page import Report
 from gputraj.commands.html.scene import scene_of
 from gputraj.commands.html.tables import trajectory_title
+from gputraj.data.curves import evenly
 from gputraj.data.groups import group_labels
 from gputraj.data.trajectories import Trajectories
-from gputraj.plotting import View, colour, evenly, thinned
+from gputraj.plotting import View, colour, thinned
 from gputraj.statistics.outliers import FLAG_SCORE
 
 _DRAWN = 6

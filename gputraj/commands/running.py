@@ -94,12 +94,15 @@ def data_from(
     if any(map(is_archive, inputs)):
         if len(inputs) > 1:
             raise ValueError("give one archive, or plain files; ingest --append adds files to an archive")
-        if reading:
+        if reading and reading != {"cut": "none"}:
             raise ValueError(
                 f"{inputs[0]} is an archive, and options for reading files ({', '.join(reading)}) apply when it is "
                 "ingested"
             )
-        return _selected(open_archive(inputs[0]), where or [])
+        archive = open_archive(inputs[0])
+        if reading:
+            archive.uncut = ""
+        return _selected(archive, where or [])
     from gputraj.preparation.loader import Loader
 
     loader = (load or Loader)(inputs, **reading)

@@ -14,6 +14,7 @@ from gputraj.commands.html.tables import trajectory_table
 from gputraj.commands.norm_report import SCORES_NOTE, describe_norm, profile_panel
 from gputraj.commands.options import Keywords
 from gputraj.commands.study_report import add_notes, counted, write_peaks
+from gputraj.data.curves import evenly
 from gputraj.data.groups import group_labels
 from gputraj.data.trajectories import Trajectories
 from gputraj.statistics.deviations import FLAGGED, FLAGGED_IN, GPS, SCORE, Deviations, channel_columns, with_flags
@@ -114,7 +115,7 @@ def report_scores(
     rows = np.arange(len(data))
     if len(data) > _MOST_CURVES:
         members = [np.flatnonzero(labels == group) for group in drawn]
-        rows = np.concatenate([own[plotting.evenly(len(own), _MOST_CURVES // len(drawn))] for own in members])
+        rows = np.concatenate([own[evenly(len(own), _MOST_CURVES // len(drawn))] for own in members])
         report.notes.append(
             f"deviations.csv and differences.csv hold {len(rows):,} of the trajectories that are drawn."
         )

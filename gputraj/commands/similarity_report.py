@@ -9,8 +9,9 @@ from gputraj.commands.html.figures import legend, panels, some_of
 from gputraj.commands.html.page import Report
 from gputraj.commands.html.scene import scene_of
 from gputraj.commands.html.tables import trajectory_table, trajectory_title
+from gputraj.data.curves import evenly
 from gputraj.data.trajectories import Trajectories
-from gputraj.plotting import View, colour, evenly
+from gputraj.plotting import View, colour
 from gputraj.scoring.similarity import overlay
 from gputraj.scoring.stacks import KINDS, Stack
 from gputraj.support.columns import numbered

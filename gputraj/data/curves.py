@@ -63,3 +63,8 @@ def travels(data: Trajectories) -> tuple[np.ndarray, np.ndarray]:
         paths[rows] = own_paths
         by_channel[rows] = own_channels
     return paths, by_channel
+
+
+def evenly(count: int, most: int) -> np.ndarray:
+    """Up to `most` of so many places, evenly spaced."""
+    return np.linspace(0, count - 1, min(count, most)).round().astype(np.int64)

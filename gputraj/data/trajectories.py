@@ -74,6 +74,7 @@ class Trajectories:
     Notes
     -----
     `data[i]` is a read-only `(samples, channels)` array. A mask, a slice or a list of rows gives a subset.
+    Whole trials that repeat a movement are refused by means and their like; `data.uncut = ""` lets them through.
 
     The rows of a bare 2-D array are series of one channel, but one with up to three columns and ten or more rows is
     refused, since it is probably a single path. Arrays with more rows than columns are never doubted, so give `layout`

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gputraj.data.curves import stretch
+from gputraj.data.curves import evenly, stretch
 from gputraj.data.repetition import Aperiodic, detrended, period_of
 from gputraj.data.trajectories import NO_EVENT, Trajectories
 
@@ -33,7 +33,7 @@ def _are_in_step(oscillations: list[np.ndarray]) -> bool:
 
 def _mismatched_repetitions(data: Trajectories) -> list[float]:
     """How often some trials repeat one movement, if they do and those repetitions do not line up."""
-    rows = np.unique(np.linspace(0, len(data) - 1, _TRIALS).astype(np.int64))
+    rows = evenly(len(data), _TRIALS)
     counts = {}
     oscillations = []
     for tried, row in enumerate(rows.tolist(), 1):
@@ -67,8 +67,8 @@ def require_cut(data: Trajectories) -> None:
     else:
         return
     raise ValueError(
-        f'these are whole trials {fault}; read or ingest them with --cut "{cut}" (cut="{cut}"), or with --cut none '
-        '(cut="none") to keep them whole'
+        f'these are whole trials {fault}; read or ingest them with --cut "{cut}" (cut="{cut}"), or keep them whole '
+        'with --cut none (cut="none", or data.uncut = "" once they are loaded)'
     )
 
 

@@ -282,8 +282,8 @@ def compare_clusterings(
         mean for each combination.
     repeats, random_state
         So many seeds for each k, counting up from this one. `stability` is the mean adjusted Rand index between their
-        labels, and the model with the least objective is kept. From about 5,000 trajectories on, the seeds are compared
-        on one random sample of 1,600 or more, and only the best goes on with all the data.
+        labels, and the model with the least objective is kept. On large data (from 4,800 trajectories at a small k,
+        and with no `batch_size`) the seeds are compared on one random sample, and only the best goes on with it all.
     checkpoint
         A file from which an interrupted comparison of the same data and settings goes on.
     method, nodes, radius, closed, matching, band, itakura, charge, init, n_init, batch_size, max_iter, tol
@@ -341,7 +341,7 @@ def compare_clusterings(
         n_jobs=n_jobs,
         memory_limit=memory_limit,
     )
-    chapters = Chapters(checkpoint_at(checkpoint, data, "clusterings", k_means(counts[0]).identity(data)))
+    chapters = Chapters(checkpoint_at(checkpoint, data, "clusterings", k_means(counts[0]).identity(data), list(seeds)))
     rows = _sampled_rows(len(data), SILHOUETTE_SAMPLE)
     matrix = distances(
         data.take(rows),

@@ -25,6 +25,7 @@ from gputraj.support.options import FilePath
 
 _BATCH_VALUES = 2**21
 _FAILURES = (UNREADABLE, OTHER_CHANNELS, MISSING, SILENT)
+_COMPANY = "+"  # marks the digest of a file's companions
 _SETTLED = (UNSEEN, "pattern", "bearing", "anchors", "paces")
 
 
@@ -52,16 +53,21 @@ class _Identities:
         return [xxhash.xxh3_64_hexdigest(os.fsencode(each)) for each in paths]
 
     def _content(self, path: Path) -> str:
-        """With its name, and what else decides its trajectories."""
-        digest = xxhash.xxh3_64(os.fsencode(path.name) + self.companions(path))
+        """With its name."""
+        digest = xxhash.xxh3_64(os.fsencode(path.name))
         with suppress(OSError), open(path, "rb", buffering=0) as file:
             while block := file.read(2**18):
                 digest.update(block)
         return digest.hexdigest()
 
+    def company(self, path: Path) -> list[str]:
+        """Of the other files that decide its trajectories, such as its skeleton, if it has any."""
+        companions = self.companions(path)
+        return [_COMPANY + xxhash.xxh3_64_hexdigest(companions)] if companions else []
+
     def source(self, path: Path) -> str:
         """All of them, as a trajectory's `SOURCE`."""
-        return " ".join([self.content(path), *self.places(path)])
+        return " ".join([self.content(path), *self.places(path), *self.company(path)])
 
 
 class _Holdings:
@@ -70,18 +76,23 @@ class _Holdings:
     def __init__(self, parts: list[Part], identities: _Identities) -> None:
         self._identities = identities
         self._sources = {part: part.sources() for part in parts if part.ingest}
-        self._contents = set()
+        self._companies: dict[str, set[str]] = {}  # by a file's content
         self._places: dict[tuple[str, str], list[str]] = {}  # by a trajectory's file and source
         for table in self._sources.values():
             for file, source in table[["file", SOURCE]].drop_duplicates().itertuples(index=False):
                 if source:
-                    content, *places = source.split()
-                    self._contents.add(content)
+                    content, *others = source.split()
+                    places = [each for each in others if not each.startswith(_COMPANY)]
+                    self._companies.setdefault(content, set()).update(set(others) - set(places))
                     self._places[file, source] = places or identities.places(file)
         self._all_places = {place for places in self._places.values() for place in places}
 
     def has_content_of(self, path: Path) -> bool:
-        return self._identities.content(path) in self._contents
+        """A file has changed if its companions have. A copy of it elsewhere is never a new recording."""
+        companies = self._companies.get(self._identities.content(path))
+        if companies is None:
+            return False
+        return not companies or companies.issuperset(self._identities.company(path)) or not self.has_place_of(path)
 
     def has_place_of(self, path: str | Path) -> bool:
         return not self._all_places.isdisjoint(self._identities.places(path))

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from gputraj.data.curves import evenly
 from gputraj.statistics.normalise import Normalised
 from gputraj.statistics.reference import Reference
 from gputraj.support.columns import apart
@@ -124,9 +125,7 @@ class Deviations:
         if not ax.collections:
             view.normal_band(ax, reference.centre, reference.sd)
             plotting.event_lines(ax, reference.events, "0.45")
-        view.curves(
-            ax, self.aligned.values[plotting.evenly(len(self.sds), _DRAWN)], color=colour, linewidth=0.5, alpha=0.4
-        )
+        view.curves(ax, self.aligned.values[evenly(len(self.sds), _DRAWN)], color=colour, linewidth=0.5, alpha=0.4)
         view.curve(ax, self.aligned.values.mean(axis=0), color=colour, label=plotting.literal(label))
         plotting.event_lines(ax, self.events.mean().reindex(list(reference.events)), colour)
         return ax

@@ -13,7 +13,7 @@ from gputraj.alignment.warping import FREE, Warping
 from gputraj.averaging.linear import linear_means
 from gputraj.averaging.recipe import MOST_NODES
 from gputraj.backends.engine import Engine
-from gputraj.data.curves import stretch_all
+from gputraj.data.curves import evenly, stretch_all
 from gputraj.data.forms import CurveLike, Grouping, TrajectoriesLike
 from gputraj.data.groups import Groups, group_labels
 from gputraj.data.mixing import Mix
@@ -98,7 +98,7 @@ class Normalised:
         ax = plotting.axes(ax)
         groups = self.meta.groupby(by, dropna=False, observed=True).indices if by else {"": np.arange(len(self.values))}
         for number, (key, rows) in enumerate(groups.items()):
-            chosen = rows[plotting.evenly(len(rows), max(_DRAWN // len(groups), 1))]
+            chosen = rows[evenly(len(rows), max(_DRAWN // len(groups), 1))]
             own: dict[str, Any] = {"linewidth": 0.7, "alpha": 0.8, "color": plotting.colour(number)} | style
             own.setdefault("label", plotting.literal(f"{by} {spelt(key)}") if by else "")
             view.curves(ax, self.values[chosen], **own)

@@ -5,8 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from gputraj.data.curves import evenly
 from gputraj.data.trajectories import Trajectories
-from gputraj.plotting import View, colour, evenly, thinned
+from gputraj.plotting import View, colour, thinned
 
 _MOST_MEANS = 10
 _MOST_SAMPLES = 30

@@ -168,7 +168,11 @@ class Archive(Trajectories):
         return self._follower.read(lambda contents: contents.uncut)
 
     def take(self, rows: np.ndarray) -> Archive:
-        return Archive(self._follower, self._rows[rows], self._starts[rows], self.lengths[rows], self.bounds.take(rows))
+        bounds = self.bounds.take(rows)
+        subset = Archive(self._follower, self._rows[rows], self._starts[rows], self.lengths[rows], bounds)
+        if "uncut" in vars(self):  # it has been read, or the user has set it
+            subset.uncut = self.uncut
+        return subset
 
     def excerpts(self, rows: np.ndarray, starts: np.ndarray, lengths: np.ndarray) -> Archive:
         """Parts of these rows, to be read without the rest. Their bounds are those of the whole trajectories."""

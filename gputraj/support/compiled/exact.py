@@ -4,7 +4,6 @@ import math
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
 from numba.core import cgutils, types
 
 from gputraj.support.compiled.jit import helper, jit
@@ -74,10 +73,7 @@ def _emit_rounded(vectors: Vectors, values: Value) -> Value:
     builder = vectors.builder
     words = vectors.integers(64)
     if REGISTER_BITS == 512:
-        name = f"llvm.llrint.v{vectors.lanes}i64.v{vectors.lanes}f{vectors.bits}"
-        return builder.call(
-            cgutils.get_or_insert_function(builder.module, ir.FunctionType(words, [values.type]), name), [values]
-        )
+        return builder.fptosi(vectors.call("rint", values), words)
     doubles = Vectors(builder, types.float64, vectors.lanes).real
     values = builder.fpext(values, doubles)
     coarse, fine = (doubles([1.5 * 2.0**power] * vectors.lanes) for power in (84, 52))

@@ -66,7 +66,7 @@ class _OptionalCache(FunctionCache):
     warned = False
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
-        """Numba's own first imports all that it can compile, with SciPy. Stored code needs only its runtime."""
+        """Numba would first import everything that it can compile, SciPy too. Stored code needs only the runtime."""
         rtsys.initialize(target_context)
         try:
             return self._load_overload(sig, target_context)

@@ -111,13 +111,14 @@ def test_the_markers_side_chooses_the_foot_unless_the_cut_names_one(walk):
     assert sides("RKneeAngles", "contact") == "rrr"
     assert sides("LKneeAngles", "contact") == "llll"
     assert sides("RKneeAngles", "contact:left") == "llll"
-    assert sides("RKneeAngles", "contact:both") == sides(["RKneeAngles", "LKneeAngles"], "contact") == "lrlrlrl"
+    assert sides("RKneeAngles", "contact:both") == "lrlrlrl"
+    assert sides(["RKneeAngles", "LKneeAngles"], "contact") == sides(["FP1", "FP2"], "contact") == "rrr"
     with pytest.raises(ValueError, match="right foot was found on FP2, which the left foot lands on"):
         gt.load(walk, "RKneeAngles", cut="contact:FP2")
 
 
 def test_stored_events_are_phases_of_either_foots_strides(walk):
-    meta = gt.load(walk, ["FP1", "FP2"], cut="stride").meta
+    meta = gt.load(walk, ["FP1", "FP2"], cut="stride:FP1,FP2").meta
     assert set(meta["side"]) == {"right", "left"}
     assert "phase_foot_strike" not in meta
     assert_allclose(meta[["phase_foot_off", "phase_opposite_foot_strike"]][1:] - [STANCE, 0.5], 0, atol=0.01)

@@ -110,3 +110,18 @@ def test_observations_are_coloured_by_group_on_an_axis_that_says_what_it_is():
     ax = gt.normalise(data).plot(Figure().add_subplot(), by="group")
     assert ax.get_xlabel() == TIMED and len({line.get_color() for line in ax.lines}) == 2
     assert gt.normalise(data, gt.average(data)).plot(Figure().add_subplot()).get_xlabel() == ALIGNED
+
+
+def test_the_fault_of_one_joint_is_not_lost_among_many_healthy_ones(command):
+    random = np.random.default_rng(0)
+    phase = np.linspace(0, 2 * np.pi, 40)[:, None]
+    people = np.sin(phase + np.arange(30)) + random.normal(0, 0.1, (22, 1, 30))
+    people[20] = np.sin(phase + np.arange(30))
+    people[20, :, 7] += 0.6
+    names = [f"joint{k}" for k in range(30)]
+    gt.Norm(gt.Trajectories(people[:20], channels=names), method="linear").save("norm.npz")
+    gt.write_archive("stiff.zarr", gt.Trajectories(people[20:21], channels=names))
+    gt.write_archive("healthy.zarr", gt.Trajectories(people[21:], channels=names))
+    stiff = command("score", "stiff.zarr", "--norm", "norm.npz", "-o", "a").out
+    assert "Outside the normal range in joint7, though not overall" in stiff
+    assert "Within the normal range overall" in command("score", "healthy.zarr", "--norm", "norm.npz", "-o", "b").out

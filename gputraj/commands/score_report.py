@@ -73,29 +73,52 @@ def _draw_curves(report: Report, groups: list[Deviations], titles: list[str], mo
     draw_grid(report, "deviations.png", channels, in_sds, f"The mean deviation from the controls, in their SDs.{more}")
 
 
-def _verdict(norm: Norm, title: str, row: pd.Series) -> str:
+def _beyond_chance(norm: Norm, summary: pd.DataFrame) -> pd.DataFrame:
+    """Which channels, and timing, of each group lie too far out to be one of many scores' flukes.
+
+    The overall score dilutes a fault of one joint among all the healthy ones.
+    """
+    names = [name for name in norm.thresholds.index if name not in (SCORE, GPS)]
+    return summary[names] > pd.Series(norm.reference.strict_thresholds(names))
+
+
+def _with_scores(norm: Norm, row: pd.Series, names: list[str]) -> str:
+    return some_names([f"{name} ({row[name]:.2f} against {norm.thresholds[name]:.2f})" for name in names])
+
+
+def _verdict(norm: Norm, title: str, row: pd.Series, clear: list[str]) -> str:
     thresholds = norm.thresholds
-    place = "Outside" if row[FLAGGED] else "Within"
+    place = "Outside the normal range"
+    if not row[FLAGGED]:
+        place = f"{place} in {some_names(clear)}, though not overall" if clear else "Within the normal range overall"
     text = (
-        f"{place} the normal range: {title} ({counted(row['trajectories'], 'trajectory', 'trajectories')}), with a "
+        f"{place}: {title} ({counted(row['trajectories'], 'trajectory', 'trajectories')}), with a "
         f"score of {row[SCORE]:.2f} SD against a threshold of {thresholds[SCORE]:.2f}."
     )
-    if row[FLAGGED_IN]:
-        lead = "It stands out" if row[FLAGGED] else "As may happen by chance, it stands out"
-        text += f" {lead} in {some_names(row[FLAGGED_IN].split(', '))}."
+    if above := [name for name in thresholds.index if name not in (SCORE, GPS) and row[name] > thresholds[name]]:
+        text += f" It stands out in {_with_scores(norm, row, above)}."
+        if not (row[FLAGGED] or clear):
+            text += " So does a healthy person now and then, among several scores; judge it by the curves."
     if GPS in thresholds:
         text += f" Its Gait Profile Score is {row[GPS]:.1f}° (normal up to {thresholds[GPS]:.1f}°)."
     return text
 
 
 def _finding(norm: Norm, summary: pd.DataFrame, titles: list[str]) -> str:
+    clear = _beyond_chance(norm, summary)
     if len(summary) <= _MOST_SPELT_OUT:
-        return " ".join(_verdict(norm, titles[group], summary.iloc[group]) for group in range(len(summary)))
+        return " ".join(
+            _verdict(norm, title, summary.iloc[group], clear.columns[clear.iloc[group]].tolist())
+            for group, title in enumerate(titles)
+        )
     flagged = summary[summary[FLAGGED]].sort_values(SCORE, ascending=False)
     text = (
         f"Outside the normal range (a score over {norm.thresholds[SCORE]:.2f} SD): {len(flagged):,} of {len(summary):,}"
     )
-    return f"{text}, led by {'; '.join(titles[group] for group in flagged.index[:4])}." if len(flagged) else f"{text}."
+    text += f", led by {'; '.join(titles[group] for group in flagged.index[:4])}." if len(flagged) else "."
+    if partly := [titles[group] for group in np.flatnonzero(clear.any(axis=1) & ~summary[FLAGGED])]:
+        text += f" Outside it only in single channels: {len(partly):,} more, such as {'; '.join(partly[:4])}."
+    return text
 
 
 def report_scores(

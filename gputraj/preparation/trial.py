@@ -66,9 +66,13 @@ def _chosen_plates(recording: Recording, how: Preparation) -> list[str]:
 
 
 def _completed(cut: Cut, recording: Recording, how: Preparation, footwork: Footwork) -> Cut:
-    """What a cut on the plates leaves open is settled by the chosen signals: their plates, and their side."""
+    """What a cut on the plates leaves open is settled by the chosen signals: their first plate, and their side.
+
+    Cycles that start with different feet, or on different ones of the chosen plates, are out of step with each other.
+    """
+    plates = _chosen_plates(recording, how)
     if not cut.plates:
-        cut = cut._replace(name=",".join(_chosen_plates(recording, how)))
+        cut = cut._replace(name=",".join(plates[:1]))
     if how.mirror:
         cut = cut._replace(foot=RIGHT)
     if cut.foot in (RIGHT, LEFT):
@@ -77,6 +81,8 @@ def _completed(cut: Cut, recording: Recording, how: Preparation, footwork: Footw
         sides = {side_of(recording, name) for name in how.markers} - {""}
         if len(sides) == 1:
             cut = cut._replace(foot=sides.pop())
+        elif not plates:
+            cut = cut._replace(foot=RIGHT)
     return cut
 
 

@@ -42,6 +42,17 @@ class Reference:
     def aligned(self) -> bool:
         return self.mean.method == "elastic"
 
+    def strict_thresholds(self, names: list[str]) -> dict[str, float]:
+        """Those of some scores, raised so that a healthy person passes any of them with a chance of only `alpha`."""
+        strict = {}
+        for name in names:
+            scores = np.asarray(self.controls[name])
+            people = np.arange(len(scores))
+            usual = upper_limit(scores, people, self.alpha)
+            rare = upper_limit(scores, people, self.alpha / len(names))
+            strict[name] = self.thresholds[name] * (max(rare / usual, 1.0) if usual else 1.0)
+        return strict
+
     def cautions_about(self, data: Trajectories) -> list[str]:
         """A whole recording would be scored as if it were one cycle."""
         usual = self.mean.duration

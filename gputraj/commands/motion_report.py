@@ -28,7 +28,7 @@ from gputraj.commands.html.player import Body, player_of
 from gputraj.commands.html.tables import group_title
 from gputraj.commands.study_report import add_notes
 from gputraj.data.curves import evenly
-from gputraj.data.facing import Facing, point_columns, turned_alike
+from gputraj.data.facing import WHOLE_BODY_POINTS, Facing, point_columns, turned_alike
 from gputraj.data.groups import Groups, group_labels
 from gputraj.data.links import link_lengths
 from gputraj.data.trajectories import Trajectories
@@ -42,7 +42,6 @@ _MOST_POSITIONS = 100_000  # groups times frames times points; the page takes ab
 _SAMPLE = 40  # trajectories of each group in which the links are measured
 _SHORT = 0.1  # a link that has lost this share of its length is marked
 # What is turned unasked must be a whole body: a forearm that is turned over is another movement.
-_LEAST_BODY_POINTS = 8
 _LEAST_HEIGHT = 0.6  # metres
 _MOST_TURNED_VALUES = 2**27
 
@@ -55,7 +54,7 @@ def facing_one_way(report: Report, data: Trajectories, by: list[str]) -> Traject
     """The data, with the bodies of each group turned to face as its first does, where they plainly face apart."""
     columns = point_columns(data)
     is_small = data.lengths.sum() * columns.size <= _MOST_TURNED_VALUES
-    if len(columns) < _LEAST_BODY_POINTS or not is_small or (data.ingest or {}).get("settings", {}).get("absolute"):
+    if len(columns) < WHOLE_BODY_POINTS or not is_small or (data.ingest or {}).get("settings", {}).get("absolute"):
         return data
     labels, keys, _ = group_labels(data, by)
     turned = []

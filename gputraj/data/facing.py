@@ -10,6 +10,7 @@ import numpy as np
 from gputraj.data.skeleton import points_in
 from gputraj.data.trajectories import Trajectories, offsets_of
 
+WHOLE_BODY_POINTS = 8
 _FRAMES = 24
 _BLOCK_VALUES = 2**21
 _LEAST_POINTS = 3

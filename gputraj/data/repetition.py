@@ -50,8 +50,10 @@ class Aperiodic(ValueError):
     """No period was found; more samples may show one."""
 
 
-def detrended(values: np.ndarray) -> np.ndarray:
-    known = ~np.isnan(values).any(axis=1)
+def detrended(values: np.ndarray, fitted: slice = slice(None)) -> np.ndarray:
+    """Less the line that fits a stretch of them."""
+    known = np.zeros(len(values), bool)
+    known[fitted] = ~np.isnan(values[fitted]).any(axis=1)
     if known.sum() < 8:
         raise Aperiodic("it has too few samples to find a period in")
     time = np.linspace(-1, 1, len(values))

@@ -48,7 +48,8 @@ def require_prepared_like(controls: Record | None, others: Record | None) -> Non
     except ValueError:
         raise ValueError(
             f"the controls were prepared with {_in_words(first)}, and these trajectories with {_in_words(second)}, "
-            "so they cannot be compared; give the files themselves to gputraj score or to the norm's load"
+            "so they cannot be compared; give the files themselves to gputraj score or to the norm's load, with no "
+            "options that prepare them, or ingest the controls again with these options"
         ) from None
 
 
@@ -66,10 +67,16 @@ def loader_like(record: Record | None, controls: HasChannels, paths: Any, /, **g
     """With the controls' settings, unless others are `given`; and with their phase, direction and signs."""
     if record is None:
         return Loader(paths, **given)
+    if given.get("heading") and not record["settings"].get("heading"):
+        raise ValueError(
+            "the controls were not turned to face one way, so these files cannot be; ingest the controls again with "
+            "that heading and the axis that points up (--heading, --up), and make the norm again"
+        )
     loader = Loader(paths, **_for_others(record["settings"], given) | given)
     loader.excluded.update(record["settings"].get("exclude", ()))
     require_prepared_like(record, loader.record)
     loader.record |= {name: deepcopy(record[name]) for name in _SETTLED if name in record}
+    loader.has_controls = "bearing" in record
     if "markers" not in given:
         loader.layout = Layout(controls.channels, controls.units, "the controls'")
     if "file_unit" not in given:

@@ -7,8 +7,9 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from gputraj.data.trajectories import ranges
+from gputraj.preparation.bearings import bearings_of_cycles, bearings_of_takes
 from gputraj.preparation.cuts import at
-from gputraj.preparation.guards import bearings_of, refuse_travel, require_travel
+from gputraj.preparation.guards import refuse_travel, require_travel
 from gputraj.preparation.likeness import Likeness
 from gputraj.preparation.outcome import DURATION, Dropped, Preview
 from gputraj.preparation.periods import Pattern
@@ -169,12 +170,11 @@ def cycles_of(trial: Trial, side: Side, pattern: Pattern | Likeness | None) -> C
     spans = found.take(is_good) if rejected else found
     headings = _headings(track, spans)
     objection = ""
-    bearings = None
     preview = None
     if how.cut:
         pieces = _resampled(track, spans)
         objection = _objection(side, spans, pieces, headings)
-        bearings = bearings_of(track, pieces, spans.frames, how)
+        bearings = bearings_of_cycles(track, pieces, spans.frames, how)
         preview = _preview(side, spans, found.take(~is_good))
         if headings:
             pieces = [track.turn(piece, heading, how.up_axis) for piece, heading in zip(pieces, headings, strict=True)]
@@ -184,6 +184,7 @@ def cycles_of(trial: Trial, side: Side, pattern: Pattern | Likeness | None) -> C
         if headings:
             takes = [track.values[first : last + 1] for first, last in spans.frames]
             objection = _objection(side, spans, takes, headings)
+        bearings = bearings_of_takes(track, spans.frames, how)
         lengths = spans.durations.astype(np.int64) + 1
         is_all_kept = lengths.sum() == len(track.values)
         points = track.values if is_all_kept else track.values[ranges(spans.frames[:, 0], lengths)]

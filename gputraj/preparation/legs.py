@@ -2,6 +2,7 @@
 
 import re
 from contextlib import suppress
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ from gputraj.preparation.twins import LEFT, RIGHT, left_marker
 _HEELS = ("hee|heel(bottom)?|fcc|cal|calc|calcaneus", "heel.*", "ank|ankle|foot")
 _TOES = ("toe|toes|toebase|(mt|mth|met|fm)[12]", "bigtoe|toetip|footindex|hallux|hlx")
 _PELVIS = ("v?sacr(um|al)?|(l|r|left|right)(asis?|psis?|ias|ips)", "pelvis|hips|midhip|(l|r|left|right)hip|hip[lr]")
+_HIPS = ("asis?|ias", "psis?|ips", "hip|upleg|upperleg|femur")
 _STAND_INS = 6  # markers that show where the body goes, if its pelvis is not known
 _MORE_GAPS = 0.05  # as a share of the frames, than the best-seen marker of the pelvis has
 
@@ -57,11 +59,17 @@ def _in_space(signal: Signal) -> bool:
     return is_position(signal) and len(signal.channels) == 3
 
 
+@lru_cache(maxsize=256)  # the files of a study have the same names
+def _fitting(names: tuple[str, ...], pattern: str) -> tuple[int, ...]:
+    return tuple(place for place, name in enumerate(names) if re.fullmatch(pattern, folded(bare(name))))
+
+
 def _recognised(recording: Recording, patterns: list[str]) -> list[Signal]:
     """The markers that fit the first pattern that any fits, the best seen first."""
-    positions = [(folded(bare(signal.name)), signal) for signal in recording.signals if _in_space(signal)]
-    for pattern in map(re.compile, patterns):
-        found = [signal for name, signal in positions if pattern.fullmatch(name) and _missing_share(signal) < 1]
+    names = tuple(signal.name for signal in recording.signals)
+    for pattern in patterns:
+        fitting = (recording.signals[place] for place in _fitting(names, pattern))
+        found = [signal for signal in fitting if _in_space(signal) and _missing_share(signal) < 1]
         subjects = {signal.name.removesuffix(bare(signal.name)) for signal in found}
         if len(subjects) == 1:
             return sorted(found, key=_missing_share)
@@ -78,14 +86,18 @@ def _named(recording: Recording, names: list[str]) -> list[Signal]:
     return signals
 
 
-def _foot_markers(recording: Recording, side: str, how: Preparation) -> list[Signal]:
+def _on_side(side: str, stem: str) -> str:
+    sided = f"({side}|{side[0]})"
+    return f"{sided}({stem})|({stem}){sided}"
+
+
+def foot_markers(recording: Recording, side: str, how: Preparation) -> list[Signal]:
     """The heel and the toe."""
     if how.feet:
         return _named(recording, [name if side == RIGHT else left_marker(recording, name) for name in how.feet])
-    sided = f"({side}|{side[0]})"
     markers = []
     for stems in (_HEELS, _TOES):
-        found = _recognised(recording, [f"{sided}({stem})|({stem}){sided}" for stem in stems])
+        found = _recognised(recording, [_on_side(side, stem) for stem in stems])
         if not found:
             raise NotFound(
                 f"no heel and toe markers of the {side} foot were recognised; name the right foot's (--feet HEEL,TOE)"
@@ -94,13 +106,22 @@ def _foot_markers(recording: Recording, side: str, how: Preparation) -> list[Sig
     return markers
 
 
-def _pelvis_markers(recording: Recording, how: Preparation) -> list[Signal]:
+def pelvis_markers(recording: Recording, how: Preparation) -> list[Signal]:
     if how.pelvis:
         return _named(recording, list(how.pelvis))
     found = _recognised(recording, list(_PELVIS))
     if not found:
         raise NotFound("no marker of the pelvis was recognised; name one (--pelvis)")
     return [signal for signal in found if _missing_share(signal) <= _missing_share(found[0]) + _MORE_GAPS]
+
+
+def hip_markers(recording: Recording) -> list[Signal]:
+    """A left one and its right twin, or none."""
+    for stem in _HIPS:
+        left, right = (_recognised(recording, [_on_side(side, stem)]) for side in (LEFT, RIGHT))
+        if left and right:
+            return [left[0], right[0]]
+    return []
 
 
 def _filled(signal: Signal, rate: float) -> np.ndarray:
@@ -110,7 +131,7 @@ def _filled(signal: Signal, rate: float) -> np.ndarray:
 def feet_of(recording: Recording, how: Preparation, rate: float) -> dict[str, Foot]:
     """Raises NotFound unless both are there."""
     return {
-        side: Foot(*(_filled(signal, rate) for signal in _foot_markers(recording, side, how))) for side in (RIGHT, LEFT)
+        side: Foot(*(_filled(signal, rate) for signal in foot_markers(recording, side, how))) for side in (RIGHT, LEFT)
     }
 
 
@@ -129,7 +150,7 @@ def _middle(markers: np.ndarray) -> np.ndarray:
 
 
 def legs_of(recording: Recording, how: Preparation, rate: float) -> Legs:
-    pelvis = _middle(np.array([_filled(signal, rate) for signal in _pelvis_markers(recording, how)]))
+    pelvis = _middle(np.array([_filled(signal, rate) for signal in pelvis_markers(recording, how)]))
     return Legs(feet_of(recording, how, rate), pelvis)
 
 
@@ -143,9 +164,9 @@ class Body(NamedTuple):
 def body_of(recording: Recording, how: Preparation) -> Body:
     feet = []
     with suppress(NotFound):
-        feet = _foot_markers(recording, RIGHT, how) + _foot_markers(recording, LEFT, how)
+        feet = foot_markers(recording, RIGHT, how) + foot_markers(recording, LEFT, how)
     try:
-        return Body(_pelvis_markers(recording, how), feet)
+        return Body(pelvis_markers(recording, how), feet)
     except NotFound:
         if how.pelvis:
             raise

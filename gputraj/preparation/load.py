@@ -103,7 +103,7 @@ def load(
     scale
         Centre each trajectory and divide it by its RMS radius ("rms"), or each channel by its SD ("z").
     absolute
-        Accept cycles that lie in different places, or travel in different directions.
+        Accept cycles that lie in different places, and bodies that face different ways.
     factors
         What to multiply each unit by, such as `{"m": 1, "deg": 0.01}`, so that distances can add them up.
     heading

@@ -19,10 +19,10 @@ from gputraj.io.archive.parts import SOURCE
 from gputraj.io.event_tables import EventTables
 from gputraj.io.formats import Hints, check_format, check_hints
 from gputraj.io.sources import Source, find_sources
+from gputraj.preparation.bearings import other_way, stray_angle
 from gputraj.preparation.cuts import LIKE, Cut
 from gputraj.preparation.cycles import Cycles
 from gputraj.preparation.example import read_example
-from gputraj.preparation.guards import require_one_way
 from gputraj.preparation.likeness import Likeness
 from gputraj.preparation.outcome import OTHER_CHANNELS, Dropped, Ingest
 from gputraj.preparation.periods import Pattern
@@ -124,6 +124,7 @@ class Loader:
         self.record: dict[str, Any] = {"settings": self.how.describe()}
         self.identify: Callable[[Path], str] | None = None  # only an archive records its files
         self.fruitful: set[str] = set()  # the files that gave a trajectory
+        self.has_controls = False  # whether the record's direction is that of a norm
         self.stated_units: set[str] = set()
         self.excluded: set[str] = set()  # the exclusions that are known to have an effect
 
@@ -175,7 +176,7 @@ class Loader:
         self.record["paces"] = [Pace(*fields) for fields in self.record.get("paces", [])]
         return judged_by_study(reads, self.record["paces"])
 
-    def _finished(self, cycles: Cycles) -> Cycles:
+    def _finished(self, source: Source, cycles: Cycles) -> Cycles:
         cycles = cycles.finished(self.how, Agreement(self.record.setdefault("anchors", {})))
         if not len(cycles.lengths):
             return cycles
@@ -183,8 +184,10 @@ class Loader:
         cycles = self.layout.conformed(cycles)
         if cycles.bearings is not None:
             bearings = cycles.bearings[~np.isnan(cycles.bearings).any(axis=1)]
-            if len(bearings):
-                require_one_way(bearings, self.record.setdefault("bearing", bearings[0].tolist()))
+            if len(bearings) and (
+                angle := stray_angle(bearings, self.record.setdefault("bearing", bearings[0].tolist()))
+            ):
+                raise Unsuitable(other_way(angle, self.reader.posture(source), self.how, self.has_controls))
         return cycles
 
     def _columns(self, source: Source, read: Read, cycles: Cycles) -> dict[str, Any]:
@@ -219,7 +222,7 @@ class Loader:
         outcome = self.outcome
         lost = list(read.faults)
         try:
-            sides = [self._finished(cycles) for cycles in read.sides]
+            sides = [self._finished(source, cycles) for cycles in read.sides]
         except Unsuitable as error:
             raise Unsuitable(f"{name}: {error}") from None
         except ValueError as error:

@@ -15,6 +15,7 @@ DURATION = "duration"
 STILL = "still"
 PLATE = "plate"
 UNCUT = "no cycles"
+TRIMMED = "trimmed"  # an end of a recording that is kept
 # Why a whole file, or one side of it, is.
 MISSING = "missing"
 SILENT = "silent"
@@ -111,12 +112,13 @@ class Ingest:
 
     def __repr__(self) -> str:
         kinds = Counter(row.kind for row in self.left_out if row.kind not in _ABOUT_FILES)
+        del kinds[TRIMMED]
         noun = _SINGULARS[self.noun] if self.kept == 1 else self.noun
         text = f"{self.kept:,} {noun} kept, {kinds.total():,} dropped"
         if kinds:
             causes = (f"{count} {_PLURALS.get(kind, kind)}" for kind, count in kinds.most_common())
             text += f" ({', '.join(causes)})"
-        for kind, words in _ABOUT_FILES.items():
+        for kind, words in {TRIMMED: "trimmed at a gap", **_ABOUT_FILES}.items():
             count = len({row.file for row in self.left_out if row.kind == kind})
             if count:
                 text += f", {count} {'file' if count == 1 else 'files'} {words}"

@@ -20,6 +20,8 @@ _CANDIDATE_SHARE = 0.15  # of the range, by which a peak must stand out to be tr
 _LEAST_SPACING = 0.6  # periods
 _LONGEST = 1.6  # periods; between cuts that are further apart, one may have been missed
 _LONGEST_SEARCHED = 20
+_LEAD_IN = 0.15  # of a recording, at each end
+_LEAST_IN_THE_MIDDLE = 3  # periods
 _TRIES = 100  # places in a period at which a missed cut is sought
 
 
@@ -34,6 +36,23 @@ def _weights(values: np.ndarray, units: Sequence[str]) -> np.ndarray:
             period_of(values[:, own])
             weights[own] = 1 / np.sqrt(np.nanmean(values[:, own] ** 2, axis=0).sum())
     return weights
+
+
+def _repeating_part(values: np.ndarray) -> tuple[np.ndarray, slice, float]:
+    """Of detrended values: the same without that part's trend, the part, and its period.
+
+    It is the middle, where a lead-in such as raising the arm to wave outweighs the repetitions.
+    """
+    try:
+        return values, slice(None), period_of(values)
+    except Aperiodic:
+        margin = int(_LEAD_IN * len(values))
+        middle = slice(margin, len(values) - margin)
+        values = detrended(values, middle)
+        period = period_of(values[middle])
+        if _LEAST_IN_THE_MIDDLE * period > len(values[middle]):
+            raise
+        return values, middle, period
 
 
 def _windows(values: np.ndarray, centres: np.ndarray, period: float) -> np.ndarray:
@@ -85,8 +104,8 @@ class Pattern(NamedTuple):
     def of(values: np.ndarray, units: Sequence[str]) -> Pattern:
         values = detrended(values)
         weights = _weights(values, units)
-        values = values * weights
-        period = period_of(values)
+        values, part, period = _repeating_part(values * weights)
+        values = values[part]
         filled = np.nan_to_num(values)
         direction = np.linalg.eigh(filled.T @ filled).eigenvectors[:, -1]
         direction = direction * np.sign(direction[np.abs(direction).argmax()])
@@ -115,7 +134,9 @@ class Pattern(NamedTuple):
         if values.shape[1] != len(self.direction):
             raise ValueError("its channels differ from those of the first file")
         values = detrended(values) * self.weights
-        period = self.period or period_of(values)
+        period = self.period
+        if not period:
+            values, _, period = _repeating_part(values)
         tops = peaks(values @ self.direction, _CANDIDATE_SHARE, 0)
         if not len(tops):
             return tops

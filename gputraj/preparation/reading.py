@@ -24,6 +24,7 @@ from gputraj.preparation.likeness import Likeness
 from gputraj.preparation.outcome import MISSING, UNREADABLE, Dropped
 from gputraj.preparation.periods import Pattern
 from gputraj.preparation.phases import sign_of_uncut
+from gputraj.preparation.posture import Posture
 from gputraj.preparation.settings import Preparation, Unsuitable
 from gputraj.preparation.sides import Side, sides_of
 from gputraj.preparation.spans import pattern_of
@@ -96,6 +97,9 @@ class Reader(NamedTuple):
         recording = read_file(source.path, self.format, self.hints)
         listed = self.event_tables.of(source.path) if self.event_tables else None
         return trial_of(recording, self.how, source.meta, listed)
+
+    def posture(self, source: Source) -> Posture:
+        return Posture(self._trial(source).recording, self.how)
 
     def companions(self, path: Path) -> bytes:
         """What else decides a file's trajectories: its skeleton, and its events in a table."""

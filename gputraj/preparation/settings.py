@@ -221,7 +221,7 @@ def _require_consistent(how: Preparation) -> None:
 
 def _is_place_checked(how: Preparation) -> bool:
     """Whether cycles could be refused for their places or directions."""
-    return bool(how.cut) and not (how.heading and (how.relative_to or how.centre or how.scale))
+    return bool(how.cut or how.relative_to) and not (how.heading and (how.relative_to or how.centre or how.scale))
 
 
 def _require_effect(how: Preparation) -> None:
@@ -233,7 +233,7 @@ def _require_effect(how: Preparation) -> None:
         raise ValueError("feet and pelvis have no effect without a cut, a heading or a mirror")
     if how.up and not (how.heading or how.mirror):
         raise ValueError("up has no effect without a heading to turn about it, or a mirror; leave it out")
-    if how.absolute and not how.cut:
+    if how.absolute and not (how.cut or how.relative_to):
         raise ValueError("absolute has no effect without a cut, since only cycles are checked for their places")
     if how.absolute and not _is_place_checked(how):
         raise ValueError("absolute has no effect, since the cycles are already brought to one place and heading")

@@ -17,7 +17,7 @@ from gputraj.preparation.outcome import DURATION, GAP, PLATE, UNCUT, Dropped
 from gputraj.preparation.periods import Pattern
 from gputraj.preparation.settings import Preparation
 from gputraj.preparation.sides import Side, sides_of
-from gputraj.preparation.sight import usable_part
+from gputraj.preparation.sight import trimmed_ends, usable_part
 from gputraj.preparation.tracks import Track
 from gputraj.preparation.trial import Trial
 from gputraj.preparation.turns import in_own_heading, require_straight
@@ -160,6 +160,13 @@ def _why_uncut(track: Track, take: int, cut: Cut) -> str:
     return f"{reason}; {cut.channel} runs from {extent}".rstrip()
 
 
+def _hint_of_travel(track: Track) -> str:
+    posture = track.posture
+    if track.placed and track.origin is None and posture.up is not None and posture.travels:
+        return f". Travel can hide the cycles, so try --relative-to {posture.pelvis}"
+    return ""
+
+
 def _hidden_ends(side: Side, take: int, cycles: np.ndarray) -> Iterator[Dropped]:
     """The stretches before a take's first cycle and after its last in which gaps hide more cycles."""
     start, stop = side.track.takes[take]
@@ -242,10 +249,7 @@ def _whole(recording: Recording, side: Side) -> tuple[Spans, list[Dropped]]:
     if len(ends) == 1 and np.isnan(track.values.sum()):
         part = usable_part(recording, np.isnan(track.values[:, track.needed]).any(axis=1))
         if part:
-            for first, last in ((0, part[0] - 1), (part[1] + 1, recording.frames - 1)):
-                if first <= last:
-                    reason = _gap_reason(side, first, last, "stretch").partition(", from")[0]
-                    dropped.append(Dropped(start=first, stop=last, kind=GAP, reason=f"{reason}; the rest is kept"))
+            dropped = trimmed_ends(recording, track, part)
             ends[0] = part
     return Spans.of(np.arange(len(ends)), ends, track), dropped
 
@@ -279,6 +283,8 @@ def find_spans(trial: Trial, side: Side, pattern: Pattern | Likeness | None) -> 
             reason = str(error)
         if not len(cycles):
             reason = _in_take(take, len(takes), reason or _why_uncut(track, take, cut))
+            if cut.kind == "auto":
+                reason += _hint_of_travel(track)
             dropped.append(Dropped(start=0, stop=last, kind=UNCUT, reason=reason))
         elif cut.kind == LIKE:
             dropped += _gaps(side, take)[1]  # each may hide a repetition

@@ -11,6 +11,7 @@ from gputraj.preparation.choosing import is_position, usual_signals
 from gputraj.preparation.legs import body_of
 from gputraj.preparation.loads import FORCE, MOMENT, PRESSURE_CENTRE, Load, nature_of, with_edges
 from gputraj.preparation.phases import is_part_of_stride
+from gputraj.preparation.posture import Posture
 from gputraj.preparation.rotations import TURNS, Seam, unflipped, unwrapped
 from gputraj.preparation.settings import AXES, TRAVEL, USUAL_GAP, Preparation, Unsuitable
 from gputraj.preparation.signals import fill_gaps, low_pass, turned
@@ -48,6 +49,7 @@ class Track(NamedTuple):
     seams: list[Seam]
     quaternions: list[list[int]]  # the columns of each
     loads: list[Load]
+    posture: Posture
     travel: Travel | None = None  # where there are vectors or lone stances, and markers to tell by
     forward: np.ndarray | None = None  # (frames, 3), where a heading is asked for
     up: int = 2  # the axis that the heading turns about
@@ -226,6 +228,7 @@ def _laid_out(recording: Recording, how: Preparation) -> Track:
         seams=[],
         quaternions=[columns[signal.name] for signal in signals if signal.kind == QUATERNION],
         loads=[Load(nature, columns[signal.name]) for signal in signals if (nature := nature_of(signal))],
+        posture=Posture(recording, how),
     )
 
 
@@ -287,6 +290,7 @@ def track_of(recording: Recording, how: Preparation) -> Track:
     has_placed_steps = bool(track.placed) and how.is_in_the_room and how.cut is not None and is_part_of_stride(how.cut)
     if ((how.cut or how.heading) and has_lab_loads) or has_placed_steps:
         track = track._replace(travel=_travel(recording, how))
+    track.posture.require_up()
     if how.heading:
         second = max(round(how.rate or recording.rate or recording.frames / 10), 1)
         track = track._replace(forward=_forward(track, recording, how), up=how.up_axis, steadying=second)

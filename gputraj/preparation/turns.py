@@ -3,7 +3,7 @@
 import numpy as np
 
 from gputraj.data.units import METRES
-from gputraj.preparation.settings import AXES, Preparation, Unsuitable
+from gputraj.preparation.settings import Preparation, Unsuitable
 from gputraj.preparation.signals import turned
 from gputraj.preparation.tracks import Track
 
@@ -52,9 +52,8 @@ def require_straight(track: Track, how: Preparation) -> None:
         return
     angle = max(_turn_in(track, take) for take in range(len(track.takes)))
     if angle > _WIDEST_TURN and track.origin is not None:
-        up = AXES[np.nanvar(track.origin, axis=0).argmin()]
+        flattest = int(np.nanvar(track.origin, axis=0).argmin())
         raise Unsuitable(
             f"the body turns by {angle:.0f} degrees as it travels, so its cycles do not look alike; turn them to face "
-            f'one way (--heading travel --up {up}, heading="travel"), or keep their directions (--absolute, '
-            "absolute=True)"
+            f"one way ({track.posture.heading_options(True, flattest)})"
         )

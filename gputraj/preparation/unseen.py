@@ -6,7 +6,7 @@ from typing import Any
 
 from gputraj.io.formats import read_file
 from gputraj.io.sources import Source
-from gputraj.preparation.outcome import GAP
+from gputraj.preparation.outcome import GAP, TRIMMED
 from gputraj.preparation.reading import Read, Reader
 from gputraj.preparation.sight import seldom_seen
 
@@ -15,7 +15,7 @@ UNSEEN = "unseen"
 
 
 def has_lost_to_gaps(read: Read) -> bool:
-    return any(row.kind == GAP for cycles in read.sides for row in cycles.dropped)
+    return any(row.kind in (GAP, TRIMMED) for cycles in read.sides for row in cycles.dropped)
 
 
 def unseen_in(reader: Reader, sources: list[Source]) -> list[str]:

@@ -16,7 +16,7 @@ HEEL = {"markers": "RHEE", "relative_to": ["RASI", "LASI"]}
 TIME = np.arange(675) / 100
 
 
-def walk(name, turn=0, speed=1.2, up="z", stride=0.3, hips="ASI"):
+def walk(name, turn=0, speed=1.2, up="z", stride=0.3):
     """Along the first level axis, and then turned about the vertical by so many degrees."""
     points = {}
     for side, sign in (("R", -1), ("L", 1)):
@@ -25,7 +25,7 @@ def walk(name, turn=0, speed=1.2, up="z", stride=0.3, hips="ASI"):
         heel = np.column_stack([ahead, 0 * TIME + 0.1 * sign, 0.08 + 0.05 * sign * np.cos(phase)])
         points[f"{side}HEE"] = heel
         points[f"{side}TOE"] = np.add(heel, [0.2, 0, 0])
-        points[side + hips] = np.column_stack([speed * TIME, 0 * TIME + 0.12 * sign, 0 * TIME + 0.95])
+        points[f"{side}ASI"] = np.column_stack([speed * TIME, 0 * TIME + 0.12 * sign, 0 * TIME + 0.95])
     rotation = Rotation.from_euler("zx", [turn, -90 if up == "y" else 0], degrees=True)
     return files.write_c3d(name, {key: rotation.apply(each) for key, each in points.items()}, events=files.strikes())
 
@@ -84,7 +84,7 @@ def test_a_height_has_no_direction_unless_it_is_cut_on_one():
 @pytest.mark.parametrize("speed", [0, 1.2])
 def test_a_patient_who_faces_the_other_way_needs_controls_that_were_turned(speed):
     controls = [walk(f"{k}.c3d", 90, stride=0.3 + k / 100) for k in range(3)]
-    patient = walk("patient.c3d", -90, speed, stride=0.31, hips="ASIS")
+    patient = walk("patient.c3d", -90, speed, stride=0.31)
 
     def norm(**options):
         return gt.Norm(gt.load(controls, cut=STRIDES, **HEEL, **options), "file")

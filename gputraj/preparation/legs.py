@@ -115,12 +115,13 @@ def pelvis_markers(recording: Recording, how: Preparation) -> list[Signal]:
     return [signal for signal in found if _missing_share(signal) <= _missing_share(found[0]) + _MORE_GAPS]
 
 
-def hip_markers(recording: Recording) -> list[Signal]:
-    """A left one and its right twin, or none."""
+def hip_markers(recording: Recording, how: Preparation) -> list[Signal]:
+    """A left one and its right twin, or none. Those that the user has named come first, since all files have them."""
+    named = {folded(bare(name)) for name in how.relative_to}
     for stem in _HIPS:
         left, right = (_recognised(recording, [_on_side(side, stem)]) for side in (LEFT, RIGHT))
         if left and right:
-            return [left[0], right[0]]
+            return [max(side, key=lambda signal: folded(bare(signal.name)) in named) for side in (left, right)]
     return []
 
 

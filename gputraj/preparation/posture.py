@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from gputraj.data.recording import NotFound, Recording, Signal
+from gputraj.data.recording import Recording
 from gputraj.preparation.legs import Foot, Legs, foot_markers, hip_markers, pelvis_markers
 from gputraj.preparation.settings import AXES, Preparation, Unsuitable
 from gputraj.preparation.twins import LEFT, RIGHT
@@ -88,26 +88,18 @@ class Posture:
         lengths = np.linalg.norm(sums[:, :3], axis=1, keepdims=True)
         return sums[:, :3] / np.where(lengths > _STEADY * sums[:, 3:], lengths, np.nan)
 
-    def _spelling(self, signal: Signal) -> str:
-        """The user's own if there is one, which fits the other files too: LASI also finds LASIS."""
-        for name in self._how.relative_to:
-            with suppress(NotFound):
-                if self._recording.locate(name)[0].name == signal.name:
-                    return name
-        return signal.name
-
     @property
     def pelvis(self) -> str:
         """Its markers as `--relative-to` takes them, if any are recognised."""
         with suppress(ValueError):
-            hips = hip_markers(self._recording)
+            hips = hip_markers(self._recording, self._how)
             markers = pelvis_markers(self._recording, self._how)
             return ",".join(signal.name for signal in (hips if hips and len(markers) > 1 else markers[:1]))
         return ""
 
     def heading_options(self, travels: bool, up: int | None = None) -> str:
         """What turns this body to face one way. `up` is a guess, for a body that does not show it."""
-        hips = ",".join(map(self._spelling, hip_markers(self._recording))) or "LEFT,RIGHT"
+        hips = ",".join(signal.name for signal in hip_markers(self._recording, self._how)) or "LEFT,RIGHT"
         up = up if self.up is None else self.up
         options = f"--heading {'travel' if travels else hips} --up {'AXIS' if up is None else AXES[up]}"
         if self._how.mirror and up is not None:

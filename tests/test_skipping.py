@@ -84,7 +84,7 @@ def test_references_of_unlike_sizes_share_a_batch():
 
 @pytest.mark.parametrize("channels", [2, 6, 32])
 def test_a_batch_that_meets_many_references_gives_what_each_alone_does(channels):
-    data = repetitions(channels, count=35).curves + walks(3, channels, 1, 9)
+    data = repetitions(channels, count=35).curves + walks(3, channels, 33, 40)
     matrix = gt.distances(data, data[30:])
     for column, other in zip(matrix.T, data[30:], strict=True):
         assert column == pytest.approx([gt.distance(each, other) for each in data], rel=1e-5)

@@ -175,3 +175,13 @@ def test_a_travelling_marker_is_refused(command):
     assert (
         "--relative-to" in command("stream", "walk.c3d", "-m", "RHEE", "--cut", "event:Right Foot Strike", status=1).err
     )
+
+
+@pytest.mark.parametrize("channels", [1, 3, 40])
+def test_the_first_cycle_waits_for_no_kernel(monkeypatch, channels):
+    live = gt.OnlineSOT(nodes=20)
+    monkeypatch.delattr("gputraj.backends.cpu.sweeps._address")
+    monkeypatch.delattr("gputraj.backends.cpu.pair.sweeps_for")
+    cycle = np.sin(np.linspace(0, 2 * np.pi, 53)[:, None] + np.arange(channels))
+    live.add(cycle)
+    assert live.add(cycle).rms < 0.1 * np.sqrt(channels)

@@ -15,7 +15,7 @@ from gputraj.alignment.neighbourhoods import record_width
 from gputraj.alignment.protocol import require_feasible
 from gputraj.alignment.warping import Warping, charge_in
 from gputraj.backends.cpu.running import bytes_for, is_long, new_stop, working_memory
-from gputraj.backends.cpu.sweeps import sweeps_for
+from gputraj.backends.cpu.sweeps import general_sweeps, sweeps_for
 from gputraj.backends.cpu.tiles import Sweeps
 from gputraj.backends.cpu.wavefront import Pair, align_pair
 from gputraj.backends.cpu.workspace import Extent, lay_out
@@ -25,6 +25,7 @@ from gputraj.support.compiled.jit import jit
 from gputraj.support.compiled.paths import span
 from gputraj.support.compiled.simd import pointer
 
+_SMALL_CELLS = 10**7  # up to here, loading a sweep for the count of channels would take longer than it saves
 _NEVER = new_stop()
 _NO_PATH = np.empty(0, np.int32)
 
@@ -64,7 +65,10 @@ class _Plan(NamedTuple):
 def _plan(length: int, nodes: int, channels: int, itemsize: int, limits: Limits, traced: bool) -> _Plan:
     require_feasible(length, nodes, limits.band, traced)
     extent = Extent(length, 0, nodes, limits.band, channels, itemsize, traced)
-    sweeps = sweeps_for(itemsize, channels, 0, traced, limits.charge > 0)
+    if length * nodes <= _SMALL_CELLS:
+        sweeps = general_sweeps(itemsize, traced, limits.charge > 0)
+    else:
+        sweeps = sweeps_for(itemsize, channels, 0, traced, limits.charge > 0)
     return _Plan(extent, np.array(limits), sweeps, is_long(extent))
 
 

@@ -90,6 +90,10 @@ def _address(itemsize: int, traced: bool, charged: bool, count: int) -> int:
 
 
 @cache
+def _sweeps(itemsize: int, traced: bool, charged: bool, count: int) -> Sweeps:
+    return Sweeps(_address(itemsize, False, charged, count), _address(itemsize, True, charged, count) if traced else 0)
+
+
 def sweeps_for(itemsize: int, channels: int, carried: int, traced: bool, charged: bool) -> Sweeps:
     """They hold in this process only. If not `traced`, there is no traced sweep."""
     count = _ANY_COUNT
@@ -97,7 +101,12 @@ def sweeps_for(itemsize: int, channels: int, carried: int, traced: bool, charged
         count = STAGED_CHANNELS
     elif channels <= _MOST_FIXED and not carried:
         count = channels
-    return Sweeps(_address(itemsize, False, charged, count), _address(itemsize, True, charged, count) if traced else 0)
+    return _sweeps(itemsize, traced, charged, count)
+
+
+def general_sweeps(itemsize: int, traced: bool, charged: bool) -> Sweeps:
+    """For any count of channels, if the nodes are not shared. They can be loaded before the data is seen."""
+    return _sweeps(itemsize, traced, charged, _ANY_COUNT)
 
 
 @instruction

@@ -9,7 +9,7 @@ cycle. Noise is 0.3% of the radius unless stated. fdasrsf is version 2.7.5.
 
     Repetitions                 elastic      fdasrsf      linear       sot         dba
     Drifting pace, 1 channel    0.50 / 0.28  0.64 / 0.38  22.1 / 4.0   25.4 / 6.3  25.4 / 6.0
-    The same with 3% noise      0.71 / 0.32  0.90 / 0.52  22.1 / 4.0   25.8 / 6.1  25.0 / 5.8
+    The same with 3% noise      0.71 / 0.33  0.90 / 0.52  22.1 / 4.0   25.8 / 6.1  25.0 / 5.8
     Drifting pace, 3 channels   0.23 / 0.14  0.24 / 0.21  22.2 / 4.4   8.8 / 2.2   10.9 / 2.2
     The same with 3% noise      0.83 / 0.17  0.82 / 0.26  22.3 / 4.4   8.6 / 2.2   11.0 / 2.3
     No difference in timing     0.16 / 0.04               0.14 / 0     7.6 / 2.0   10.0 / 2.0

@@ -183,8 +183,9 @@ def _add_bounds(
         if not 0 <= label < len(out):
             raise IndexError("a label is not among the groups")
         length = lengths[rows[member]]
+        largest_sum = length * reach[rows[member]]
         limbs = advance(pointer(out), 2 * label * LIMBS)
-        add_to_limbs(limbs, weights[member] * (length * reach[rows[member]]))
+        add_to_limbs(limbs, weights[member] * largest_sum)
         add_to_limbs(advance(limbs, LIMBS), weights[member] * length)
 
 

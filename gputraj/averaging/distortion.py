@@ -14,6 +14,7 @@ from gputraj.data.curves import evenly
 from gputraj.data.facing import Facing, poses_in
 from gputraj.data.groups import Groups
 from gputraj.data.links import link_lengths, steady_links
+from gputraj.data.skeleton import is_of_segment
 from gputraj.data.trajectories import Trajectories
 from gputraj.data.units import METRES
 from gputraj.io.writers.motion import marker_columns
@@ -34,8 +35,7 @@ _AS_IT_IS = 'To have this mean all the same, name its method (--method elastic, 
 
 
 def _is_axis_tip(name: str, names: Container[str]) -> bool:
-    """Vicon's models store a segment as its origin and the tips of its axes, such as PELO, PELA, PELL and PELP."""
-    return name.endswith(("A", "L", "P")) and all(name[:-1] + ending in names for ending in "OALP")
+    return is_of_segment(name, names) and not name.endswith("O")
 
 
 def body_points(data: Trajectories) -> dict[str, list[int]]:

@@ -25,7 +25,7 @@ def _nodes_for(samples: np.ndarray) -> int:
     noise = np.median(np.abs(np.diff(samples, 3, axis=0)[:: len(samples) // 1000 + 1]), axis=0) / 3
     tolerated = _TOLERATED_LOSS * np.ptp(samples, axis=0).max() + _NOISE_SDS * noise
     while nodes < min(len(samples), _MOST_NODES):
-        places = np.rint(np.linspace(0, len(samples) - 1, nodes)).astype(np.int64)
+        places = evenly(len(samples), nodes)
         before = samples[places[:-1]]
         after = samples[places[1:]]
         above = np.maximum.reduceat(samples, places[:-1]) - np.maximum(before, after)

@@ -90,9 +90,4 @@ def turned_alike(data: Trajectories, groups: list[tuple[np.ndarray, Facing]]) ->
             places = (_on_floor(samples[:, columns], facing.up) - middle) * turn + middles[0]
             samples[:, columns[:, 0]] = places.real
             samples[:, columns[:, 3 - facing.up]] = places.imag
-    turned = Trajectories.from_points(points, data.lengths, data.channels, data.units)
-    turned.meta = data.meta
-    turned.dropped = data.dropped
-    turned.bones = data.bones
-    turned.uncut = data.uncut
-    return turned
+    return data.with_points(points, data.channels, data.units)

@@ -1,9 +1,16 @@
 """Points in space among some channels, and the bones between them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 
 from gputraj.data.recording import Bone, bare, find_name, folded, stem_and_axis
 from gputraj.data.units import METRES
+
+_SEGMENT_ENDINGS = ("O", "A", "L", "P")
+
+
+def is_of_segment(name: str, names: Container[str]) -> bool:
+    """Vicon's models store a segment as its origin and the tips of its axes, such as PELO, PELA, PELL and PELP."""
+    return name.endswith(_SEGMENT_ENDINGS) and all(name[:-1] + ending in names for ending in _SEGMENT_ENDINGS)
 
 
 def points_in(channels: Sequence[str], units: Sequence[str]) -> dict[str, list[int]]:

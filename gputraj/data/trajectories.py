@@ -354,6 +354,15 @@ class Trajectories:
         loaded.uncut = self.uncut
         return loaded
 
+    def with_points(self, points: np.ndarray, channels: Sequence[str], units: Sequence[str]) -> Trajectories:
+        """The same trajectories, turned or with their channels reordered, and all that is known about them."""
+        changed = Trajectories.from_points(points, self.lengths, channels, units)
+        changed.meta = self.meta
+        changed.dropped = self.dropped
+        changed.bones = self.bones
+        changed.uncut = self.uncut
+        return changed
+
     def pieces(self) -> Iterator[tuple[int, np.ndarray]]:
         """All samples, in runs that are read one at a time: each run's place end to end, and the run."""
         return zip(self._offsets[: len(self._runs)].tolist(), self._runs, strict=True)
@@ -391,36 +400,3 @@ def as_trajectories(data: Any, layout: AxisLayout | None = None) -> Trajectories
     if not len(data):
         raise ValueError("there are no trajectories")
     return data
-
-
-def in_order_of(data: Trajectories, channels: Sequence[str]) -> Trajectories:
-    """The data with its channels matched by name to these. An archive stays on disk, and so stays as it is."""
-    order = column_order(data.channels, channels) if len(channels) == len(data.channels) else None
-    if order is None or not (type(data) is Trajectories or data.on_device):
-        return data
-    units = [data.units[column] for column in order]
-    ordered = Trajectories.from_points(data.points.take(order, axis=1), data.lengths, channels, units)
-    ordered.meta = data.meta
-    ordered.dropped = data.dropped
-    ordered.bones = data.bones
-    ordered.uncut = data.uncut
-    return ordered
-
-
-def matched(first: Trajectories, second: Trajectories) -> tuple[Trajectories, Trajectories]:
-    """Two sets with their channels in one order: that of the first, unless the second is an archive."""
-    second = in_order_of(second, first.channels)
-    first = in_order_of(first, second.channels)
-    require_same_channels(first, second)
-    return first, second
-
-
-def require_same_channels(first: Trajectories, second: Any) -> None:
-    """The second may be a mean."""
-    if len(first.channels) != len(second.channels):
-        raise ValueError(f"cannot compare {len(first.channels)} channels with {len(second.channels)}")
-    for name, one, other in zip(first.channels, first.units, second.units, strict=True):
-        if one and other and one != other:
-            raise ValueError(f"cannot compare channel {name} in {one} with one in {other}")
-    if column_order(first.channels, second.channels):
-        raise ValueError(f"the channels are in different orders: {first.channels} and {second.channels}")

@@ -7,8 +7,9 @@ import numpy as np
 
 from gputraj.data.conversion import as_single
 from gputraj.data.groups import group_labels
+from gputraj.data.matching import in_order_of, require_same_channels
 from gputraj.data.on_device import OnDevice
-from gputraj.data.trajectories import Trajectories, as_trajectories, in_order_of, require_same_channels
+from gputraj.data.trajectories import Trajectories, as_trajectories
 from gputraj.support import checks
 
 

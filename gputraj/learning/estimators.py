@@ -10,7 +10,8 @@ from sklearn.utils.validation import check_is_fitted
 from gputraj.alignment.protocol import Aligner
 from gputraj.alignment.warping import Warping
 from gputraj.backends.engine import Engine
-from gputraj.data.trajectories import Trajectories, in_order_of, require_same_channels
+from gputraj.data.matching import in_order_of, require_same_channels
+from gputraj.data.trajectories import Trajectories
 from gputraj.io.inputs import as_data
 from gputraj.support import checks
 

@@ -11,7 +11,8 @@ from sklearn.base import ClusterMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from gputraj.data.forms import TrajectoriesLike
-from gputraj.data.trajectories import Trajectories, matched
+from gputraj.data.matching import matched
+from gputraj.data.trajectories import Trajectories
 from gputraj.data.uncut import require_cut
 from gputraj.io.inputs import as_data
 from gputraj.learning.estimators import RandomState

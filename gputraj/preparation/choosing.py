@@ -8,12 +8,12 @@ from fnmatch import fnmatchcase
 import numpy as np
 
 from gputraj.data.recording import DERIVED, MARKER, NotFound, Recording, Signal, bare
+from gputraj.data.skeleton import is_of_segment
 from gputraj.preparation.rotations import TURNS
 from gputraj.preparation.settings import Unsuitable
 from gputraj.preparation.twins import full_name
 
 _UNLABELLED = re.compile(r"\*\d+")  # as Vicon names stray points, which come and go
-_SEGMENT = ("O", "A", "L", "P")
 
 
 def is_position(signal: Signal) -> bool:
@@ -23,11 +23,10 @@ def is_position(signal: Signal) -> bool:
 def _is_modelled(signal: Signal, names: Container[str]) -> bool:
     """Vicon's models store their outputs among the markers, and older files do not say which those are.
 
-    A segment is its origin and the tips of its axes, such as PELO, PELA, PELL and PELP. A height or a shadow on the
-    floor, such as LArchHeight, has an axis that is always 0.
+    A height or a shadow on the floor, such as LArchHeight, has an axis that is always 0.
     """
     name = signal.name
-    if name.endswith(_SEGMENT) and all(name[:-1] + ending in names for ending in _SEGMENT):
+    if is_of_segment(name, names):
         return True
     if bare(name) == "CentreOfMass":
         return True

@@ -16,7 +16,8 @@ from gputraj.backends.cpu.pair import align_arrays, path_bytes, unfold
 from gputraj.backends.engine import Engine, precision_named
 from gputraj.data.conversion import as_pair
 from gputraj.data.forms import TrajectoriesLike
-from gputraj.data.trajectories import Trajectories, as_trajectories, matched
+from gputraj.data.matching import matched
+from gputraj.data.trajectories import Trajectories, as_trajectories
 from gputraj.io.inputs import as_data
 from gputraj.retrieval.pairwise import distance_matrix, references_of
 from gputraj.support.checks import require_memory

@@ -7,8 +7,9 @@ from typing import Any, NamedTuple, Protocol, TypeAlias, runtime_checkable
 
 import numpy as np
 
+from gputraj.data.matching import require_same_channels
 from gputraj.data.recording import find_name
-from gputraj.data.trajectories import Trajectories, require_same_channels
+from gputraj.data.trajectories import Trajectories
 from gputraj.scoring.bodies import Body, body_of
 from gputraj.scoring.combining import Blend, average_blend, levelled
 from gputraj.scoring.scorers import INVARIANCES, MIRRORING, SCORERS, Job, ignored_by

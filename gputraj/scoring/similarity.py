@@ -10,7 +10,8 @@ import numpy as np
 from gputraj.alignment.warping import FREE, Warping
 from gputraj.backends.engine import Engine
 from gputraj.data.forms import TrajectoriesLike
-from gputraj.data.trajectories import Trajectories, matched
+from gputraj.data.matching import matched
+from gputraj.data.trajectories import Trajectories
 from gputraj.io.inputs import as_data
 from gputraj.scoring.blocks import best_matches, nearest_matches, paired_scores, score_matrix
 from gputraj.scoring.choice import DEFAULT_IGNORE, Ignored, Plane, ScoreMethod, Scoring

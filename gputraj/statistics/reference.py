@@ -50,7 +50,8 @@ class Reference:
             people = np.arange(len(scores))
             usual = upper_limit(scores, people, self.alpha)
             rare = upper_limit(scores, people, self.alpha / len(names))
-            strict[name] = self.thresholds[name] * (max(rare / usual, 1.0) if usual else 1.0)
+            rise = rare / usual if usual else 1.0
+            strict[name] = self.thresholds[name] * max(rise, 1.0)
         return strict
 
     def cautions_about(self, data: Trajectories) -> list[str]:

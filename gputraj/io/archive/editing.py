@@ -13,7 +13,8 @@ from typing import Any
 import filelock
 import numpy as np
 
-from gputraj.data.trajectories import Trajectories, in_order_of
+from gputraj.data.matching import in_order_of
+from gputraj.data.trajectories import Trajectories
 from gputraj.io.archive.manifest import ROOT, Location, Manifest
 from gputraj.io.archive.merging import look_ahead, parts_to_merge
 from gputraj.io.archive.packing import write_part
